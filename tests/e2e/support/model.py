@@ -56,6 +56,11 @@ class Model:
         return datetime.now(self.zone).date()
 
     @property
+    def last_known_day(self):
+        """Nobody can tell who came back, or stayed away, in a window that begins after this day."""
+        return min(max(self.days), self.today)
+
+    @property
     def range(self):
         return {"from_": min(self.days), "to": max(self.days)}
 
@@ -102,13 +107,15 @@ class Model:
             now, before = sets[start], sets[shift(period, start, -1)]
             states = {"new": new, "returning": now & before, "resurrected": now - before - new, "dormant": before - now}
             rows.append({"window": label(period, start), **{state: len(ids) for state, ids in states.items()}})
+            if start > self.last_known_day:
+                rows[-1]["dormant"] = None
         return {"rows": rows}
 
     def retention(self, period="day", periods=3):
         sets, rows = self.user_sets(period), []
         for start, cohort in self.cohorts(period).items():
             later = [shift(period, start, age) for age in range(periods + 1)]
-            retained = [len(cohort & sets[each]) if each <= self.today else None for each in later]
+            retained = [len(cohort & sets[each]) if each <= self.last_known_day else None for each in later]
             rows.append({"window": label(period, start), "size": len(cohort), "retained": retained})
         return {"rows": rows}
 
