@@ -9,10 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-P = ParamSpec("P")
-T = TypeVar("T")
 #: What one case measured. It is saved as JSON.
 Figures = dict[str, Any]
 MIB = 2**20
@@ -27,14 +25,14 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def timed(job: Callable[[], T]) -> tuple[float, T]:
+def timed[T](job: Callable[[], T]) -> tuple[float, T]:
     """Seconds that a job took, and its result."""
     started = time.perf_counter()
     result = job()
     return time.perf_counter() - started, result
 
 
-def median_ms(job: Callable[[], T]) -> tuple[float, T]:
+def median_ms[T](job: Callable[[], T]) -> tuple[float, T]:
     """The median of 3 to 25 runs, as many as fit in a fifth of a second, and the last result."""
     times: list[float] = []
     while len(times) < 3 or (len(times) < 25 and sum(times) < 0.2):
@@ -49,7 +47,7 @@ def percentiles_ms(seconds: Sequence[float]) -> Figures:
     return {f"p{p}_ms": 1000 * ranked[math.ceil(len(ranked) * p / 100) - 1] for p in (50, 99)}
 
 
-def wait_for(what: str, probe: Callable[[], T | None], every: float = 0.02, patience: float = 180) -> T:
+def wait_for[T](what: str, probe: Callable[[], T | None], every: float = 0.02, patience: float = 180) -> T:
     """Poll until the probe gives something true."""
     deadline = time.monotonic() + patience
     while not (found := probe()):
@@ -59,7 +57,7 @@ def wait_for(what: str, probe: Callable[[], T | None], every: float = 0.02, pati
     return found
 
 
-def isolated(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+def isolated[**P, T](job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a job in a new process, so that its peak memory is its own and its threads end with it."""
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         return pool.submit(job, *args, **kwargs).result()

@@ -40,7 +40,7 @@ def post_all(address: str, batches: list[bytes], connections: int) -> int:
         return sum(pool.map(lambda _: post(address, lambda: next(remaining, None)), range(connections)))
 
 
-def post_until(address: str, batches: list[bytes], begun: Event, done: Event, rate: "Synchronized[float]") -> None:
+def post_until(address: str, batches: list[bytes], begun: Event, done: Event, rate: Synchronized[float]) -> None:
     """Post back to back, and leave the events a second in `rate`."""
     endless, started = itertools.cycle(batches), time.perf_counter()
     begun.set()

@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tallyfold .
 
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.100-slim-trixie AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ libclang-dev libssl-dev make pkg-config zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
@@ -12,9 +12,9 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --release --locked \
     && cp target/release/tallyfold /usr/local/bin/tallyfold
 
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libssl3 libstdc++6 zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates libssl3t64 libstdc++6 zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 tallyfold \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin tallyfold \

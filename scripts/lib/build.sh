@@ -6,6 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/install.sh"
 
 target=${CARGO_TARGET_DIR:-$root/target}
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+gcc_version=16
 
 rust_fits() { at_least "$(rustc --version 2>/dev/null | cut -d' ' -f2)" "$rust_version"; }
 
@@ -34,6 +35,26 @@ need_rust() {
     PATH=$(dirname "$(rustup which --toolchain "$rust_version" cargo)"):$PATH
 }
 
+# For the C and C++ inside some crates: librdkafka, jemalloc, and RocksDB when no prebuilt one is at hand.
+need_gcc() {
+    at_least "$(c++ -dumpversion)" "$gcc_version" && return
+    local gcc gxx folder=$cache/gcc-$gcc_version
+    if apt_offers "g++-$gcc_version"; then
+        need_packages "g++-$gcc_version"
+        gcc=gcc-$gcc_version gxx=g++-$gcc_version
+    elif need_conda "gcc-$gcc_version" "gxx=$gcc_version"; then
+        # Left to itself, it sees only conda's headers and libraries.
+        gcc="'$folder/bin/gcc' --sysroot=/" gxx="'$folder/bin/g++' --sysroot=/"
+    else
+        say "No GCC $gcc_version without micromamba or conda; trying this machine's compiler, which is not tested"
+        return
+    fi
+    printf '#!/bin/sh\nexec %s "$@"\n' "$gcc" >"$cache/bin/cc"
+    printf '#!/bin/sh\nexec %s "$@"\n' "$gxx" >"$cache/bin/c++"
+    chmod +x "$cache"/bin/{cc,c++}
+    hash -r
+}
+
 # The bindings are generated from the bundled headers, so a library of any other version would corrupt memory.
 need_rocksdb() {
     local version
@@ -51,6 +72,7 @@ need_rocksdb() {
 
 need_build_tools() {
     need_packages build-essential pkg-config libclang-dev libssl-dev zlib1g-dev
+    need_gcc
     need_rust
     need_rocksdb
 }

@@ -5,7 +5,9 @@
 # shellcheck disable=SC2034  # for the scripts that source this one
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tallyfold
-mkdir -p "$cache"
+mkdir -p "$cache/bin"
+# First, since a program is put there only when the machine's own is missing or too old.
+PATH=$cache/bin:$PATH
 
 say() { echo "==> $*" >&2; }
 
@@ -44,7 +46,8 @@ apt_update() {
 
 apt_offers() {
     locked apt apt_update "$1"
-    [[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] ]]
+    # apt reads an unknown name as a pattern, so that g++-16 would find clang-16.
+    [[ $(LC_ALL=C apt-cache policy "?exact-name($1)") =~ Candidate:\ [0-9] ]]
 }
 
 need_packages() {
@@ -86,12 +89,29 @@ conda_create() {
 # at_least VERSION MINIMUM
 at_least() { printf '%s\n' "$2" "$1" | sort -C -V; }
 
-# need_venv FOLDER REQUIREMENTS
+# Sets $python to the release that .python-version names.
+need_python() {
+    local version
+    version=$(<"$root/.python-version")
+    python=python$version
+    "$python" -c 'import ensurepip' 2>/dev/null && return
+    if apt_offers "$python-venv"; then
+        need_packages "$python-venv"
+        python=/usr/bin/$python
+    else
+        need_conda "python-$version" "python=$version" || die "install Python $version, or micromamba to fetch it with"
+        python=$cache/python-$version/bin/$python
+    fi
+}
+
+# need_venv FOLDER REQUIREMENTS: made anew when the requirements or the version of Python change.
 need_venv() {
-    cmp -s "$2" "$1/requirements.txt" && return
-    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
+    local python wanted
+    wanted=$(cat "$root/.python-version" "$2")
+    [[ -x $1/bin/python && $(cat "$1/made-from" 2>/dev/null) == "$wanted" ]] && return
+    need_python
     say "Installing the Python packages of ${2#"$root"/} into $1"
-    python3 -m venv "$1"
+    "$python" -m venv --clear "$1"
     "$1/bin/pip" install -q --disable-pip-version-check -r "$2" >&2
-    cp "$2" "$1/requirements.txt"
+    echo "$wanted" >"$1/made-from"
 }

@@ -5,7 +5,6 @@
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 venv=$cache/venv
-PATH=$PATH:$cache/bin
 
 # Unpacked, not installed: the package would start a Prometheus that listens on every interface.
 need_prometheus() {
@@ -29,13 +28,27 @@ conda_tool() {
     fi
 }
 
+# conda-forge's Go lags behind, but it can fetch the toolchain that go.mod names.
+need_go() {
+    local module=$root/tests/grafana toolchain
+    at_least "$(go env GOVERSION 2>/dev/null)" "go$(sed -n 's/^go //p' "$module/go.mod")" && return
+    if need_conda go-nocgo go-nocgo; then
+        say "Fetching the Go toolchain that tests/grafana/go.mod names"
+        toolchain=$(GOTOOLCHAIN=auto "$cache/go-nocgo/bin/go" -C "$module" env GOROOT) || die "could not fetch Go"
+        ln -sf "$toolchain/bin/go" "$cache/bin"
+        hash -r
+    else
+        say "No recent Go without micromamba or conda; the test of the dashboards' schema needs one"
+        return 1
+    fi
+}
+
 need_broker_and_clients() {
     need_venv "$venv" "$root/tests/e2e/requirements.txt"
     "$root/scripts/kafka" classpath >/dev/null
 }
 
 need_test_tools() {
-    mkdir -p "$cache/bin"
     need_broker_and_clients
     need_command kcat
     need_command openssl
@@ -47,7 +60,6 @@ need_test_tools() {
     conda_tool weed seaweedfs
     conda_tool kustomize kustomize
     conda_tool docker-compose docker-compose
-    conda_tool go go-nocgo
     # Fills Go's caches while cargo is busy, so that the test of the dashboards need not.
-    if have go; then (cd "$root/tests/grafana" && go vet ./...); fi
+    if need_go; then go -C "$root/tests/grafana" vet ./...; fi
 }

@@ -1,5 +1,5 @@
 module tallyfold/tests/grafana
 
-go 1.21
+go 1.27.0
 
 require github.com/grafana/grafana-foundation-sdk/go v0.0.22
