@@ -14,9 +14,10 @@ from support.server import TOKENS
 from support.waiting import wait_until
 
 EVENT = {"ts": "2025-03-01", "user_id": "private-id"}
-OPEN = ["/metrics", "/healthz", "/readyz"]
+OPEN = ["/healthz", "/readyz"]
 ROUTES = [
     ("GET", "/", "read"),
+    ("GET", "/metrics", "read"),
     ("GET", "/v1/active", "read"),
     ("GET", "/v1/retention", "read"),
     ("GET", "/v1/catalog", "read"),
@@ -65,11 +66,12 @@ def test_each_route_needs_its_token(guarded, method, path, needs):
         assert status(bearer(role)) in ((200, 204) if role in (needs, "admin") else (403,)), role
 
 
-def test_health_and_metrics_are_open_and_hold_no_id(guarded):
+def test_health_is_open_and_neither_it_nor_metrics_hold_an_id(guarded):
     wait_until(lambda: guarded.metric("tallyfold_known_users"))
     for path in OPEN:
         response = guarded.request("GET", path, anonymous=True)
         assert response.status_code == 200 and "private-id" not in response.text
+    assert "private-id" not in guarded.get("/metrics").text
 
 
 def test_a_browser_is_asked_for_a_password_and_a_reader_sees_no_id(guarded):
@@ -92,6 +94,7 @@ def test_one_token_closes_what_it_does_not_open(tallyfold):
     assert server.request("POST", "/v1/events", data=line(EVENT)).status_code == 401
     assert server.request("POST", "/v1/events", bearer("read"), data=line(EVENT)).status_code == 403
     assert server.request("POST", "/v1/prometheus/read", data=b"").status_code == 401
+    assert server.get("/metrics").status_code == 401
 
     # Whoever can read the store's folder needs no token.
     assert server.import_("-", input=line(EVENT))["accepted"] == 1
@@ -126,7 +129,7 @@ def test_off_loopback_nothing_is_open_without_a_token(tallyfold):
     ids=str,
 )
 def test_another_sites_page_is_refused(tokenless, headers):
-    for method, path in [("POST", "/v1/events"), ("GET", "/v1/active"), ("DELETE", "/v1/users/a")]:
+    for method, path in [("POST", "/v1/events"), ("GET", "/v1/active"), ("GET", "/metrics"), ("DELETE", "/v1/users/a")]:
         response = tokenless.request(method, path, headers, data=line(EVENT) if method == "POST" else None)
         assert response.status_code == 403
         assert "Access-Control-Allow-Origin" not in response.headers
@@ -186,7 +189,7 @@ def test_no_secret_is_logged_or_printed(broker, topic, tallyfold, registry):
     assert server.request("GET", "/v1/active", bearer("write")).status_code == 401
     local = json.loads((server.data / "server.json").read_text())
     checked = server.run("check")
-    pages = [server.get(path).text for path in [*OPEN, "/", "/v1/status", "/v1/rejected"]]
+    pages = [server.get(path).text for path in [*OPEN, "/metrics", "/", "/v1/status", "/v1/rejected"]]
     server.stop()
 
     assert "sasl.password" in checked.stdout

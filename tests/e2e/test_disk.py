@@ -79,7 +79,7 @@ def test_a_write_that_really_fails_is_never_acknowledged(tallyfold, disk):
 
 
 @pytest.mark.parametrize("share", [0.2, 0.6, 0.999])
-def test_a_cut_log_tail_is_read_from_kafka_again(broker, topic, tallyfold, share):
+def test_a_cut_log_tail_is_read_from_kafka_again_once_its_loss_is_accepted(broker, topic, tallyfold, share):
     server, model = tallyfold(kafka=broker.source(topic)).start(), Model()
     for seed in range(4):
         broker.produce(topic, model.add(generate(seed, 500, users=300 * (seed + 1))))
@@ -87,7 +87,9 @@ def test_a_cut_log_tail_is_read_from_kafka_again(broker, topic, tallyfold, share
     server.kill()
     log = max(server.data.rglob("[0-9]*.log"), key=lambda path: path.stat().st_size)
     os.truncate(log, int(log.stat().st_size * share))
+    assert "ACKNOWLEDGED" in server.run("check", exits=2).stderr
 
+    (server.data / "store/ACKNOWLEDGED").unlink()
     server.start().wait_for_events(model.count)
     model.check(server.ask)
     server.run("check")

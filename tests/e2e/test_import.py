@@ -15,9 +15,9 @@ import pytest
 import zstandard
 
 from support.events import generate, lines, write
-from support.files import read_each
+from support.files import read_each, saved
 from support.model import Model
-from support.server import BINARY
+from support.server import BINARY, counts
 from support.waiting import PATIENCE, wait_until
 
 EVENTS = generate(1, 1500)
@@ -72,15 +72,6 @@ FORMS = {
     "nanos.parquet": lambda: parquet(pa.timestamp("ns", "UTC"), compression="lz4"),
     "spark.parquet": lambda: parquet(pa.timestamp("ns"), use_deprecated_int96_timestamps=True),
 }
-
-
-def saved(folder, name, content):
-    (folder / name).write_bytes(content)
-    return folder / name
-
-
-def counts(accepted=0, rejected=0, skipped=0, already=0):
-    return {"accepted": accepted, "rejected": rejected, "skipped": skipped, "already imported": already}
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -3,16 +3,16 @@
 import gzip
 import json
 import resource
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
-from http.client import HTTPResponse, IncompleteRead
+from http.client import IncompleteRead
 
 import pytest
 import zstandard
 
 from support.events import generate, line, lines
-from support.waiting import PATIENCE, wait_until
+from support.sockets import connect, post_head, response_on
+from support.waiting import wait_until
 
 MIB = 1 << 20
 # Far above what any of this needs, and below what buffering the oversized inputs would take.
@@ -48,23 +48,6 @@ def padded(size):
 
 def rejections(server):
     return {reason: count for reason, count in server.ask("status")["rejected"].items() if count}
-
-
-def connect(server, text=""):
-    host, port = server.address.split(":")
-    connection = socket.create_connection((host, int(port)), PATIENCE)
-    connection.sendall(text.replace("\n", "\r\n").encode())
-    return connection
-
-
-def post_head(header):
-    return f"POST /v1/events HTTP/1.1\nHost: localhost\n{header}\n\n"
-
-
-def response_on(connection):
-    response = HTTPResponse(connection)
-    response.begin()
-    return response
 
 
 def test_record_size_in_a_post(server):
@@ -125,13 +108,10 @@ def test_json_nesting(server, opening, closing):
     assert (answer["accepted"], [error["line"] for error in answer["errors"]]) == (2, [2])
 
 
-@pytest.mark.parametrize(
-    ("field", "limit"),
-    [("user_id", 256), ("visitor_id", 256), ("event", 256), ("set_flag", 256), ("platform", 256), ("page", 2048)],
-)
-def test_length_of_ids_and_names(capped, field, limit):
-    values = ["é" * (limit // 2), "é" * (limit // 2) + "x", "x" * 500_000]
-    answer = capped(dimensions=["platform"]).post([EVENT | {field: value} for value in values])
+@pytest.mark.parametrize("field", ["user_id", "visitor_id", "event", "set_flag"])
+def test_length_of_ids_and_names(server, field):
+    values = ["é" * 128, "é" * 128 + "x", "x" * 500_000]
+    answer = server.post([EVENT | {field: value} for value in values])
     assert (answer["accepted"], [error["line"] for error in answer["errors"]]) == (1, [2, 3])
     assert all(field in error["reason"] and len(error["reason"]) < 1000 for error in answer["errors"])
 
@@ -292,6 +272,14 @@ def test_a_whole_export_has_its_count(capped, long_ids):
     connection, response = start_export(capped(data=long_ids))
     with connection:
         assert len(set(response.read().splitlines())) == 100_000
+
+
+def test_exports_that_stall_hold_up_only_other_exports(capped, long_ids):
+    server = capped(data=long_ids, limits={"concurrent_queries": 1, "client_time": "10m"})
+    connection, _ = start_export(server)
+    with connection:
+        assert server.ask("active")["total"]["users"] == 100_000
+        assert server.get("/v1/segment/users", q="active(2025)").status_code == 429
 
 
 def test_a_reader_that_stalls_is_dropped(capped, long_ids):

@@ -3,13 +3,12 @@
 import json
 import shutil
 from datetime import date
-from pathlib import Path
 
 import pytest
 
 from support.background import repeating
 from support.events import generate, lines, write
-from support.files import read_each
+from support.files import files_holding
 from support.model import Model
 from support.waiting import wait_for
 
@@ -110,10 +109,6 @@ def test_forget_asks_first(store):
     Model(EVENTS).check(store.query)
 
 
-def files_holding(folder, text):
-    return [path.name for path, content in read_each(folder, Path.read_bytes).items() if text.encode() in content]
-
-
 def test_an_erased_id_leaves_the_files_and_its_counts_stay(store):
     # No run of four bytes repeats anywhere in the store, so compression leaves it as it is.
     name = "QZXJWKVYHGQXZWJVKYGH"
@@ -128,7 +123,7 @@ def test_an_erased_id_leaves_the_files_and_its_counts_stay(store):
     model.check(store.query)
 
     # A replay neither brings the id back nor counts the user twice.
-    store.import_("-", input=lines(model.add(own[::-1])))
+    store.import_("-", input=lines(model.add([event | {"replayed": True} for event in own])))
     if not store.running:
         store.start()
     model.check(store.ask)

@@ -4,6 +4,7 @@ import json
 import random
 import uuid
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 # Long past, so that no answer depends on the clock. The ten days before it cross a week and a month.
 END = datetime(2025, 3, 6, tzinfo=UTC)
@@ -47,6 +48,10 @@ def user_id(number):
 def midday_zone():
     """A zone where it is about noon, for tests of "today" that midnight must not interrupt."""
     return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+
+
+def days_ago(count, zone):
+    return str(datetime.now(ZoneInfo(zone)).date() - timedelta(count))
 
 
 def line(event):

@@ -1,8 +1,13 @@
-"""Looking into a folder that a running process changes."""
+"""Writing a test's files, and looking into a folder that a running process changes."""
 
 import contextlib
 import os
 from pathlib import Path
+
+
+def saved(folder, name, content):
+    (folder / name).write_bytes(content)
+    return folder / name
 
 
 def read_each(folder, read):
@@ -13,3 +18,8 @@ def read_each(folder, read):
             with contextlib.suppress(FileNotFoundError):
                 found[path] = read(path)
     return found
+
+
+def files_holding(folder, text):
+    """A store compresses its files. Look for text in which no four bytes repeat anywhere, as that stays as it is."""
+    return [path.name for path, content in read_each(folder, Path.read_bytes).items() if text.encode() in content]

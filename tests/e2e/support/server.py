@@ -11,7 +11,7 @@ import tomli_w
 
 from support.events import lines
 from support.programs import ROOT, Daemon, free_port, http
-from support.waiting import PATIENCE, wait_for
+from support.waiting import PATIENCE, wait_for, wait_until
 
 BINARY = Path(os.environ.get("TALLY_BIN") or ROOT / "target/debug/tallyfold").resolve()
 TOKENS = {
@@ -36,6 +36,7 @@ class Tallyfold(Daemon):
             **config,
         }
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("TALLYFOLD_", "AWS_"))}
+        self.binary = BINARY
         self.wrapper = []
         self.url = None
 
@@ -53,7 +54,7 @@ class Tallyfold(Daemon):
         # Another command may be reading it.
         if not path.exists() or path.read_text() != text:
             path.write_text(text)
-        return [str(word) for word in (*self.wrapper, BINARY, "--config", path, *arguments)]
+        return [str(word) for word in (*self.wrapper, self.binary, "--config", path, *arguments)]
 
     def run(self, *arguments, exits=0, input=b""):
         """Runs a command to its end and checks its exit code. The result has `stdout` and `stderr` as text."""
@@ -69,6 +70,10 @@ class Tallyfold(Daemon):
         printed = self.run("import", *arguments, **options).stdout
         found = re.findall(r"(accepted|rejected|skipped|already imported) ([\d,]*\d)", printed)
         return {name: int(count.replace(",", "")) for name, count in found}
+
+    def load(self, events, *arguments, **options):
+        """Imports events (dicts, or lines as bytes) from standard input."""
+        return self.import_("-", *arguments, input=lines(events), **options)
 
     def query(self, question, **parameters):
         """Like `ask`, through `tallyfold query`."""
@@ -99,6 +104,16 @@ class Tallyfold(Daemon):
         """The answer to `GET /v1/<question>`. Write `from_` for `from`, and a list for a repeated parameter."""
         return succeeded(self.get(f"/v1/{question}", **parameters))
 
+    def column(self, name, question, **parameters):
+        """One figure of each row of an answer."""
+        return [row[name] for row in self.ask(question, **parameters)["rows"]]
+
+    def export(self, segment):
+        """The ids of a segment, sorted."""
+        response = self.get("/v1/segment/users", q=segment)
+        assert response.status_code == 200, response.text
+        return sorted(json.loads(line) for line in response.content.splitlines())
+
     def post(self, events):
         """Posts events (dicts, or lines as bytes), and returns the answer."""
         return succeeded(self.request("POST", "/v1/events", data=lines(events)))
@@ -123,10 +138,22 @@ class Tallyfold(Daemon):
         values = [value for found, has, value in self.metrics() if found == name and labels.items() <= has.items()]
         return sum(values) if values else None
 
+    def wait_for_gauges(self):
+        """Waits for a pass of the scheduler that began after this call. Only then does an absent gauge say anything."""
+        wait_until(lambda: self.metric("tallyfold_rollup_timestamp_seconds"), "the gauges")
+        # The timestamp has whole seconds, but no two passes take the same time. The second may have begun already.
+        passes = set()
+        wait_until(lambda: passes.add(self.metric("tallyfold_rollup_duration_seconds")) or len(passes) > 2, "a pass")
+
     def memory(self, field="VmHWM"):
         """Peak resident bytes, or another field of /proc/PID/status."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
+
+
+def counts(accepted=0, rejected=0, skipped=0, already=0):
+    """What `import_` returns."""
+    return {"accepted": accepted, "rejected": rejected, "skipped": skipped, "already imported": already}
 
 
 def pairs(parameters):
