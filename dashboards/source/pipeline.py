@@ -23,7 +23,7 @@ def per_node(title: str, description: str, expr: str, unit: str) -> Json:
 NOW = [
     stat(
         "Nodes down",
-        "Nodes that did not answer the last scrape.",
+        "Nodes that did not answer the last scrape, or refused its token.",
         f"sum(1 - {node('up')})",
         **thresholds("green", (1, "red")),
     ),
@@ -34,6 +34,12 @@ NOW = [
         noValue="No Kafka",
         **thresholds("green", (1, "red")),
     ),
+    stat(
+        "Stalls",
+        "Pieces of work that have made no progress for limits.stall_time. The chart of stalled work names them.",
+        f"sum({node('tallyfold_stalled')})",
+        **thresholds("green", (1, "red")),
+    ),
     stat("Lag", "Kafka records not yet counted, over all partitions.", f"sum({LAG})", "short", noValue="No Kafka"),
     stat(
         "Newest event",
@@ -41,6 +47,13 @@ NOW = [
         EVENT_AGE,
         "s",
         **thresholds("green", (900, "orange")),
+    ),
+    stat(
+        "Fields missing",
+        "Mapped fields and dimensions for which no node has found a value since it started. The log names them.",
+        f"sum(min by (field, path) ({node('tallyfold_field_missing')}))",
+        noValue="0",
+        **thresholds("green", (1, "orange")),
     ),
     stat(
         "Series budget",
@@ -82,6 +95,13 @@ LAG_BY_TOPIC = chart(
     "Records behind the end of each topic. A partition that two nodes read counts once, at its worst.",
     query(f"sum by (topic) ({LAG})", "{{topic}}"),
     noValue="No Kafka",
+)
+STALLS = chart(
+    "Stalled work",
+    "Each topic, shard or other work while it makes no progress. The lag that it reports may be out of date.",
+    query(f"{node('tallyfold_stalled')} == 1", "{{work}} on {{instance}}"),
+    stacked=True,
+    noValue="No stalls",
 )
 FRESHNESS = chart(
     "Freshness",
@@ -153,7 +173,7 @@ DASHBOARD = dashboard(
     "Ingest, freshness, latency and resources.",
     "6h",
     section("Now", NOW),
-    section("Ingest", [ACCEPTED, REJECTED, SKIPPED], [LAG_BY_TOPIC, FRESHNESS]),
+    section("Ingest", [ACCEPTED, REJECTED, SKIPPED], [LAG_BY_TOPIC, STALLS, FRESHNESS]),
     section("Latency", [COMMITS, QUERIES, ROLLUPS]),
     section("Resources", [MEMORY, CPU], [STORE_SIZE, DISK]),
     section("Cluster", [SHARDS, SHARD_LAG, CHECKPOINTS], collapsed=True),

@@ -20,11 +20,14 @@ groups:
           summary: "{{ $labels.job }}: shard {{ $labels.shard }} is {{ $value | humanize }} shuffle records behind."
           runbook: docs/runbook.md#tallyfoldshardlag
 
-      # The second half is a shard that has no checkpoint at all.
+      # A retention that the nodes may not read is taken as an hour. The second half is a shard with no checkpoint at all.
       - alert: TallyfoldCheckpointOld
         expr: |
           (time() - max by (job, shard) (tallyfold_checkpoint_timestamp_seconds))
-            > on (job) group_left () (min by (job) (tallyfold_shuffle_retention_seconds) / 4)
+            > on (job) group_left () (
+              min by (job) (tallyfold_shuffle_retention_seconds)
+              or 3600 * group by (job) (tallyfold_checkpoint_timestamp_seconds)
+            ) / 4
           or (
             max by (job, shard) (tallyfold_shard_serving) == 1
             unless on (job, shard) tallyfold_checkpoint_timestamp_seconds

@@ -2,12 +2,13 @@
 groups:
   - name: tallyfold-pipeline
     rules:
+      # `up` does not say why a scrape failed, and a refused token looks like a dead node.
       - alert: TallyfoldDown
         expr: up{job=~"tallyfold.*"} == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}: {{ $labels.instance }} does not answer scrapes."
+          summary: "{{ $labels.job }}: {{ $labels.instance }} does not answer scrapes, or refuses their token."
           runbook: docs/runbook.md#tallyfolddown
 
       # With service discovery, a store that has no node left has no `up` series to be 0.
@@ -21,8 +22,11 @@ groups:
           summary: "{{ $labels.job }}: Prometheus no longer finds any node to scrape."
           runbook: docs/runbook.md#tallyfoldnotargets
 
+      # Over a range, or each moment of reading between two failures would start the wait again.
       - alert: TallyfoldSourceDown
-        expr: max by (job, instance, topic) (tallyfold_source_up) == 0 unless on (job, instance, topic) (tallyfold_source_gap == 1)
+        expr: |
+          min by (job, instance, topic) (min_over_time(tallyfold_source_up[3m])) == 0
+          unless on (job, instance, topic) (tallyfold_source_gap == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -36,6 +40,15 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: {{ $labels.instance }} stopped reading {{ $labels.topic }} at a gap."
           runbook: docs/runbook.md#tallyfoldsourcegap
+
+      # Over a range, so that work which is retried and stalls again counts as one stall.
+      - alert: TallyfoldStalled
+        expr: max_over_time(tallyfold_stalled[3m]) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }}: {{ $labels.work }} on {{ $labels.instance }} makes no progress."
+          runbook: docs/runbook.md#tallyfoldstalled
 
       - alert: TallyfoldIngestStalled
         expr: job:tallyfold_consumer_lag:sum > 0 and on (job) (job:tallyfold_read_events:rate5m == 0)
@@ -74,6 +87,17 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: {{ $value | humanizePercentage }} of events are rejected."
           runbook: docs/runbook.md#tallyfoldrejectrate
+
+      # A value on any node shows that the path is right. The wait gives a rare field time to come after a restart.
+      - alert: TallyfoldFieldMissing
+        expr: |
+          min by (job, field, path) (tallyfold_field_missing) == 1
+          and on (job) (increase(tallyfold_events_total[1h]) > 0)
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: events are accepted, but none has had a value for {{ $labels.field }} at {{ $labels.path }}."
+          runbook: docs/runbook.md#tallyfoldfieldmissing
 
       # A missing shard stops the gauges of every node too, and has an alert of its own.
       - alert: TallyfoldRollupsStale

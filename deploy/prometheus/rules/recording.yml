@@ -29,6 +29,7 @@ groups:
           unless on (job) (time() - tallyfold_rollup_timestamp_seconds > 5 * 60)
           unless on (job) (tallyfold_source_up == 0)
           unless on (job) (tallyfold_source_gap == 1)
+          unless on (job) (tallyfold_stalled == 1)
           unless on (job) (tallyfold_ingest_paused == 1)
 
       - record: job:tallyfold_dau:today

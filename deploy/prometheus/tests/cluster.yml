@@ -66,6 +66,23 @@ tests:
               summary: "shop: shard 1 has no checkpoint from the last quarter of the shuffle log's retention."
               runbook: docs/runbook.md#tallyfoldcheckpointold
 
+  - name: a checkpoint grows old where the retention is not known
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_shard_serving{job="shop", instance="a", shard="0"}', values: 1x40}
+      - {series: 'tallyfold_checkpoint_timestamp_seconds{job="shop", instance="a", shard="0"}', values: 0x40}
+      - {series: 'tallyfold_shard_serving{job="shop", instance="a", shard="1"}', values: 1x40}
+      - {series: 'tallyfold_checkpoint_timestamp_seconds{job="shop", instance="a", shard="1"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: TallyfoldCheckpointOld, eval_time: 25m, exp_alerts: []}
+      - alertname: TallyfoldCheckpointOld
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: shop, shard: "0", severity: critical}
+            exp_annotations:
+              summary: "shop: shard 0 has no checkpoint from the last quarter of the shuffle log's retention."
+              runbook: docs/runbook.md#tallyfoldcheckpointold
+
   - name: checkpoints that can be replayed from
     interval: 1m
     input_series:

@@ -15,7 +15,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: tallyfold-shop, instance: a, severity: critical}
             exp_annotations:
-              summary: "tallyfold-shop: a does not answer scrapes."
+              summary: "tallyfold-shop: a does not answer scrapes, or refuses their token."
               runbook: docs/runbook.md#tallyfolddown
 
   - name: a store loses its last target
@@ -57,6 +57,28 @@ tests:
               runbook: docs/runbook.md#tallyfoldsourcedown
       - {alertname: TallyfoldSourceGap, eval_time: 10m, exp_alerts: []}
 
+  - name: a topic is read for a moment between failures
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_source_up{job="shop", instance="a", topic="visits"}', values: 0 0 1 0 1 1 0 0 1 0 1}
+      - {series: 'tallyfold_source_gap{job="shop", instance="a", topic="visits"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TallyfoldSourceDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: shop, instance: a, topic: visits, severity: warning}
+            exp_annotations:
+              summary: "shop: a cannot read the topic visits."
+              runbook: docs/runbook.md#tallyfoldsourcedown
+
+  - name: outages that pass
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_source_up{job="five-minutes", instance="a", topic="t"}', values: 0x4 1x5}
+      - {series: 'tallyfold_source_up{job="rolling-restart", instance="a", topic="t"}', values: 0 1x3 0 1x3 0}
+    alert_rule_test:
+      - {alertname: TallyfoldSourceDown, eval_time: 10m, exp_alerts: []}
+
   - name: a gap is reported at once, and not as an outage too
     interval: 1m
     input_series:
@@ -72,6 +94,32 @@ tests:
               summary: "shop: a stopped reading visits at a gap."
               runbook: docs/runbook.md#tallyfoldsourcegap
       - {alertname: TallyfoldSourceDown, eval_time: 10m, exp_alerts: []}
+
+  - name: one piece of work stalls for good, and another after each retry
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_stalled{job="shop", instance="a", work="topic visits"}', values: 1x5}
+      - {series: 'tallyfold_stalled{job="shop", instance="a", work="commit"}', values: 0x5}
+      - {series: 'tallyfold_stalled{job="shop", instance="b", work="shard 3"}', values: 1 0 0 1 0 0}
+    alert_rule_test:
+      - alertname: TallyfoldStalled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: shop, instance: a, work: topic visits, severity: critical}
+            exp_annotations:
+              summary: "shop: topic visits on a makes no progress."
+              runbook: docs/runbook.md#tallyfoldstalled
+          - exp_labels: {job: shop, instance: b, work: shard 3, severity: critical}
+            exp_annotations:
+              summary: "shop: shard 3 on b makes no progress."
+              runbook: docs/runbook.md#tallyfoldstalled
+
+  - name: a stall that passes
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_stalled{job="shop", instance="a", work="commit"}', values: 1 1 0x3}
+    alert_rule_test:
+      - {alertname: TallyfoldStalled, eval_time: 5m, exp_alerts: []}
 
   - name: records wait and nothing is read
     interval: 1m
@@ -174,6 +222,36 @@ tests:
       - {series: 'tallyfold_skipped_events_total{job="few"}', values: 0x20}
     alert_rule_test:
       - {alertname: TallyfoldRejectRate, eval_time: 20m, exp_alerts: []}
+
+  - name: a field has no value on either node, while an event comes every half hour
+    interval: 5m
+    input_series:
+      - series: 'tallyfold_events_total{job="shop", instance="a"}'
+        values: 0 1x5 2x5 3x5 4x5 5x5 6x5 7x5 8x5 9x5 10x5 11x5 12x5 13x5
+      - {series: 'tallyfold_field_missing{job="shop", instance="a", field="page", path="url"}', values: 1x78}
+      - {series: 'tallyfold_field_missing{job="shop", instance="b", field="page", path="url"}', values: 1x78}
+    alert_rule_test:
+      - {alertname: TallyfoldFieldMissing, eval_time: 5h, exp_alerts: []}
+      - alertname: TallyfoldFieldMissing
+        eval_time: 6h30m
+        exp_alerts:
+          - exp_labels: {job: shop, field: page, path: url, severity: warning}
+            exp_annotations:
+              summary: "shop: events are accepted, but none has had a value for page at url."
+              runbook: docs/runbook.md#tallyfoldfieldmissing
+
+  - name: fields without a value that show no mistake
+    interval: 5m
+    input_series:
+      - {series: 'tallyfold_events_total{job="idle", instance="a"}', values: 0 900x77}
+      - {series: 'tallyfold_field_missing{job="idle", instance="a", field="page", path="url"}', values: 1x78}
+      - {series: 'tallyfold_events_total{job="rare", instance="a"}', values: 0+100x78}
+      - {series: 'tallyfold_field_missing{job="rare", instance="a", field="page", path="url"}', values: 1x60 0x17}
+      - {series: 'tallyfold_events_total{job="elsewhere", instance="a"}', values: 0+100x78}
+      - {series: 'tallyfold_field_missing{job="elsewhere", instance="a", field="page", path="url"}', values: 1x78}
+      - {series: 'tallyfold_field_missing{job="elsewhere", instance="b", field="page", path="url"}', values: 0x78}
+    alert_rule_test:
+      - {alertname: TallyfoldFieldMissing, eval_time: 6h30m, exp_alerts: []}
 
   - name: one node's scheduler stops
     interval: 1m

@@ -34,6 +34,7 @@ tests:
       - {series: 'tallyfold_rollup_timestamp_seconds{job="healthy"}', values: *now}
       - {series: 'tallyfold_source_up{job="healthy"}', values: 1x60}
       - {series: 'tallyfold_source_gap{job="healthy"}', values: 0x60}
+      - {series: 'tallyfold_stalled{job="healthy"}', values: 0x60}
       - {series: 'tallyfold_ingest_paused{job="healthy"}', values: 0x60}
 
       - {series: 'tallyfold_events_total{job="without-kafka"}', values: *busy}
@@ -66,6 +67,11 @@ tests:
       - {series: 'tallyfold_events_total{job="gap"}', values: *busy}
       - {series: 'tallyfold_last_event_timestamp_seconds{job="gap"}', values: *now}
       - {series: 'tallyfold_source_gap{job="gap"}', values: 1x60}
+
+      - {series: 'tallyfold_events_total{job="stalled"}', values: *busy}
+      - {series: 'tallyfold_last_event_timestamp_seconds{job="stalled"}', values: *now}
+      - {series: 'tallyfold_stalled{job="stalled", work="commit"}', values: 0x60}
+      - {series: 'tallyfold_stalled{job="stalled", work="topic visits"}', values: 1x60}
 
       - {series: 'tallyfold_events_total{job="paused"}', values: *busy}
       - {series: 'tallyfold_last_event_timestamp_seconds{job="paused"}', values: *now}
