@@ -10,6 +10,8 @@ scrape_configs:
   - job_name: tallyfold
     static_configs:
       - targets: ["tallyfold:9464"]
+    authorization:
+      credentials_file: /run/secrets/tallyfold_read_token
 
 # One entry per store. The dashboards expect `source` to be the name of the store's job.
 remote_read:

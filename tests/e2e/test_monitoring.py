@@ -49,6 +49,8 @@ class Watched:
         self.nodes = nodes
         self.prometheus = prometheus(*nodes, remote_read=remote_read(nodes[0]), rule_files=[PROMETHEUS / "rules/*.yml"])
         self.scrape_a_high_dau(now - 7 * DAY)
+        # A scrape from before the first read would count as an outage for minutes.
+        wait_for(lambda: [node.metric("tallyfold_source_up") for node in nodes], [1] * len(nodes))
         self.prometheus.start()
         # A rate needs a scrape from before some work and one from after it.
         count = 0
@@ -133,7 +135,8 @@ def test_every_dashboard_expression_returns_data(store):
     prometheus = store.prometheus
 
     def check(expression, instant):
-        found = evaluate(prometheus, expression, instant, time.time())
+        # A panel that shows only what is wrong is rightly empty here.
+        found = evaluate(prometheus, expression.replace(" == 1", " == bool 1"), instant, time.time())
         assert any(math.isfinite(value) for values in found.values() for value in values), expression
 
     for expression, instant in dashboard_queries():
@@ -169,6 +172,17 @@ def test_a_bad_week_raises_each_product_alert_once_and_no_other(store):
         return sorted(alert["labels"]["alertname"] for alert in store.prometheus.api("alerts")["alerts"])
 
     wait_for(raised, ["TallyfoldDauDrop", "TallyfoldHauDrop", "TallyfoldRetentionDrop", "TallyfoldVisitorsAnomaly"])
+
+
+def test_a_scrape_with_the_wrong_token_raises_an_alert_that_explains_it(tallyfold, prometheus):
+    server = tallyfold(auth=TOKENS).start()
+    watcher = prometheus(server, token="not-the-read-token", rule_files=[PROMETHEUS / "rules/*.yml"]).start()
+    wait_for(lambda: watcher.value("up"), 0)
+    (alert,) = wait_until(lambda: watcher.api("alerts")["alerts"], "an alert")
+    (target,) = watcher.api("targets")["activeTargets"]
+    entry = (ROOT / "docs/runbook.md").read_text().split(f"### {alert['labels']['alertname']}\n")[1].split("###")[0]
+    assert "token" in alert["annotations"]["summary"]
+    assert f"`{target['lastError']}`" in entry
 
 
 def test_a_cluster_shows_the_same_figures_as_one_machine(machine, cluster):

@@ -53,8 +53,13 @@ def test_every_panel_is_described_and_follows_the_variables(path):
                 assert matchers.startswith(scope), target["expr"]
 
 
-def test_promtool_accepts_the_configuration_and_its_rules():
-    printed = run(tool("promtool"), "check", "config", "--lint-fatal", PROMETHEUS / "prometheus.yml")
+def test_promtool_accepts_the_configuration_and_its_rules(tmp_path):
+    # It wants the token's file to exist.
+    (tmp_path / "tallyfold_read_token").write_text("token")
+    (tmp_path / "rules").symlink_to(PROMETHEUS / "rules")
+    config = tmp_path / "prometheus.yml"
+    config.write_text((PROMETHEUS / config.name).read_text().replace("/run/secrets", str(tmp_path)))
+    printed = run(tool("promtool"), "check", "config", "--lint-fatal", config)
     assert sum(map(int, re.findall(r"(\d+) rules found", printed))) == len(rules())
 
 

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime, time, timedelta
 
 import pytest
-import yaml
 
 from support.events import generate, midday_zone, write
 from support.model import Model, window
-from support.programs import ROOT, http
+from support.programs import http
+from support.prometheus import shipped
 from support.server import TOKENS
 
 HOUR, DAY = 3600, 86400
@@ -18,11 +18,8 @@ DAU = 'tallyfold_history_active_users{source="tallyfold", period="day"}'
 
 def remote_read(server, token=TOKENS["read_token"]):
     """The shipped section, pointed at this server."""
-    (entry,) = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["remote_read"]
-    path = server.folder / f"token-{token}"
-    path.write_text(token)
+    entry = shipped("remote_read", server.folder, token)
     entry["url"] = entry["url"].replace("tallyfold:9464", server.address)
-    entry["authorization"]["credentials_file"] = str(path)
     return [entry]
 
 

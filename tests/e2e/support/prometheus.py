@@ -2,24 +2,39 @@
 
 import json
 
-from support.programs import Daemon, answers, free_port, http, tool
+import yaml
+
+from support.programs import ROOT, Daemon, answers, free_port, http, tool
 from support.server import succeeded
 
 
+def shipped(section, folder, token):
+    """The one entry of a section of deploy/'s configuration, with this token in the file that it reads one from."""
+    (entry,) = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())[section]
+    path = folder / f"token-{token}"
+    path.write_text(token)
+    entry["authorization"]["credentials_file"] = str(path)
+    return entry
+
+
 class Prometheus(Daemon):
-    """Scrapes the given running servers as the job `tallyfold`.
+    """Scrapes the given running servers with the shipped job `tallyfold`, and their read token or `token`.
 
     Keyword arguments are added to its configuration, or replace a part: `remote_read=[...]`, `rule_files=[...]`.
     """
 
-    def __init__(self, folder, *servers, **config):
+    def __init__(self, folder, *servers, token=None, **config):
         super().__init__(folder)
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
-        targets = [server.address for server in servers]
+        token = token or (servers and servers[0].config.get("auth", {}).get("read_token"))
+        job = shipped("scrape_configs", self.folder, token or "")
+        job["static_configs"] = [{"targets": [server.address for server in servers]}]
+        if not token:
+            del job["authorization"]
         self.config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "scrape_configs": [{"job_name": "tallyfold", "static_configs": [{"targets": targets}]}],
+            "scrape_configs": [job],
             **config,
         }
 
