@@ -77,7 +77,8 @@ services:
   prometheus:
     image: prom/prometheus:v3.15.0
     restart: unless-stopped
-    ports: ["127.0.0.1:9090:9090"]
+    # Not published: it holds the read token and asks for none, even of another site's page. Grafana is the way in.
+    expose: ["9090"]
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus

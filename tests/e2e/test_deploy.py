@@ -1,9 +1,11 @@
 """The files in deploy/, each checked by its own tool, and Tallyfold run with the settings that each gives it."""
 
 import json
+import math
 import os
 import re
 import shlex
+import shutil
 import tomllib
 from pathlib import PurePosixPath
 
@@ -11,14 +13,16 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from support.events import generate
 from support.programs import ROOT, run, tool
 from support.server import BINARY
-from support.waiting import wait_for
+from support.waiting import wait_for, wait_until
 
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 IMAGE_ENV = dict(re.findall(r"^ENV (\w+)=(\S+)$", DOCKERFILE, re.MULTILINE))
 UNIT = DEPLOY / "systemd/tallyfold.service"
+PASSING = {"startup": 200, "liveness": 200, "readiness": 200}
 
 
 def new_tokens(*more):
@@ -33,6 +37,37 @@ def compose(env, *arguments):
 
 def kubernetes(overlay):
     return list(yaml.safe_load_all(run(tool("kustomize"), "build", DEPLOY / "kubernetes" / overlay)))
+
+
+def stateful_set(resources):
+    """Its specification, that of its pod, and its one container."""
+    (spec,) = (resource["spec"] for resource in resources if resource["kind"] == "StatefulSet")
+    (container,) = spec["template"]["spec"]["containers"]
+    return spec, spec["template"]["spec"], container
+
+
+def variables(resources):
+    """What the container gets from the manifests, which is all but its secrets."""
+    _, _, container = stateful_set(resources)
+    env = IMAGE_ENV | {each["name"]: each.get("value", "") for each in container.get("env", [])}
+    for source in (each["configMapRef"] for each in container["envFrom"] if "configMapRef" in each):
+        env |= config_map(resources, source["name"])
+    return env
+
+
+def config_map(resources, name):
+    (found,) = (each for each in resources if (each["kind"], each["metadata"]["name"]) == ("ConfigMap", name))
+    return found["data"]
+
+
+def mebibytes(text):
+    """Of a Kubernetes quantity, or of the docs' `512 MiB` and `300 MB`."""
+    number, unit = re.fullmatch(r"(\d+) ?(Mi|Gi|MiB|MB)", text).groups()
+    return int(number) * {"Gi": 1024, "MB": 1e6 / 2**20}.get(unit, 1)
+
+
+def documented(page, pattern):
+    return mebibytes(re.search(pattern.format(r"(\d+ Mi?B)"), (ROOT / "docs" / page).read_text())[1])
 
 
 @pytest.fixture
@@ -61,8 +96,26 @@ def deployed(tallyfold, broker, topic):
 
         wait_for(lambda: status("GET", "/v1/active", "READ"), 200)
         assert status("POST", "/v1/events", "WRITE") == status("GET", "/v1/users/u", "ADMIN") == 200
-        assert server.get("/v1/active").status_code == 401
+        assert status("GET", "/metrics", "READ") == 200
+        assert server.get("/v1/active").status_code == server.get("/metrics").status_code == 401
         return server
+
+    return start
+
+
+@pytest.fixture
+def pod(deployed):
+    """Starts Tallyfold as an overlay's pod. Also returns a function that gives the status of each of its probes."""
+
+    def start(overlay):
+        resources = kubernetes(overlay)
+        _, spec, container = stateful_set(resources)
+        secrets = new_tokens(*["TALLYFOLD_CLUSTER__TOKEN"] * (overlay == "cluster"))
+        (files,) = (config_map(resources, each["configMap"]["name"]) for each in spec["volumes"] if "configMap" in each)
+        settings = files[PurePosixPath(container["args"][-1]).name]
+        server = deployed(container["args"], variables(resources) | secrets, settings)
+        paths = {name: container[f"{name}Probe"]["httpGet"]["path"] for name in PASSING}
+        return server, lambda: {name: server.get(path).status_code for name, path in paths.items()}
 
     return start
 
@@ -93,10 +146,9 @@ def test_the_compose_stack_fits_together():
         (mount,) = (each for each in services[service]["volumes"] if PurePosixPath(path).is_relative_to(each["target"]))
         return ROOT / mount["source"] / PurePosixPath(path).relative_to(mount["target"])
 
-    def address(service):
-        return f"{service}:{services[service]['ports'][0]['target']}"
-
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+    # It would show anybody what Tallyfold shows only for the read token.
+    assert "ports" not in services["prometheus"]
 
     settings = tomllib.loads(mounted("tallyfold", services["tallyfold"]["command"][-1]).read_text())["kafka"]
     assert f"://{settings['brokers']}" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
@@ -104,9 +156,9 @@ def test_the_compose_stack_fits_together():
 
     prometheus = yaml.safe_load(mounted("prometheus", "/etc/prometheus/prometheus.yml").read_text())
     (job,), (remote,), (secret,) = prometheus["scrape_configs"], prometheus["remote_read"], stack["secrets"]
-    assert job["static_configs"] == [{"targets": [address("tallyfold")]}]
+    assert job["static_configs"] == [{"targets": [f"tallyfold:{services['tallyfold']['ports'][0]['target']}"]}]
     assert remote["required_matchers"] == {"source": job["job_name"]}
-    assert remote["authorization"]["credentials_file"] == f"/run/secrets/{secret}"
+    assert job["authorization"] == remote["authorization"] == {"credentials_file": f"/run/secrets/{secret}"}
     assert [each["source"] for each in services["prometheus"]["secrets"]] == [secret]
     assert stack["secrets"][secret]["environment"] == "TALLYFOLD_AUTH__READ_TOKEN"
 
@@ -115,7 +167,7 @@ def test_the_compose_stack_fits_together():
         return yaml.safe_load(path.read_text())[key][0]
 
     source = provisioned("datasources", "datasources")
-    assert source["url"] == f"http://{address('prometheus')}"
+    assert source["url"] == f"http://prometheus:{services['prometheus']['expose'][0]}"
     assert source["jsonData"]["timeInterval"] == prometheus["global"]["scrape_interval"]
     assert mounted("grafana", provisioned("dashboards", "providers")["options"]["path"]) == ROOT / "dashboards"
     assert mounted("grafana", services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).is_file()
@@ -135,27 +187,73 @@ def test_the_manifests_fit_the_kubernetes_schema_and_hold_no_secret(overlay, ver
         assert resource["kind"] != "Secret"
 
 
-@pytest.mark.parametrize(("overlay", "secrets"), [("base", []), ("cluster", ["TALLYFOLD_CLUSTER__TOKEN"])])
-def test_tallyfold_runs_as_kubernetes_runs_it(deployed, overlay, secrets):
-    named = {(resource["kind"], resource["metadata"]["name"]): resource for resource in kubernetes(overlay)}
-    spec = named["StatefulSet", "tallyfold"]["spec"]
-    pod = spec["template"]["spec"]
-    (container,) = pod["containers"]
+@pytest.mark.parametrize("overlay", ["base", "cluster"])
+def test_the_manifests_fit_the_image_and_each_other(overlay):
+    resources = kubernetes(overlay)
+    spec, pod, container = stateful_set(resources)
+    services = {each["metadata"]["name"]: each["spec"] for each in resources if each["kind"] == "Service"}
     assert pod["enableServiceLinks"] is False
-    assert named["Service", spec["serviceName"]]["spec"]["publishNotReadyAddresses"]
+    assert services[spec["serviceName"]]["publishNotReadyAddresses"]
     assert f"USER {pod['securityContext']['runAsUser']}:" in DOCKERFILE
     (data,) = (mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == "data")
     assert PurePosixPath(IMAGE_ENV["TALLYFOLD_DATA"]).is_relative_to(data)
-
-    env = IMAGE_ENV | new_tokens(*secrets) | {each["name"]: each.get("value", "") for each in container.get("env", [])}
-    for source in (each["configMapRef"] for each in container["envFrom"] if "configMapRef" in each):
-        env |= named["ConfigMap", source["name"]]["data"]
     if overlay == "cluster":
-        assert f".{spec['serviceName']}." in env["TALLYFOLD_CLUSTER__ADVERTISE"]
-    (files,) = (named["ConfigMap", each["configMap"]["name"]]["data"] for each in pod["volumes"] if "configMap" in each)
-    server = deployed(container["args"], env, files[PurePosixPath(container["args"][-1]).name])
-    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-        wait_for(lambda probe=probe: server.get(container[probe]["httpGet"]["path"]).status_code, 200)
+        assert f".{spec['serviceName']}." in variables(resources)["TALLYFOLD_CLUSTER__ADVERTISE"]
+
+
+@pytest.mark.parametrize("overlay", ["base", "cluster"])
+def test_a_pod_has_the_memory_that_the_docs_ask_for(overlay):
+    resources = kubernetes(overlay)
+    spec, _, container = stateful_set(resources)
+    shards = int(variables(resources).get("TALLYFOLD_CLUSTER__SHARDS", 1))
+    each_shard = documented("cluster.md", "{} of write buffers for each shard")
+    fixed = (
+        int(re.search(r"`storage.cache_mib` \| (\d+)", (ROOT / "docs/configuration.md").read_text())[1])
+        + documented("operations.md", r"\| questions \| up to {}")
+        + documented("operations.md", "{} of request bodies")
+        + documented("operations.md", "{} fetched ahead for each topic") * 2
+    )
+    requested, limit = (mebibytes(container["resources"][kind]["memory"]) for kind in ("requests", "limits"))
+    with_one_node_away = math.ceil(shards / max(spec["replicas"] - 1, 1))
+    assert requested >= fixed + each_shard * with_one_node_away
+    assert limit >= fixed + each_shard * shards + 20e6 * 40 / 2**20
+
+
+@pytest.mark.parametrize("overlay", ["base", "cluster"])
+def test_a_pod_stays_in_the_service_at_a_gap(pod, overlay, broker, topic):
+    server, probes = pod(overlay)
+    token = {"Authorization": f"Bearer {server.env['TALLYFOLD_AUTH__READ_TOKEN']}"}
+
+    def events():
+        return server.request("GET", "/v1/status", token).json().get("events")
+
+    broker.produce(topic, generate(1, 30))
+    wait_for(events, 31)
+    wait_for(probes, PASSING)
+    assert server.stop() == 0
+    broker.produce(topic, generate(2, 30))
+    for partition in range(broker.partitions(topic)):
+        broker.delete_records(topic, partition)
+    server.start()
+
+    wait_until(lambda: any(topic in problem for problem in server.readiness()["problems"] if "shard" not in problem))
+    wait_for(probes, PASSING)
+    assert (server.get("/readyz").status_code, events()) == (503, 31)
+
+
+def test_a_rolling_update_waits_for_a_pod_whose_shard_is_not_served(pod, broker, topic):
+    server, probes = pod("cluster")
+    wait_for(probes, PASSING)
+    assert server.stop() == 0
+    # With neither its folder, a checkpoint nor the start of its log, the shard of the posted event cannot come back.
+    for folder in [*server.data.glob("shard-*"), *server.folder.glob("checkpoints/shard-*")]:
+        shutil.rmtree(folder)
+    for partition in range(broker.partitions(f"{topic}-shuffle")):
+        broker.delete_records(f"{topic}-shuffle", partition)
+    server.start()
+
+    wait_until(lambda: any("shuffle log" in problem for problem in server.readiness()["problems"]))
+    assert probes() == PASSING | {"readiness": 503}
 
 
 def test_systemd_accepts_the_unit_and_rates_it_as_confined(tmp_path):
@@ -166,6 +264,9 @@ def test_systemd_accepts_the_unit_and_rates_it_as_confined(tmp_path):
     assert " OK " in run(tool("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit)
 
 
-def test_tallyfold_runs_as_systemd_runs_it(deployed):
-    _, *arguments = shlex.split(re.search(r"^ExecStart=(.*)$", UNIT.read_text(), re.MULTILINE)[1])
-    assert deployed(arguments, new_tokens(), "[kafka]").stop() == 0
+def test_tallyfold_runs_and_reloads_as_systemd_has_it_do(deployed):
+    unit = dict(re.findall(r"^(Exec\w+)=(.*)$", UNIT.read_text(), re.MULTILINE))
+    server = deployed(shlex.split(unit["ExecStart"])[1:], new_tokens(), "[kafka]")
+    run(*shlex.split(unit["ExecReload"].replace("$MAINPID", str(server.process.pid))))
+    server.wait_while_running(lambda: "reloaded" in server.log, "the reload")
+    assert server.stop() == 0

@@ -14,4 +14,4 @@ configMapGenerator:
 images:
   - name: tallyfold
     newName: registry.example.com/tallyfold
-    newTag: 0.1.0
+    newTag: 0.2.0

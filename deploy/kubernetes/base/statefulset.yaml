@@ -34,20 +34,22 @@ spec:
             - secretRef: {name: tallyfold-tokens}
           ports:
             - {name: http, containerPort: 9464}
+          # An hour: after an upgrade, the store is migrated before the server listens.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
-            failureThreshold: 300
+            failureThreshold: 1800
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          # Not /readyz: a gap in one topic fails it, and would take the only node's queries away as well.
+          # Not /readyz: a gap or a stall in one topic fails it, and would take the only node's queries away as well.
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+          # By the sizing in docs/operations.md, the limit has room for about 20 million users.
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 500m, memory: 1536Mi}
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
