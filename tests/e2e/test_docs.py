@@ -5,6 +5,7 @@ import subprocess
 import tomllib
 
 import pytest
+import yaml
 
 from support.programs import ROOT
 from support.server import BINARY
@@ -46,22 +47,60 @@ def test_the_worked_examples_give_the_printed_answers(tallyfold):
         assert (done.returncode, done.stdout.rstrip()) == (0, printed.rstrip()), f"{command}\n{done.stderr}"
 
 
+def test_urls_are_stored_as_printed(tallyfold):
+    table = read("docs/inputs.md").split("## URLs")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `(.*)` \| `(.*)` \| `(.*)` \|$", table, re.MULTILINE)
+    assert rows
+    server = tallyfold(dimensions=["from"]).start()
+    server.post([{"visitor_id": "v", "page": written, "from": written} for written, _, _ in rows])
+    assert {row["page"] for row in server.ask("pages")["rows"]} == {page for _, page, _ in rows}
+    assert set(server.ask("catalog")["dimensions"]["from"]) == {value for _, _, value in rows}
+
+
 def test_the_printed_presets_are_the_files():
     printed = re.findall(r"^### (\S+)\n\n```toml\n(.*?)^```$", read("docs/inputs.md"), re.MULTILINE | re.DOTALL)
     assert dict(printed) == {path.stem: path.read_text() for path in ROOT.glob("config/presets/*.toml")}
 
 
-def test_the_example_configuration_loads_with_its_frugal_schedule(tallyfold):
-    printed = tallyfold(**tomllib.loads(read("config/tallyfold.toml"))).run("check").stdout
-    keep = tomllib.loads(printed)["keep"]
-    assert [keep[period] for period in ("hour", "day", "week", "month")] == ["7d", "90d", "366d", "731d"]
+def test_the_example_configuration_deletes_nothing_until_its_frugal_schedule_is_switched_on(tallyfold):
+    def kept(text):
+        keep = tomllib.loads(tallyfold(**tomllib.loads(text)).run("check").stdout)["keep"]
+        return [keep[period] for period in ("hour", "day", "week", "month")]
+
+    example = read("config/tallyfold.toml")
+    assert kept(example) == kept("")
+    assert kept(re.sub(r"^# (\w+ = )", r"\1", example, flags=re.MULTILINE)) == ["7d", "90d", "366d", "731d"]
+
+
+def test_every_setting_with_a_default_is_in_the_manual(tallyfold):
+    def keys(table, prefix=""):
+        for name, value in table.items():
+            yield from keys(value, f"{prefix}{name}.") if isinstance(value, dict) else [prefix + name]
+
+    manual = read("docs/configuration.md") + read("docs/operations.md")
+    printed = tomllib.loads(tallyfold().run("check").stdout)
+    assert [key for key in keys(printed) if not re.search(rf"`\[*{re.escape(key)}\]*`", manual)] == []
+
+
+def test_every_command_is_in_the_manual(tallyfold):
+    table = read("docs/operations.md").split("## Commands")[1].split("##")[0]
+    commands = re.findall(r"^  (\w[\w-]*)  ", tallyfold().run("--help").stdout, re.MULTILINE)
+    assert "serve" in commands
+    assert [command for command in commands if command != "help" and f"`{command}" not in table] == []
 
 
 def test_the_input_examples_load(tallyfold):
-    examples = [block for block in blocks(read("docs/inputs.md"), "toml") if "[input." in block]
+    examples = [block for block in blocks(read("docs/inputs.md"), "toml") if "[input" in block]
     assert examples
     for example in examples:
         tallyfold(**tomllib.loads(example)).run("check")
+
+
+@pytest.mark.parametrize("page", ["monitoring", "deployment"])
+def test_the_printed_scrape_job_sends_the_token_as_the_shipped_one_does(page):
+    (shipped,) = yaml.safe_load(read("deploy/prometheus/prometheus.yml"))["scrape_configs"]
+    (printed,) = yaml.safe_load(blocks(read(f"docs/{page}.md"), "yaml")[0])["scrape_configs"]
+    assert printed["authorization"] == shipped["authorization"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
