@@ -1,4 +1,4 @@
-"""A real Kafka broker from scripts/kafka, with the clients that tests drive it by."""
+"""Real Kafka brokers from scripts/kafka, with the clients that tests drive them by."""
 
 import fcntl
 import logging
@@ -76,8 +76,9 @@ class Broker:
         return sum(partition.leader >= 0 for partition in found.partitions.values()) if found else 0
 
     def create_topic(self, name=None, partitions=3, config=None):
+        """It has a copy on every broker."""
         name = name or unique("events")
-        self.admin("create_topics", [NewTopic(name, partitions, 1, config=config or {})])
+        self.admin("create_topics", [NewTopic(name, partitions, config=config or {})])
         wait_until(lambda: self.partitions(name) == partitions, f"topic {name}")
         return name
 
@@ -148,3 +149,38 @@ class Broker:
         offsets = [max(found.offset, 0) for found in consumer.committed(wanted, PATIENCE)]
         consumer.close()
         return sum(offsets)
+
+
+class ThreeBrokers(Broker):
+    """Brokers with Kafka's own session limits. `members`, by id, can each be stopped, killed and started."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.members = {number: Broker(self.folder / str(number)) for number in (1, 2, 3)}
+
+    def start(self):
+        self.address = self._script("start-three").strip()
+        return self
+
+    def create_topic_on(self, replicas, config=None):
+        """`replicas` has a list of brokers for each partition, with its leader first."""
+        name = unique("events")
+        self.admin("create_topics", [NewTopic(name, len(replicas), replica_assignment=replicas, config=config or {})])
+        wait_until(lambda: self.partitions(name) == len(replicas), f"topic {name}")
+        return name
+
+    def _topics(self):
+        return AdminClient(self.client_settings()).list_topics(timeout=PATIENCE).topics
+
+    def leaders(self, topic):
+        """By partition, the id of its leader, or -1."""
+        return [partition.leader for _, partition in sorted(self._topics()[topic].partitions.items())]
+
+    def wait_until_in_sync(self):
+        """Waits until every copy of every partition has caught up, as an operator does between two restarts."""
+
+        def in_sync():
+            partitions = [each for topic in self._topics().values() for each in topic.partitions.values()]
+            return all(each.leader >= 0 and len(each.isrs) == len(each.replicas) for each in partitions)
+
+        wait_until(in_sync, "the replicas to catch up")
