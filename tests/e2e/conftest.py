@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.broker import Broker  # noqa: E402
+from support.broker import Broker, ThreeBrokers  # noqa: E402
 from support.prometheus import Prometheus  # noqa: E402
 from support.registry import Registry  # noqa: E402
 from support.server import Tallyfold  # noqa: E402
@@ -22,6 +22,8 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="seed of the fault run")
     parser.addoption("--kills", type=int, default=25, help="how often the fault run kills Tallyfold")
     parser.addoption("--broker-restarts", type=int, default=2, help="how often the fault run restarts the broker")
+    parser.addoption("--rolling-restarts", type=int, default=1, help="how often three brokers are restarted in turn")
+    parser.addoption("--outage", type=float, default=2, help="seconds for which a rolling restart keeps each one down")
 
 
 def pytest_configure(config):
@@ -96,3 +98,21 @@ def module_prometheus(tmp_path_factory):
 def own_broker(tmp_path_factory):
     """`own_broker().start()` is a broker that the test may stop or damage."""
     yield from factory(Broker, tmp_path_factory)
+
+
+@pytest.fixture
+def three_brokers(tmp_path_factory):
+    """Running brokers, which the test may stop."""
+    for make in factory(ThreeBrokers, tmp_path_factory):
+        yield make().start()
+
+
+@pytest.fixture
+def say(capsys):
+    """Prints at once, for the progress of a long run."""
+
+    def say(text):
+        with capsys.disabled():
+            print(text)
+
+    return say

@@ -76,11 +76,7 @@ def crash(server, load, rng):
         server.kill()
 
 
-def test_counts_survive_kills_and_broker_restarts(own_broker, tallyfold, pytestconfig, capsys):
-    def say(text):
-        with capsys.disabled():
-            print(text)
-
+def test_counts_survive_kills_and_broker_restarts(own_broker, tallyfold, pytestconfig, say):
     seed, kills, restarts = (pytestconfig.getoption(name) for name in ["seed", "kills", "broker_restarts"])
     say(f"\nseed {seed}")
     rng, began = random.Random(seed), time.monotonic()
