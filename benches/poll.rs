@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let kafka = Kafka { brokers: Some(brokers.clone()), ..Kafka::default() };
     let (started, mut left) = (Instant::now(), records.parse::<usize>()?);
     let log = Probe::new(&kafka, topic)?.log()?;
-    let starts = log.offsets.iter().map(|offsets| Cursor::at(offsets.start));
+    let starts = log.offsets.iter().flatten().map(|offsets| Cursor::at(offsets.start));
     let fetcher = Fetcher::new(&kafka, "16384")?;
     let mut stream = fetcher.start(topic, &log.topic_id, &(0..).zip(starts).collect())?;
     while left > 0 {

@@ -37,8 +37,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
             Box::new(move |bytes| _ = reader.read(&String::from_utf8_lossy(bytes)))
         }
         "segment" => {
-            let time_limit = settings.limits.query_time;
-            let context = Context { schema, rewards: Vec::new(), now: NOW, time_limit, outline: Default::default() };
+            let context = Context::empty(schema, NOW);
             Box::new(move |bytes| _ = Segment::parse(&String::from_utf8_lossy(bytes), &context))
         }
         "shuffle" => Box::new(move |bytes| _ = tallyfold::cluster::wire::read(bytes, &schema.hash_key)),

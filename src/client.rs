@@ -11,7 +11,7 @@ pub const STATUSES: [(Kind, u16); 11] = [
     (Kind::Forbidden, 403),
     (Kind::NotFound, 404),
     (Kind::SlowClient, 408),
-    (Kind::Expired, 410),
+    (Kind::Unknown, 410),
     (Kind::TooLarge, 413),
     (Kind::Busy, 429),
     (Kind::Unavailable, 503),

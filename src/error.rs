@@ -10,8 +10,8 @@ pub enum Kind {
     Invalid,
     NotFound,
     TooLarge,
-    /// The answer needs a window that has expired.
-    Expired,
+    /// The answer needs what the store does not know, such as a window that has expired.
+    Unknown,
     /// Send a token.
     Unauthorized,
     /// No retry with this token or from this origin will help.
@@ -98,10 +98,10 @@ impl From<rdkafka::error::KafkaError> for Error {
     }
 }
 
-/// Turns a figure that needs an expired window into `None`.
-pub fn unless_expired<T>(result: Result<T>) -> Result<Option<T>> {
+/// Turns a figure that the store does not know into `None`.
+pub fn unless_unknown<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.kind == Kind::Expired => Ok(None),
+        Err(error) if error.kind == Kind::Unknown => Ok(None),
         other => other.map(Some),
     }
 }

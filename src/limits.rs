@@ -16,3 +16,6 @@ pub const RANKED_ROWS: usize = 1000;
 pub const ROLLING_DAYS: usize = 366;
 pub const REJECTED_RECORDS: usize = 1000;
 pub const REJECTED_RECORD_BYTES: usize = 1024;
+/// What one question may hold beyond the cache, and what all of them may.
+pub const QUESTION_BYTES: usize = 256 << 20;
+pub const ALL_QUESTIONS_BYTES: usize = 512 << 20;

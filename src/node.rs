@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Clock;
 use crate::cluster::{Cluster, Router};
 use crate::engine::Service;
-use crate::error::{Result, invalid};
-use crate::event::Command;
+use crate::error::{Kind, Result, invalid};
+use crate::event::{Command, canonical_id};
+use crate::query::Params;
+use crate::query::records::KnowsId;
 use crate::settings::Settings;
-use crate::source::kafka::{Ledger, StoreLedger, Topic};
+use crate::source::kafka::{AtGap, Ledger, StoreLedger, Topic};
 use crate::stop::Worker;
 use crate::store::Checked;
 
@@ -23,12 +25,20 @@ pub enum Operation {
         from: String,
         to: String,
     },
-    Erase(String),
+    Erase {
+        id: String,
+        /// Even if the store has never seen it.
+        unknown: bool,
+    },
     /// To a folder on the server's machine.
     Backup(PathBuf),
     Check,
-    AcceptGap(String),
+    AcceptGap {
+        topic: String,
+        keep_offsets: bool,
+    },
     ClusterStatus,
+    ClusterApply,
 }
 
 pub struct Node {
@@ -65,7 +75,7 @@ impl Node {
         let names = node.settings.kafka.topics.iter().filter(|_| node.settings.kafka.brokers.is_some());
         let topic = |name: &String| {
             let ledger: Box<dyn Ledger> = match &node.cluster {
-                Some(cluster) => Box::new(Router::new(cluster.setup(), &node.service, name)?),
+                Some(cluster) => Box::new(Router::new(cluster, &node.service, name)?),
                 None => Box::new(StoreLedger::new(node.service.shards.local().remove(0), name)),
             };
             Topic::new(name, &node.settings, &node.service, ledger)
@@ -73,12 +83,30 @@ impl Node {
         Ok(Self { topics: names.map(topic).collect::<Result<_>>()?, ..node })
     }
 
+    fn require_cluster(&self) -> Result<&Cluster> {
+        self.cluster.as_deref().ok_or_else(|| invalid("this is one machine, not a cluster"))
+    }
+
+    fn erase(&self, id: &str, even_if_unknown: bool) -> Result<()> {
+        if id.is_empty() || id.len() > crate::limits::NAME_BYTES {
+            return Err(invalid(format!("id: it must have 1 to {} bytes", crate::limits::NAME_BYTES)));
+        }
+        if !even_if_unknown && !self.service.ask::<KnowsId>(Params::default().with("id", id))? {
+            return Err(Kind::NotFound.error(
+                "the id is unknown, so nothing was erased. To keep it out of the store for ever, add --unknown (or ?unknown=true)",
+            ));
+        }
+        self.service.run(Command::Erase(id.into()))
+    }
+
     /// Returns what was done as a sentence, or a status as rows.
     pub fn perform(&self, operation: &Operation) -> Result<serde_json::Value> {
         let service = &self.service;
         let done = match operation {
-            Operation::ClusterStatus => {
-                return self.cluster.as_ref().ok_or_else(|| invalid("this is one machine, not a cluster"))?.status();
+            Operation::ClusterStatus => return self.require_cluster()?.status(),
+            Operation::ClusterApply => {
+                service.run(Command::Reshape(self.require_cluster()?.own_agreement()))?;
+                Ok("this node's settings are now the cluster's".into())
             }
             Operation::Forget { from, to } => {
                 let context = service.context()?;
@@ -87,10 +115,7 @@ impl Node {
                 let [first, last] = [days.first, days.last].map(crate::calendar::date_of);
                 Ok(format!("forgot {first} to {last}"))
             }
-            Operation::Erase(id) if id.is_empty() || id.len() > crate::limits::NAME_BYTES => {
-                Err(invalid(format!("id: it must have 1 to {} bytes", crate::limits::NAME_BYTES)))
-            }
-            Operation::Erase(id) => service.run(Command::Erase(id.clone())).map(|()| "erased".into()),
+            Operation::Erase { id, unknown } => self.erase(canonical_id(id), *unknown).map(|()| "erased".into()),
             Operation::Backup(_) if self.settings.cluster.is_some() => {
                 Err(invalid("a cluster's backups are its checkpoints; copy cluster.checkpoints"))
             }
@@ -105,11 +130,12 @@ impl Node {
                 let (keys, bytes) = checked.iter().fold((0, 0), |sum, part| (sum.0 + part.keys, sum.1 + part.bytes));
                 Ok(format!("the store is sound: {keys} keys, {bytes} bytes"))
             }
-            Operation::AcceptGap(name) => {
+            Operation::AcceptGap { topic: name, keep_offsets } => {
                 let topic = self.topics.iter().find(|topic| topic.name == *name);
-                let gap =
-                    topic.ok_or_else(|| invalid(format!("{name:?} is not a topic that is read")))?.accept_gap()?;
-                Ok(format!("accepted that {gap}"))
+                let gap = topic
+                    .ok_or_else(|| invalid(format!("{name:?} is not a topic that is read")))?
+                    .accept_gap(if *keep_offsets { AtGap::KeepOffsets } else { AtGap::Skip })?;
+                Ok(if *keep_offsets { "going on at the stored offsets".into() } else { format!("accepted that {gap}") })
             }
         };
         done.map(serde_json::Value::String)

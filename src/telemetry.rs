@@ -1,6 +1,6 @@
 //! This process's own metrics, and the conditions that `/readyz` reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -27,12 +27,15 @@ pub struct Telemetry {
     pub consumer_lag: GaugeVec,
     pub source_up: GaugeVec,
     pub source_gap: GaugeVec,
+    pub stalled: GaugeVec,
+    pub field_missing: GaugeVec,
     pub cluster_shards: GaugeVec,
     pub shard_serving: GaugeVec,
     pub shard_lag: GaugeVec,
     pub checkpoint_time: GaugeVec,
     pub shuffle_retention: GaugeVec,
     conditions: Mutex<BTreeMap<String, (Severity, String)>>,
+    warned: Mutex<BTreeSet<String>>,
 }
 
 pub fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> C {
@@ -64,6 +67,12 @@ impl Telemetry {
             consumer_lag: gauge("consumer_lag", "Records that are not yet committed.", &["topic", "partition"]),
             source_up: gauge("source_up", "1 while the topic exists and its brokers answer.", &["topic"]),
             source_gap: gauge("source_gap", "1 while the topic is stopped because records are missing.", &["topic"]),
+            stalled: gauge("stalled", "1 while the work has made no progress for limits.stall_time.", &["work"]),
+            field_missing: gauge(
+                "field_missing",
+                "1 until a record has a value for the mapped field.",
+                &["field", "path"],
+            ),
             cluster_shards: gauge("cluster_shards", "How many shards the cluster has.", &[]),
             shard_serving: gauge("shard_serving", "1 once a shard of this node has caught up.", &["shard"]),
             shard_lag: gauge("shard_lag", "Shuffle records that a shard has not yet committed.", &["shard"]),
@@ -74,24 +83,34 @@ impl Telemetry {
             ),
             shuffle_retention: gauge("shuffle_retention_seconds", "How long the shuffle topic keeps records.", &[]),
             conditions: Mutex::default(),
+            warned: Mutex::default(),
             registry,
         }
     }
 
     /// Records what is wrong with `subject`, and logs it unless it is known already.
     pub fn raise(&self, subject: &str, severity: Severity, message: impl std::fmt::Display) {
-        let message = format!("{subject}: {message}");
-        if self
-            .conditions
-            .lock()
-            .insert(subject.into(), (severity, message.clone()))
-            .is_none_or(|old| old.0 != severity)
-        {
+        let message = crate::text::printable(&format!("{subject}: {message}"));
+        let old = self.conditions.lock().insert(subject.into(), (severity, message.clone()));
+        if old.is_none_or(|old| old.0 != severity) {
             match severity {
                 Severity::Starting => tracing::info!("{message}"),
                 Severity::Warning => tracing::warn!("{message}"),
                 Severity::Problem => tracing::error!("{message}"),
             }
+        }
+    }
+
+    /// For the log alone, as `/readyz` needs no token and so names no data.
+    pub fn warn_once(&self, message: String) {
+        const REMEMBERED: usize = 1000;
+        let mut warned = self.warned.lock();
+        if warned.len() == REMEMBERED {
+            warned.clear();
+        }
+        if !warned.contains(&message) {
+            tracing::warn!("{}", crate::text::printable(&message));
+            warned.insert(message);
         }
     }
 
@@ -110,6 +129,10 @@ impl Telemetry {
     pub fn total_lag(&self) -> u64 {
         let families = self.consumer_lag.collect();
         families.iter().flat_map(|family| family.get_metric()).map(|lag| lag.get_gauge().get_value() as u64).sum()
+    }
+
+    pub fn condition(&self, subject: &str) -> Option<String> {
+        self.conditions.lock().get(subject).map(|(_, message)| message.clone())
     }
 
     pub fn conditions(&self, severities: &[Severity]) -> Vec<String> {

@@ -46,26 +46,66 @@ impl Days {
     }
 }
 
-/// Runs of days that do not overlap.
+impl std::fmt::Display for Days {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} to {}", super::date_of(self.first), super::date_of(self.last))
+    }
+}
+
+/// Runs of days, in order, of which no two touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Days>")]
 pub struct DaySet(Vec<Days>);
 
-impl DaySet {
-    pub fn of(days: Days) -> Self {
-        Self(vec![days])
+impl From<Vec<Days>> for DaySet {
+    fn from(mut runs: Vec<Days>) -> Self {
+        runs.sort();
+        let mut set = Self::default();
+        for run in runs {
+            set.add(run);
+        }
+        set
     }
+}
 
+impl DaySet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub fn contains(&self, day: Day) -> bool {
-        self.0.iter().any(|run| run.contains(day))
+        self.first_from(day) == Some(day)
+    }
+
+    /// The first of its days that is `day` or later.
+    pub fn first_from(&self, day: Day) -> Option<Day> {
+        let run = self.0.get(self.0.partition_point(|run| run.last < day))?;
+        Some(run.first.max(day))
+    }
+
+    pub fn touches(&self, days: Days) -> bool {
+        self.first_from(days.first).is_some_and(|day| day <= days.last)
+    }
+
+    /// From the first to the last of its days that are within `days`.
+    pub fn span_within(&self, days: Days) -> Option<Days> {
+        self.runs().map(|run| run.within(days)).filter(|run| run.count() > 0).reduce(Days::spanning)
     }
 
     pub fn add(&mut self, days: Days) {
-        self.remove(days);
-        self.0.push(days);
+        if days.count() == 0 {
+            return;
+        }
+        let start = self.0.partition_point(|run| run.last + 1 < days.first);
+        let end = self.0.partition_point(|run| run.first <= days.last + 1);
+        let joined = self.0[start..end].iter().copied().fold(days, Days::spanning);
+        self.0.splice(start..end, [joined]);
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        for run in other.runs() {
+            self.add(run);
+        }
     }
 
     pub fn remove(&mut self, days: Days) {

@@ -71,6 +71,9 @@ pub enum Command {
     Erase {
         /// As events spell it
         id: String,
+        /// Erase it although the store has never seen it, so that it is never stored
+        #[arg(long)]
+        unknown: bool,
     },
     /// Copy the store, even while it is served
     Backup {
@@ -86,8 +89,11 @@ pub enum Command {
     Check,
     /// Go on reading a topic that stopped because records are missing
     AcceptGap {
-        /// One of kafka.topics
+        /// One of kafka.topics or, with --keep-offsets, a stopped cluster's cluster.topic
         topic: String,
+        /// Go on at the stored offsets, as the topic has moved with its offsets to other brokers
+        #[arg(long)]
+        keep_offsets: bool,
     },
     /// Look at a cluster
     #[command(subcommand)]
@@ -121,6 +127,8 @@ pub enum ClusterCommand {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
+    /// Make this node's keep, dimensions, activity and limits the cluster's, even if that deletes history
+    Apply,
 }
 
 #[derive(Args)]
@@ -143,6 +151,12 @@ pub struct ImportOptions {
     /// For ambiguous times, like %d/%m/%Y
     #[arg(long)]
     pub time_format: Option<String>,
+    /// The project to read, where the files hold several
+    #[arg(long, value_name = "NAME")]
+    pub project: Vec<String>,
+    /// Count the records even where an overlap cannot be resolved, or a --field is never found
+    #[arg(long)]
+    pub yes: bool,
     /// Show how the first records are understood, and store nothing
     #[arg(long)]
     pub dry_run: bool,

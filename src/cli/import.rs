@@ -1,5 +1,6 @@
 //! `import`.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -9,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::ImportOptions;
-use super::output::{self, Format, printable};
+use super::output::{self, Format};
 use super::target::Target;
 use super::{SOME_REJECTED, say};
 use crate::clock::Clock;
@@ -17,7 +18,8 @@ use crate::error::{Error, Result, invalid};
 use crate::event::Counts;
 use crate::event::input::{Input, Paths};
 use crate::settings::Settings;
-use crate::source::file::{self, Import, Preview};
+use crate::source::file::{Import, Preview};
+use crate::text::printable;
 
 impl ImportOptions {
     fn import_of(&self, path: &Path) -> Result<Import> {
@@ -26,18 +28,37 @@ impl ImportOptions {
                 text.split_once('=').ok_or_else(|| invalid(format!("--field: {text:?} is not FIELD=PATH")))?;
             Ok((name.trim().into(), Paths::One(path.trim().into())))
         };
-        let fields = self.fields.iter().map(field).collect::<Result<_>>()?;
-        let input =
-            Input { preset: self.preset.clone(), time_format: self.time_format.clone(), fields, ..Input::default() };
+        let fields: BTreeMap<String, Paths> = self.fields.iter().map(field).collect::<Result<_>>()?;
+        let required_fields = fields.keys().cloned().collect();
+        let project = (!self.project.is_empty()).then(|| Paths::Many(self.project.clone()));
+        let input = Input {
+            preset: self.preset.clone(),
+            time_format: self.time_format.clone(),
+            fields,
+            project,
+            ..Input::default()
+        };
         let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
-        Ok(Import { name, from: self.from.clone(), to: self.to.clone(), input })
+        Ok(Import {
+            name,
+            from: self.from.clone(),
+            to: self.to.clone(),
+            input,
+            required_fields,
+            is_confirmed: self.yes,
+            is_growing: may_be_cut(path),
+        })
     }
+}
+
+fn may_be_cut(path: &Path) -> bool {
+    path.is_file() && crate::files::is_being_written(path)
 }
 
 fn open(path: &Path, progress: &ProgressBar) -> Result<Box<dyn Read + Send>> {
     let bytes: Box<dyn Read + Send> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
-    file::open(progress.wrap_read(bytes))
+    Ok(Box::new(progress.wrap_read(bytes)))
 }
 
 /// Also finds a misspelt name before anything is folded.
@@ -66,7 +87,8 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
             summary.rejected.iter().map(|record| format!("{}, {}: {}", import.name, record.place(), record.reason));
         let advice =
             summary.advice.iter().map(|advice| format!("{}: nearly every record was rejected. {advice}", import.name));
-        progress.suspend(|| rejected.chain(advice).for_each(|line| eprintln!("{}", printable(&line))));
+        let warnings = summary.warnings.iter().map(|warning| format!("{}: warning: {warning}", import.name));
+        progress.suspend(|| rejected.chain(advice).chain(warnings).for_each(|line| eprintln!("{}", printable(&line))));
         counts.add(&summary.counts);
         already += summary.already_imported;
     }
@@ -84,7 +106,7 @@ pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOpt
         let import = options.import_of(path)?;
         let preview = open(path, &ProgressBar::hidden()).and_then(|text| match target {
             Some(target) => target.preview(&import, text),
-            None => import.preview(&schema, &settings.input, text, Clock::system().millis()),
+            None => import.preview(&schema, &settings.input, text, Clock::system().millis(), &std::env::temp_dir()),
         });
         let Preview { records, advice } = preview.map_err(|error| error.about(&import.name))?;
         say(printable(&import.name))?;

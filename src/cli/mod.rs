@@ -83,9 +83,12 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
 
     match &arguments.command {
-        Command::Serve { listen } => serve::serve(Settings { listen: listen.unwrap_or(settings.listen), ..settings })?,
+        Command::Serve { listen } => serve::serve(
+            Settings { listen: listen.unwrap_or(settings.listen), ..settings },
+            arguments.config.as_deref(),
+        )?,
         Command::Demo { listen, population } => {
-            simulate::demo(settings, *listen, arguments.data.is_some(), population)?
+            simulate::demo(settings, *listen, arguments.data.is_some(), population, arguments.config.as_deref())?
         }
         Command::Simulate(options) => simulate::simulate(&settings, options)?,
         Command::Import(options) if options.dry_run => match target(Need::Change) {
@@ -106,7 +109,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
             remove(target, Operation::Forget { from: from.clone(), to: to.clone() })?;
         }
-        Command::Erase { id } => remove(target(Need::Change)?, Operation::Erase(id.clone()))?,
+        Command::Erase { id, unknown } => {
+            remove(target(Need::Change)?, Operation::Erase { id: id.clone(), unknown: *unknown })?
+        }
         Command::Backup { folder } => {
             report(&target(Need::Change)?.perform(&Operation::Backup(std::path::absolute(folder)?))?)?
         }
@@ -122,16 +127,23 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
                 target => say(format!("# {}", target?.perform(&Operation::Check)?.as_str().unwrap_or_default()))?,
             }
         }
-        Command::AcceptGap { topic } => {
+        Command::AcceptGap { topic, keep_offsets: true }
+            if let Some(cluster) = settings.cluster.as_ref().filter(|cluster| cluster.topic == *topic) =>
+        {
+            crate::cluster::accept_move(&settings.kafka, cluster)?;
+            say("the cluster goes on at the stored offsets; start its nodes")?;
+        }
+        Command::AcceptGap { topic, keep_offsets } => {
             let target = match target(Need::Change)? {
                 Target::Store(node) => Target::Store(Node::reading_topics(*node)?.into()),
                 server => server,
             };
-            report(&target.perform(&Operation::AcceptGap(topic.clone()))?)?;
+            report(&target.perform(&Operation::AcceptGap { topic: topic.clone(), keep_offsets: *keep_offsets })?)?;
         }
         Command::Cluster(ClusterCommand::Status { format }) => {
             output::print(&target(Need::Read)?.perform(&Operation::ClusterStatus)?, *format)?
         }
+        Command::Cluster(ClusterCommand::Apply) => report(&target(Need::Change)?.perform(&Operation::ClusterApply)?)?,
         Command::Reshard { from_store, from_checkpoints } => {
             let origin = from_store
                 .clone()

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::say;
 use crate::error::Result;
+use crate::text::{printable, printable_json};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -15,12 +16,6 @@ pub enum Format {
     Table,
     Json,
     Csv,
-}
-
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|c| if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) });
-    shown
 }
 
 pub fn printable_lines(text: &str) -> String {
@@ -58,13 +53,14 @@ fn cell(value: &Value, format: Format) -> String {
             .map(|(name, value)| format!("{}: {}", printable(name), cell(value, format)))
             .collect::<Vec<_>>()
             .join("; "),
-        _ => value.to_string(),
+        _ => printable_json(&value.to_string()).into(),
     }
 }
 
 /// A row, with the list of a retention answer spread over its named columns.
 fn flat(row: &Value, answer: &Value) -> Map<String, Value> {
     let mut row = row.as_object().cloned().unwrap_or_default();
+    row.shift_remove("warnings");
     if let (Some(Value::Array(values)), Some(names)) = (row.shift_remove("retained"), answer["columns"].as_array()) {
         row.retain(|name, _| name != "ended" && name != "complete");
         row.extend(names.iter().map(|name| name.as_str().unwrap_or_default().to_owned()).zip(values));
@@ -85,16 +81,23 @@ pub fn aligned(rows: Vec<Vec<String>>, is_number: impl Fn(usize) -> bool) -> Str
     table.trim_fmt()
 }
 
-pub fn print(answer: &Value, format: Format) -> Result<()> {
-    if format == Format::Json {
-        return say(answer);
-    }
+/// On standard error, so that what is piped on stays data.
+pub fn print_caveats(answer: &Value) {
     if answer["truncated"] == true {
         eprintln!("Some events were past the series budget, so these figures may be too low.");
     }
+    for warning in answer["warnings"].as_array().into_iter().flatten() {
+        eprintln!("warning: {}", printable(warning.as_str().unwrap_or_default()));
+    }
+}
+
+pub fn print(answer: &Value, format: Format) -> Result<()> {
+    if format == Format::Json {
+        return say(printable_json(&answer.to_string()));
+    }
     let mut rows: Vec<_> = match answer.get("rows") {
         Some(Value::Array(rows)) => rows.iter().map(|row| flat(row, answer)).collect(),
-        Some(_) => return Err(crate::error::Kind::Expired.error("some of those days have expired")),
+        Some(_) => return Err(crate::error::Kind::Unknown.error("some of those days have expired")),
         None if format == Format::Csv => vec![flat(answer, answer)],
         None => {
             let fields = flat(answer, answer).into_iter().map(|(name, value)| vec![name, cell(&value, format)]);

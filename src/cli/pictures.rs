@@ -3,8 +3,8 @@
 use console::Style;
 use serde_json::Value;
 
-use super::output::printable;
 use crate::query::user::UserAnswer;
+use crate::text::printable;
 
 /// Blues of the 256-colour palette, from the palest.
 const SHADES: [u8; 6] = [195, 153, 111, 69, 26, 19];
@@ -69,6 +69,5 @@ pub fn triangle(answer: &Value) -> String {
     }
     lines.push(line("average", "", list(&answer["average"]).iter().map(|ratio| shade(ratio.as_f64())).collect()));
     lines.extend((columns.len() > room).then(|| format!("{} more columns with --format csv", columns.len() - room)));
-    lines.extend((answer["truncated"] == true).then(|| "Some events were past the series budget.".into()));
     lines.join("\n")
 }

@@ -10,6 +10,7 @@ use super::target::Target;
 use crate::engine::QUESTIONS;
 use crate::error::{Result, invalid, unavailable};
 use crate::query::{IdStream, Param, Params, Spec};
+use crate::text::{printable, printable_json};
 
 pub struct Asked {
     name: String,
@@ -85,6 +86,7 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
         return print_ids(target.ids(asked.params.clone())?, asked.format);
     };
     let answer = target.ask(listed, asked.params.clone())?;
+    output::print_caveats(&answer);
     match (asked.name.as_str(), asked.format) {
         ("retention", Format::Table) if std::io::stdout().is_terminal() => super::say(pictures::triangle(&answer)),
         ("user", Format::Table) if std::io::stdout().is_terminal() => {
@@ -106,8 +108,8 @@ fn print_ids(lines: impl std::io::Read, format: Format) -> Result<()> {
     while lines.read_line(&mut line).map_err(|why| unavailable(format!("the list is not complete: {why}")))? > 0 {
         let id = || serde_json::from_str::<String>(&line).map_err(invalid);
         match format {
-            Format::Json => out.write_all(line.as_bytes())?,
-            Format::Table => writeln!(out, "{}", output::printable(&id()?))?,
+            Format::Json => writeln!(out, "{}", printable_json(line.trim_end()))?,
+            Format::Table => writeln!(out, "{}", printable(&id()?))?,
             Format::Csv
                 if line
                     .trim_end()

@@ -1,6 +1,7 @@
 //! `serve`: starts the sources, the scheduler and the server, and stops them in order.
 
 use std::net::TcpListener;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::node::Node;
 use crate::rollup::Scheduler;
 use crate::settings::{Secret, Settings};
 use crate::stop::{Worker, exit_at_once, finish_within};
+use crate::watchdog;
 
 const FAILURE_CHECK: Duration = Duration::from_millis(200);
 /// With the time that requests get to finish, this stays under the minute that the files in `deploy/` allow.
@@ -23,14 +25,15 @@ pub fn bind(settings: &Settings) -> Result<TcpListener> {
         .map_err(|error| Error::from(error).about(format!("listening on {}", settings.listen)))
 }
 
-pub fn serve(settings: Settings) -> Result<()> {
+pub fn serve(settings: Settings, config: Option<&Path>) -> Result<()> {
     let node = Node::for_serving(settings)?;
     let listener = bind(&node.settings)?;
-    run(node, listener)
+    run(node, listener, config)
 }
 
 /// Returns on SIGTERM or SIGINT, with everything that was read committed, or after a commit has failed.
-pub fn run(node: Node, listener: TcpListener) -> Result<()> {
+/// SIGHUP reads `config` again.
+pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<()> {
     let node = Arc::new(node);
     Contact::remove(&node.settings.data);
     node.settings.remember(&node.settings.data)?;
@@ -38,19 +41,26 @@ pub fn run(node: Node, listener: TcpListener) -> Result<()> {
 
     let (scheduler, secret) = (Scheduler::new(node.clone()), Secret::random());
     let url = Contact::url(&node.settings, listener.local_addr()?);
-    let server = Server::new(node.clone(), listener, scheduler.gauges.clone(), secret.clone())?;
+    let server = Server::new(node.clone(), scheduler.gauges.clone(), secret.clone())?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("http").build()?;
-    let [mut terminate, mut interrupt] = {
+    let [mut terminate, mut interrupt, mut hang_up] = {
         let _inside = runtime.enter();
-        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]
+        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?]
     };
-    let workers: Vec<Worker> = scheduler.spawn().into_iter().chain(node.spawn()?).collect();
+    let watchdog = watchdog::spawn(node.settings.limits.stall_time);
+    let workers: Vec<Worker> = scheduler.spawn().into_iter().chain(node.spawn()?).chain([watchdog]).collect();
     Contact::leave(&node.settings.data, &url, &secret)?;
     tracing::info!(url, data = %node.settings.data.display(), version = env!("CARGO_PKG_VERSION"), "serving");
     super::say(format!("Tallyfold is at {url}"))?;
 
     let service = node.service.clone();
-    let served = runtime.block_on(server.run(async move {
+    let (reloaded, config, data) = (server.clone(), config.map(Path::to_owned), node.settings.data.clone());
+    runtime.spawn(async move {
+        while hang_up.recv().await.is_some() {
+            tokio::task::block_in_place(|| reload(&reloaded, config.as_deref(), &data));
+        }
+    });
+    let served = runtime.block_on(server.run(listener, async move {
         let failed = async {
             while service.failure().is_none() {
                 tokio::time::sleep(FAILURE_CHECK).await;
@@ -74,4 +84,17 @@ pub fn run(node: Node, listener: TcpListener) -> Result<()> {
         tracing::error!("gave up waiting for Kafka, the checkpoints or the disk; nothing is lost");
         exit_at_once(super::FAILED)
     }))
+}
+
+fn reload(server: &Server, config: Option<&Path>, data: &Path) {
+    if let Err(error) = Settings::load(config, Some(data), None).and_then(|(settings, _)| server.reload(&settings)) {
+        return tracing::error!("SIGHUP: the tokens and the certificate stay as they were: {error}");
+    }
+    tracing::info!("SIGHUP: reloaded the tokens and the certificate");
+    for (name, _) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        if name.starts_with("TALLYFOLD_") && name.ends_with("TOKEN") {
+            tracing::warn!("{name} is a variable, so only a restart can change it");
+        }
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::io::{BufWriter, Write};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::BaseRecord;
 
 use super::arguments::{Population, SimulateOptions};
 use super::serve;
@@ -51,7 +51,7 @@ impl Outlet {
         match self {
             Self::Lines(lines) => Ok(writeln!(lines, "{}", event.json)?),
             Self::Kafka(sender, topics) => {
-                sender.send(BaseRecord::to(&topics[usize::from(event.is_visit)]).payload(event.json.as_bytes()))
+                sender.send(&topics[usize::from(event.is_visit)], None, event.json.as_bytes())
             }
         }
     }
@@ -92,7 +92,13 @@ pub fn simulate(settings: &Settings, options: &SimulateOptions) -> Result<()> {
 }
 
 /// Takes only the address, the tokens and the like from the configuration: a demo never touches real data.
-pub fn demo(base: Settings, listen: Option<SocketAddr>, has_own_data: bool, population: &Population) -> Result<()> {
+pub fn demo(
+    base: Settings,
+    listen: Option<SocketAddr>,
+    has_own_data: bool,
+    population: &Population,
+    config: Option<&Path>,
+) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("tallyfold-demo-").tempdir()?;
     let data = if has_own_data { base.data } else { scratch.path().into() };
     if database_path(&data).exists() {
@@ -145,5 +151,5 @@ pub fn demo(base: Settings, listen: Option<SocketAddr>, has_own_data: bool, popu
             tracing::warn!(%error, "live traffic stopped");
         }
     });
-    serve::run(node, listener)
+    serve::run(node, listener, config)
 }

@@ -22,7 +22,7 @@ use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
 use crate::query::{IdStream, Params, Spec};
 use crate::settings::{Secret, Settings};
-use crate::source::file::{Import, Preview, Summary};
+use crate::source::file::{Import, Preview, Summary, head};
 use crate::store::{FolderLock, database_path};
 
 /// What a server leaves in its data folder for the commands of whoever can read that.
@@ -183,11 +183,10 @@ impl Target {
     pub fn preview(&self, import: &Import, text: Box<dyn Read + Send>) -> Result<Preview> {
         match self {
             Self::Store(node) => {
-                import.preview(&node.service.schema, &node.settings.input, text, node.service.clock.millis())
+                let now = node.service.clock.millis();
+                import.preview(&node.service.schema, &node.settings.input, text, now, &node.settings.data)
             }
-            Self::Server(remote) => {
-                remote.send_text("admin/preview", import, Body::new(text.take(Preview::BYTES as u64)))
-            }
+            Self::Server(remote) => remote.send_text("admin/preview", import, Body::new(head(text, Preview::BYTES)?)),
         }
     }
 

@@ -70,6 +70,11 @@ impl Checkpoints {
         }
     }
 
+    pub fn replace(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        RUNTIME.block_on(self.0.put(&name.into(), bytes.into()))?;
+        Ok(())
+    }
+
     fn list(&self, prefix: &str) -> Result<Vec<ObjectMeta>> {
         Ok(RUNTIME.block_on(async { self.0.list(Some(&prefix.into())).try_collect().await })?)
     }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata, Rebalance};
+use rdkafka::error::RDKafkaErrorCode;
 
 use super::{Setup, WAIT};
 use crate::error::Result;
-use crate::source::kafka::Quiet;
-use crate::stop::{Worker, finish_within};
+use crate::source::kafka::{Bounded, Quiet};
+use crate::stop::Worker;
+use crate::telemetry::{Severity, TELEMETRY};
+use crate::watchdog::Pulse;
 
 /// A member's client id is this and its address, which is how nodes find each other.
 const CLIENT_PREFIX: &str = "tallyfold@";
-/// Closing can hang: once the group is left, librdkafka drops a rebalance callback's requests without a reply.
-/// A member that could not leave in this time is put out by the session timeout.
-const LEAVE_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Default)]
 pub struct Share {
@@ -52,9 +52,10 @@ impl ConsumerContext for Listener {
 
 pub struct Membership {
     // In this order: the poller holds the consumer last, and closes it.
-    pub consumer: Arc<BaseConsumer<Listener>>,
+    pub consumer: Arc<Bounded<BaseConsumer<Listener>>>,
     _poller: Worker,
     group: String,
+    topic: String,
 }
 
 impl Membership {
@@ -70,16 +71,26 @@ impl Membership {
         config
             .set("client.id", format!("{CLIENT_PREFIX}{}", setup.cluster.advertise))
             .set("partition.assignment.strategy", strategy);
-        let consumer: Arc<BaseConsumer<Listener>> = Arc::new(config.create_with_context(Listener::default())?);
+        let consumer: BaseConsumer<Listener> = config.create_with_context(Listener::default())?;
         consumer.subscribe(&[topic])?;
-        let polled = consumer.clone();
+        let consumer = Arc::new(Bounded::new(consumer));
+        let (polled, subject) = (consumer.clone(), format!("group {group}"));
         let poller = Worker::spawn("group", move |stop| {
+            let (pulse, mut turn) = (Pulse::resting(&subject), 0);
             while !stop.is_set() {
-                polled.poll(Duration::from_millis(100));
+                pulse.beat();
+                if let Some(Err(error)) = polled.poll(Duration::from_millis(100))
+                    && let Some(refusal) = error.rdkafka_error_code().and_then(explain_refusal)
+                {
+                    TELEMETRY.raise(&subject, Severity::Problem, refusal);
+                }
+                let latest = polled.context().0.lock().turn;
+                if std::mem::replace(&mut turn, latest) != latest {
+                    TELEMETRY.resolve(&subject);
+                }
             }
-            finish_within(LEAVE_TIME, move || drop(polled));
         });
-        Ok(Self { consumer, _poller: poller, group: group.into() })
+        Ok(Self { consumer, _poller: poller, group: group.into(), topic: topic.into() })
     }
 
     pub fn share(&self) -> Share {
@@ -92,15 +103,32 @@ impl Membership {
 
     /// The addresses of the group's members. The group's own connection is held up during a rebalance, so
     /// `asker` should be another client.
-    pub fn members(&self, asker: &BaseConsumer<Quiet>) -> Result<Vec<String>> {
-        while asker.poll(Duration::ZERO).is_some() {}
-        let groups = asker.fetch_group_list(Some(&self.group), WAIT / 5)?;
-        // An empty list is a null pointer, which the binding must not be asked to slice.
-        let members = groups
-            .groups()
-            .iter()
-            .filter(|group| !matches!(group.state(), "Empty" | "Dead"))
-            .flat_map(|group| group.members());
-        Ok(members.filter_map(|member| member.client_id().strip_prefix(CLIENT_PREFIX)).map(String::from).collect())
+    pub fn members(&self, asker: &Bounded<BaseConsumer<Quiet>>) -> Result<Vec<String>> {
+        let (group, topic) = (self.group.clone(), self.topic.clone());
+        asker.call("listing a group", 2 * WAIT / 5, move |asker| {
+            while asker.poll(Duration::ZERO).is_some() {}
+            // Only the brokers that the client knows are asked, and it forgets one that was down.
+            asker.fetch_metadata(Some(&topic), WAIT / 5)?;
+            let groups = asker.fetch_group_list(Some(&group), WAIT / 5)?;
+            // An empty list is a null pointer, which the binding must not be asked to slice.
+            let with_members = groups.groups().iter().filter(|group| !matches!(group.state(), "Empty" | "Dead" | ""));
+            let members = with_members.flat_map(|group| group.members());
+            Ok(members.filter_map(|member| member.client_id().strip_prefix(CLIENT_PREFIX)).map(String::from).collect())
+        })
     }
+}
+
+/// `None` for an error that passes by itself.
+fn explain_refusal(code: RDKafkaErrorCode) -> Option<String> {
+    use RDKafkaErrorCode as Code;
+    let remedy = match code {
+        Code::GroupAuthorizationFailed => "; this node needs the permission Read on the group",
+        Code::InvalidSessionTimeout => {
+            "; cluster.session_timeout must be within the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms"
+        }
+        Code::InconsistentGroupProtocol => "; other consumers use a group of this name",
+        Code::InvalidGroupId | Code::GroupMaxSizeReached | Code::UnsupportedVersion | Code::Fatal => "",
+        _ => return None,
+    };
+    Some(format!("Kafka refuses this node: {code}{remedy}"))
 }

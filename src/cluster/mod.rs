@@ -6,6 +6,7 @@
 
 mod checkpoints;
 mod direct;
+mod lease;
 mod membership;
 mod owner;
 pub mod peers;
@@ -14,18 +15,21 @@ mod replica;
 mod reshard;
 mod router;
 mod setup;
+mod shape;
+mod upkeep;
 pub mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::BaseConsumer;
+use parking_lot::RwLock;
 use serde_json::json;
 
 pub use reshard::{Origin, reshard};
 pub use router::Router;
-pub use setup::Setup;
+pub use setup::{Setup, accept_move};
+pub use upkeep::READINESS;
 
 use crate::client::{self, COUNT_HEADER};
 use crate::clock::Clock;
@@ -35,14 +39,13 @@ use crate::error::{Error, Kind, Result, unavailable};
 use crate::event::{Batch, Rejected};
 use crate::query::{IdStream, Request};
 use crate::settings::{self, Settings};
-use crate::source::kafka::{Probe, Quiet};
-use crate::stop::Worker;
+use crate::shape::{Keep, Shape};
 use crate::store::FolderLock;
-use crate::telemetry::{Severity, TELEMETRY};
+use crate::telemetry::TELEMETRY;
 use direct::Direct;
-use membership::Membership;
 use owner::Owner;
 use peers::{Ask, Peers, SHARDS_HEADER, ShardStatus};
+use shape::AgreedShape;
 
 /// How long Kafka may take over a request.
 const WAIT: Duration = Duration::from_secs(10);
@@ -52,8 +55,13 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub struct Cluster {
     owner: Owner,
-    peers: Peers,
+    pub peers: Peers,
     direct: Direct,
+    /// By this node's settings.
+    own_shape: Shape,
+    shape: Arc<AgreedShape>,
+    /// When this node last asked where the shuffle partitions end, and what it heard.
+    ends: RwLock<(Instant, Vec<Option<i64>>)>,
     _lock: FolderLock,
 }
 
@@ -68,88 +76,24 @@ impl Cluster {
         let lock = FolderLock::take(&settings.data)?;
         let (setup, options) = (Arc::new(Setup::join(settings, cluster)?), settings.engine_options(clock));
         // One node may come to hold every shard.
-        let options = Options { cache_bytes: options.cache_bytes / cluster.shards as usize, ..options };
+        let cache_bytes = options.cache_bytes / cluster.shards as usize;
+        // Nothing expires until the shard's log says so.
+        let options = Options { cache_bytes, keep: Keep::FOREVER, ..options };
         let owner = Owner { setup, options, disk: settings.disk(), shards: Arc::default() };
         TELEMETRY.cluster_shards.with_label_values::<&str>(&[]).set(cluster.shards.into());
         Ok(Arc::new(Self {
             owner,
             peers: Peers::new(settings, cluster.token.clone())?,
             direct: Direct::default(),
+            own_shape: settings.shape(),
+            shape: Arc::default(),
+            ends: RwLock::new((Instant::now(), Vec::new())),
             _lock: lock,
         }))
     }
 
     pub fn setup(&self) -> &Arc<Setup> {
         &self.owner.setup
-    }
-
-    /// Joins the shards' group.
-    pub fn spawn(self: &Arc<Self>) -> Result<Vec<Worker>> {
-        let (setup, topic) = (self.setup(), &self.setup().cluster.topic);
-        let membership = Arc::new(Membership::join(setup, topic, topic, "cooperative-sticky")?);
-        let asker: BaseConsumer<Quiet> = setup.kafka.client(&[]).create_with_context(Quiet::default())?;
-        let probe = Probe::new(&setup.kafka, topic)?;
-        TELEMETRY.raise("cluster", Severity::Starting, "joining");
-
-        let (cluster, member) = (self.clone(), membership.clone());
-        let shards = Worker::spawn("shards", move |stop| {
-            let (mut workers, mut turn) = (BTreeMap::new(), 0);
-            while !stop.wait(TICK) {
-                let share = member.share();
-                if std::mem::replace(&mut turn, share.turn) != share.turn {
-                    cluster.owner.take_on(&share.partitions, &mut workers);
-                }
-                cluster.report_readiness(turn > 0);
-            }
-            cluster.owner.shards.write().clear();
-            workers.values().for_each(Worker::signal);
-        });
-        let cluster = self.clone();
-        let watch = Worker::spawn("peers", move |stop| {
-            while !stop.wait(3 * TICK) {
-                if let Ok(mut members) = membership.members(&asker) {
-                    members.retain(|address| *address != cluster.setup().cluster.advertise);
-                    members.sort();
-                    members.dedup();
-                    *cluster.peers.addresses.write() = members;
-                }
-                let _ = cluster.report_lag(&probe);
-            }
-        });
-        let cluster = self.clone();
-        let direct = Worker::spawn("direct", move |stop| {
-            while !stop.wait(TICK) {
-                cluster.direct.commit_if_due();
-            }
-        });
-        Ok(vec![direct, watch, shards])
-    }
-
-    fn report_readiness(&self, has_joined: bool) {
-        let mut behind = Vec::new();
-        for (shard, owned) in self.owner.shards.read().iter() {
-            let is_serving = owned.serving().is_some();
-            TELEMETRY.shard_serving.with_label_values(&[&shard.to_string()]).set(is_serving.into());
-            behind.extend((!is_serving).then(|| shard.to_string()));
-        }
-        if !behind.is_empty() {
-            TELEMETRY.raise("cluster", Severity::Starting, format!("shard {} has not caught up", behind.join(", ")));
-        } else if has_joined {
-            TELEMETRY.resolve("cluster");
-        }
-    }
-
-    fn report_lag(&self, probe: &Probe) -> Result<()> {
-        let ends = probe.offsets(self.setup().cluster.shards as i32, rdkafka::Offset::End)?;
-        self.owner.shards.read().iter().try_for_each(|(&shard, owned)| {
-            let at = owned
-                .engine
-                .read()
-                .as_ref()
-                .map_or(Ok(0), |engine| replica::cursor(&engine.snapshot()).map(|at| at.offset))?;
-            TELEMETRY.shard_lag.with_label_values(&[&shard.to_string()]).set((ends[shard as usize] - at).max(0) as f64);
-            Ok(())
-        })
     }
 
     fn serving(&self) -> Vec<(u32, Arc<Engine>)> {
@@ -180,8 +124,13 @@ impl Cluster {
             .error("this is stored in Kafka and will count once its shards are back; do not send it again"))
     }
 
-    /// A row for each shard, with the node that owns it.
-    pub fn status(&self) -> Result<serde_json::Value> {
+    /// The address of the node that serves the first shard, and so runs all imports.
+    pub fn keeper_address(&self) -> Result<String> {
+        let keeper = self.shard_statuses()?.remove(&wire::KEEPER).filter(|status| status.is_serving);
+        keeper.map(|status| status.node).ok_or_else(|| missing([wire::KEEPER], None))
+    }
+
+    fn shard_statuses(&self) -> Result<BTreeMap<u32, ShardStatus>> {
         let peers::Reply::Parts(own) = self.answer(&Ask::Status)? else { unreachable!("a status is parts") };
         let mut known: BTreeMap<u32, ShardStatus> = BTreeMap::new();
         for (shard, status) in own.into_iter().chain(self.peers.ask_all(&Ask::Status, WAIT / 5).flatten().flatten()) {
@@ -189,6 +138,12 @@ impl Cluster {
                 known.insert(shard, codec::decode(&status)?);
             }
         }
+        Ok(known)
+    }
+
+    /// A row for each shard, with the node that owns it.
+    pub fn status(&self) -> Result<serde_json::Value> {
+        let known = self.shard_statuses()?;
         let row = |shard| match known.get(&shard) {
             None => {
                 json!({ "shard": shard, "node": null, "state": "missing", "users": null, "offset": null, "checkpoint": null })
@@ -208,8 +163,9 @@ impl Shards for Cluster {
         if elsewhere.is_empty() {
             return Ok(parts);
         }
-        for answer in
-            self.peers.ask_all(&Ask::Partials(request.clone(), elsewhere.clone()), request.context.time_limit + TICK)
+        for answer in self
+            .peers
+            .ask_all(&Ask::Partials(request.clone(), elsewhere.clone()), request.context.deadline.time_left() + TICK)
         {
             match answer {
                 Ok(found) => parts.extend(
@@ -238,7 +194,7 @@ impl Shards for Cluster {
                     elsewhere.retain(|shard| !shards.contains(shard));
                     parts.push(Part::Remote(IdStream { count, lines: Box::new(response) }));
                 }
-                Err(error) if error.kind == Kind::Expired => return Err(error),
+                Err(error) if error.kind == Kind::Unknown => return Err(error),
                 Err(error) => cause = Some(error),
             }
         }
@@ -255,6 +211,14 @@ impl Shards for Cluster {
 
     fn settle(&self) -> Result<()> {
         self.wait_until_visible(self.direct.settle(self.setup())?)
+    }
+
+    fn keeper(&self) -> Option<Arc<Engine>> {
+        self.owner.shards.read().get(&wire::KEEPER)?.engine_once_caught_up()
+    }
+
+    fn agreed_shape(&self) -> Option<Shape> {
+        self.shape.get().map(|agreed| agreed.shape)
     }
 
     fn local(&self) -> Vec<Arc<Engine>> {

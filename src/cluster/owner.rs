@@ -3,32 +3,76 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
 use super::Setup;
+use super::lease::Lease;
 use super::replica::{self, Replica};
 use crate::engine::{Disk, Engine, Options};
 use crate::error::Result;
 use crate::event::Batch;
 use crate::stop::{Stop, Worker};
 use crate::telemetry::{Severity, TELEMETRY};
+use crate::watchdog::Pulse;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+/// A reader that has stood still for so long while records wait is made anew.
+const STUCK_TIME: Duration = Duration::from_secs(20);
+
 pub struct Owned {
     pub engine: RwLock<Option<Arc<Engine>>>,
-    /// Set on catching up, and renewed while the shard follows its log. A node that was frozen finds it lapsed.
-    current_until: Mutex<Option<Instant>>,
+    lease: Mutex<Lease>,
     /// The newest checkpoint's offset.
     pub checkpointed: Mutex<Option<i64>>,
+    pulse: Pulse,
+    /// The committed offset, and since when it has stood there with records waiting.
+    standstill: Mutex<Option<(i64, Instant)>>,
+    is_stuck: AtomicBool,
 }
 
 impl Owned {
+    fn new(shard: u32) -> Self {
+        Self {
+            engine: RwLock::default(),
+            lease: Mutex::default(),
+            checkpointed: Mutex::default(),
+            pulse: Pulse::resting(subject(shard)),
+            standstill: Mutex::default(),
+            is_stuck: false.into(),
+        }
+    }
+
     fn is_current(&self) -> bool {
-        self.current_until.lock().is_some_and(|until| Instant::now() < until)
+        self.lease.lock().is_valid(Instant::now())
+    }
+
+    /// `None` while the shard is not open.
+    pub fn committed(&self) -> Result<Option<i64>> {
+        let snapshot = self.engine.read().as_ref().map(|engine| engine.snapshot());
+        snapshot.map(|snapshot| Ok(replica::cursor(&snapshot)?.offset)).transpose()
+    }
+
+    /// See [`Lease::observe`].
+    pub fn observe(&self, asked_at: Instant, end: Option<i64>, committed: i64, is_paused: bool) {
+        self.lease.lock().observe(asked_at, end, committed);
+        let mut standstill = self.standstill.lock();
+        if is_paused || end.is_none_or(|end| end <= committed) {
+            *standstill = None;
+            return self.pulse.rest();
+        }
+        standstill.take_if(|(offset, _)| *offset != committed);
+        let (_, since) = *standstill.get_or_insert((committed, Instant::now()));
+        self.pulse.waiting_since(since);
+        self.is_stuck.store(since.elapsed() > STUCK_TIME, Ordering::Relaxed);
+    }
+
+    /// Also while it is behind, as it may be during an import of its own.
+    pub fn engine_once_caught_up(&self) -> Option<Arc<Engine>> {
+        self.engine.read().clone().filter(|_| self.lease.lock().is_awake(Instant::now()))
     }
 
     pub fn serving(&self) -> Option<Arc<Engine>> {
@@ -61,7 +105,10 @@ impl Owner {
             workers.extract_if(.., |shard, _| !is_assigned(shard)).inspect(|(_, worker)| worker.signal()).collect();
         for shard in assigned.iter().map(|&shard| shard as u32) {
             workers.entry(shard).or_insert_with(|| {
-                let (owner, owned) = (self.clone(), self.shards.write().entry(shard).or_default().clone());
+                let (owner, owned) = (
+                    self.clone(),
+                    self.shards.write().entry(shard).or_insert_with(|| Owned::new(shard).into()).clone(),
+                );
                 Worker::spawn("shard", move |stop| owner.own(shard, &owned, &stop))
             });
         }
@@ -84,7 +131,9 @@ impl Owner {
             if let Err(error) = self.serve(shard, owned, stop) {
                 TELEMETRY.raise(&subject(shard), Severity::Problem, error);
             }
-            (*owned.engine.write(), *owned.current_until.lock()) = (None, None);
+            *owned.engine.write() = None;
+            *owned.lease.lock() = Lease::default();
+            owned.pulse.rest();
             stop.wait(RETRY);
         }
     }
@@ -108,20 +157,24 @@ impl Owner {
     /// Returns after a pause as long as the lease. What Kafka said before it, even where the log ends, is then old.
     fn follow(&self, replica: &Replica, owned: &Owned, stop: &Stop) -> Result<()> {
         let lease = self.setup.cluster.session_timeout / 2;
-        let mut until = Instant::now() + lease;
+        let (began, mut until) = (Instant::now(), Instant::now() + lease);
         replica.follow(&self.setup, |reached_end| {
             let now = Instant::now();
             if now >= std::mem::replace(&mut until, now + lease) {
-                *owned.current_until.lock() = None;
+                *owned.lease.lock() = Lease::default();
                 return Ok(false);
             }
-            let was_current = owned.current_until.lock().is_some();
-            if reached_end && !was_current {
+            if now > began + STUCK_TIME && owned.is_stuck.swap(false, Ordering::Relaxed) {
+                return Ok(false);
+            }
+            if reached_end && !owned.lease.lock().has_caught_up() {
                 replica.engine.commit(Batch::default())?;
+                let offset = replica::cursor(&replica.engine.snapshot())?.offset;
+                owned.lease.lock().catch_up(now, offset, until);
                 TELEMETRY.resolve(&subject(replica.shard));
                 tracing::info!(shard = replica.shard, "caught up");
             }
-            *owned.current_until.lock() = (reached_end || was_current).then_some(until);
+            owned.lease.lock().stay_awake(until);
             // Other nodes fold on, so a shard that pauses lets its lease lapse: its part would be too small.
             while self.disk.check().is_err() && !stop.wait(RETRY) {}
             Ok(!stop.is_set())
@@ -144,7 +197,8 @@ impl Owner {
         };
         let mut wait = RETRY;
         while !ended.wait(wait) {
-            if owned.is_current() {
+            // Also while it is behind: that is when the log may outrun its last checkpoint.
+            if owned.lease.lock().has_caught_up() {
                 match checkpoint() {
                     Ok(()) => TELEMETRY.resolve(&subject),
                     Err(error) => TELEMETRY.raise(&subject, Severity::Warning, error),

@@ -14,10 +14,12 @@ use crate::engine::encoded_partial;
 use crate::error::{Kind, Result, unavailable};
 use crate::query::{IdStream, Request};
 use crate::settings::{Secret, Settings};
+use crate::shape::{Agreement, Shape};
 
 /// The shards whose ids a stream holds.
 pub const SHARDS_HEADER: &str = "x-shards";
-pub const PATH: &str = "/v1/admin/peer";
+/// With the stored format, as nodes of two formats do not understand each other.
+pub const PATH: &str = "/v1/admin/peer/2";
 const PROGRESS_CHECK: Duration = Duration::from_millis(2);
 /// A node does not wait longer for a shard, which may be about to move.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -29,6 +31,8 @@ pub enum Ask {
     /// Answers for each shard once it has committed up to the offset.
     Reached(BTreeMap<u32, i64>),
     Status,
+    /// For a [`NodeStatus`], as the part of shard 0.
+    Node,
 }
 
 pub type Parts = Vec<(u32, Vec<u8>)>;
@@ -47,34 +51,68 @@ pub struct ShardStatus {
     pub users: u64,
 }
 
-pub struct Peers {
+#[derive(Serialize, Deserialize)]
+pub struct NodeStatus {
+    /// By its own settings.
+    pub shape: Shape,
+    pub agreement: Option<Agreement>,
+    /// Where each shuffle partition ended when it last looked, and how long ago that was.
+    pub ends: Vec<Option<i64>>,
+    pub ends_age: Duration,
+}
+
+/// What a reload of the settings replaces.
+#[derive(Clone)]
+struct Credentials {
     client: Client,
-    scheme: &'static str,
     token: Secret,
+}
+
+pub struct Peers {
+    credentials: RwLock<Credentials>,
+    scheme: &'static str,
     /// The other nodes. It stays as it is while Kafka is away, so that queries go on.
     pub addresses: RwLock<Vec<String>>,
 }
 
-impl Peers {
-    pub fn new(settings: &Settings, token: Secret) -> Result<Self> {
+impl Credentials {
+    fn new(settings: &Settings, token: Secret) -> Result<Self> {
         // Besides the system's authorities, nodes trust the chain that they serve themselves.
         let own = settings.tls.as_ref().map(|tls| std::fs::read(&tls.cert)).transpose()?.unwrap_or_default();
         let own = reqwest::Certificate::from_pem_bundle(&own).map_err(client::failed)?;
         let client =
             client::builder().no_proxy().tls_certs_merge(own).pool_idle_timeout(settings.limits.client_time / 2);
+        Ok(Self { client: client.build().map_err(client::failed)?, token })
+    }
+}
+
+impl Peers {
+    pub fn new(settings: &Settings, token: Secret) -> Result<Self> {
         Ok(Self {
-            client: client.build().map_err(client::failed)?,
+            credentials: Credentials::new(settings, token)?.into(),
             scheme: settings.scheme(),
-            token,
             addresses: RwLock::default(),
         })
     }
 
+    pub fn reload(&self, settings: &Settings, token: Secret) -> Result<()> {
+        *self.credentials.write() = Credentials::new(settings, token)?;
+        Ok(())
+    }
+
+    pub fn post(&self, address: &str, path: &str) -> reqwest::blocking::RequestBuilder {
+        let Credentials { client, token } = self.credentials.read().clone();
+        client.post(format!("{}://{address}{path}", self.scheme)).bearer_auth(token.expose())
+    }
+
     pub fn request(&self, address: &str, ask: &Ask) -> reqwest::blocking::RequestBuilder {
-        self.client
-            .post(format!("{}://{address}{PATH}", self.scheme))
-            .bearer_auth(self.token.expose())
-            .body(codec::encode(ask))
+        self.post(address, PATH).body(codec::encode(ask))
+    }
+
+    /// One for each other node; `None` if it did not answer.
+    pub fn statuses(&self) -> Vec<Option<NodeStatus>> {
+        let status = |parts: Result<Parts>| codec::decode(&parts.ok()?.pop()?.1).ok();
+        self.ask_all(&Ask::Node, LONGEST_WAIT * 2).map(status).collect()
     }
 
     /// Asks all at once, and gives each answer as it comes, so that nobody waits for a node that is not needed.
@@ -86,7 +124,7 @@ impl Peers {
                 let parts = client::send(request)
                     .and_then(|response: Response| codec::decode(&response.bytes().map_err(client::failed)?));
                 // A node that refuses this one's token is, to the caller, a node that is missing.
-                let is_answer = |kind| matches!(kind, Kind::Invalid | Kind::Expired | Kind::Damaged);
+                let is_answer = |kind| matches!(kind, Kind::Invalid | Kind::Unknown | Kind::Damaged);
                 answered.send(
                     parts
                         .map_err(|error| if is_answer(error.kind) { error } else { unavailable(error).about(address) }),
@@ -116,6 +154,16 @@ impl Cluster {
                 return Ok(Reply::Ids(shards, ids));
             }
             Ask::Reached(offsets) => self.reached(offsets)?.into_iter().map(|shard| (shard, Vec::new())).collect(),
+            Ask::Node => {
+                let (asked_at, ends) = self.ends.read().clone();
+                let status = NodeStatus {
+                    shape: self.own_shape.clone(),
+                    agreement: self.shape.get(),
+                    ends,
+                    ends_age: asked_at.elapsed(),
+                };
+                vec![(0, codec::encode(&status))]
+            }
             Ask::Status => {
                 let status = |(&shard, owned): (&u32, &std::sync::Arc<super::owner::Owned>)| {
                     let snapshot = owned.engine.read().as_ref().map(|engine| engine.snapshot());

@@ -1,14 +1,14 @@
 //! Writes batches to the shuffle topic, in transactions.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::ConsumerGroupMetadata;
-use rdkafka::producer::{BaseRecord, Producer};
 
+use super::Setup;
 use super::wire::Splitter;
-use super::{Setup, WAIT};
 use crate::error::Result;
 use crate::event::Batch;
 use crate::source::kafka::Sender;
@@ -36,14 +36,14 @@ impl Publisher {
             ("retry.backoff.ms", "10"),
         ];
         let sender = Sender::new(&setup.kafka.client(&properties))?;
-        sender.0.init_transactions(WAIT)?;
+        sender.init_transactions()?;
         let splitter = Splitter::new(setup.manifest.hash_key, setup.cluster.shards);
         Ok(Self { sender, topic: setup.cluster.topic.clone(), splitter, open_since: None })
     }
 
     pub fn add(&mut self, batch: Batch) -> Result<()> {
         if self.open_since.is_none() {
-            self.sender.0.begin_transaction()?;
+            self.sender.begin_transaction()?;
             self.open_since = Some(Instant::now());
         }
         self.splitter.add(batch);
@@ -51,10 +51,10 @@ impl Publisher {
     }
 
     fn send_full(&mut self) -> Result<()> {
-        let send = |(shard, record): (u32, Vec<u8>)| {
-            self.sender.send(BaseRecord::to(&self.topic).partition(shard as i32).payload(&record))
-        };
-        self.splitter.full.drain(..).try_for_each(send)
+        for (shard, record) in self.splitter.full.drain(..) {
+            self.sender.send(&self.topic, Some(shard as i32), &record)?;
+        }
+        Ok(())
     }
 
     pub fn is_open(&self) -> bool {
@@ -66,24 +66,20 @@ impl Publisher {
     }
 
     /// With `offsets`, Kafka refuses the commit if their partitions have since gone to another node.
-    pub fn commit(&mut self, offsets: Option<(&TopicPartitionList, &ConsumerGroupMetadata)>) -> Result<()> {
+    pub fn commit(&mut self, offsets: Option<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>) -> Result<()> {
         if self.open_since.take().is_none() {
             return Ok(());
         }
         self.splitter.close_all();
         self.send_full()?;
         if let Some((offsets, member)) = offsets {
-            self.sender.0.send_offsets_to_transaction(offsets, member, WAIT)?;
+            self.sender.add_offsets(offsets, member)?;
         }
-        self.sender.flush()?;
-        Ok(self.sender.0.commit_transaction(WAIT)?)
+        self.sender.commit_transaction()
     }
 
     /// By shard, the offset that it has to reach to hold what was committed since the last call.
     pub fn take_ends(&self) -> BTreeMap<u32, i64> {
-        std::mem::take(&mut *self.sender.0.context().ends.lock())
-            .into_iter()
-            .map(|(partition, end)| (partition as u32, end))
-            .collect()
+        self.sender.take_ends().into_iter().map(|(partition, end)| (partition as u32, end)).collect()
     }
 }

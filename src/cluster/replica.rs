@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::{Setup, wire};
 use crate::codec;
 use crate::engine::{Engine, Options};
-use crate::error::{Kind, Result, invalid};
+use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::{Batch, Pace};
-use crate::source::kafka::{Cursor, Fetcher, Probe};
+use crate::source::kafka::{Cursor, Fetcher, Probe, is_same_topic};
 use crate::store::{Draft, Snapshot, Wanted, database_path};
 
 /// The name of a shard's position in its shuffle partition.
@@ -22,21 +22,24 @@ pub fn cursor(snapshot: &Snapshot) -> Result<Cursor> {
 pub fn can_be_restored(setup: &Setup, shard: u32) -> Result<bool> {
     let newest =
         setup.checkpoints.indexes(shard)?.first().map(|(_, index)| index.offset).or((!setup.is_seeded).then_some(0));
-    let starts = Probe::new(&setup.kafka, &setup.cluster.topic)?
-        .offsets(setup.cluster.shards as i32, rdkafka::Offset::Beginning)?;
-    Ok(newest >= Some(starts[shard as usize]))
+    let starts = Probe::new(&setup.kafka, &setup.cluster.topic)?.offsets(rdkafka::Offset::Beginning)?;
+    Ok(starts.get(shard as usize).copied().flatten().is_some_and(|start| newest >= Some(start)))
 }
 
 pub struct Replica {
     pub shard: u32,
     pub engine: Arc<Engine>,
+    /// The shuffle topic's, as its brokers gave it when the shard was opened.
+    topic_id: String,
 }
 
 impl Replica {
     /// Opens whichever is further on: what `folder` holds, or the newest checkpoint.
     pub fn open(setup: &Setup, shard: u32, folder: &Path, options: &Options) -> Result<Self> {
         let options = Options { wanted: Wanted::exactly(&setup.shard_manifest(shard)), ..options.clone() };
-        let open = || Engine::open(folder, &options).map(|engine| Self { shard, engine: engine.into() });
+        let open = || {
+            Engine::open(folder, &options).map(|engine| Self { shard, engine: engine.into(), topic_id: String::new() })
+        };
         let indexes = setup.checkpoints.indexes(shard)?;
         let newest = indexes.first().map(|(_, index)| index.offset);
         if database_path(folder).exists() {
@@ -70,8 +73,10 @@ impl Replica {
     fn checked(self, setup: &Setup) -> Result<Self> {
         let (log, at) =
             (Probe::new(&setup.kafka, &setup.cluster.topic)?.log()?, cursor(&self.engine.snapshot())?.offset);
-        let offsets = log.offsets.get(self.shard as usize).filter(|_| log.topic_id == setup.topic_id);
-        match offsets.ok_or_else(|| invalid("the shuffle topic was deleted and created again"))? {
+        if !is_same_topic(&log.topic_id, &setup.topic_id) {
+            return Err(invalid("the shuffle topic was deleted and created again"));
+        }
+        match log.offsets_of(self.shard as i32).ok_or_else(|| unavailable("its shuffle partition has no leader"))? {
             offsets if at < offsets.start => Err(invalid(format!(
                 "its newest checkpoint is at offset {at}, older than the shuffle log's start at {}",
                 offsets.start
@@ -79,16 +84,20 @@ impl Replica {
             offsets if at > offsets.end => {
                 Err(invalid(format!("the shuffle log was truncated to {}, before offset {at}", offsets.end)))
             }
-            _ => Ok(self),
+            _ => Ok(Self { topic_id: log.topic_id, ..self }),
         }
     }
 
     /// Folds the partition for as long as `goes_on` says, which hears whether the end of the log was reached.
     pub fn follow(&self, setup: &Setup, mut goes_on: impl FnMut(bool) -> Result<bool>) -> Result<()> {
         self.engine.commit(Batch::default())?;
-        let (partition, start) = (self.shard as i32, cursor(&self.engine.snapshot())?);
+        let (partition, mut start) = (self.shard as i32, cursor(&self.engine.snapshot())?);
+        if setup.moved_at.get(self.shard as usize).is_some_and(|&end| start.offset <= end) {
+            // Its leader epoch is one of the old brokers'.
+            start = Cursor::at(start.offset);
+        }
         let fetcher = Fetcher::new(&setup.kafka, "2048")?;
-        let mut stream = fetcher.start(&setup.cluster.topic, &setup.topic_id, &[(partition, start)].into())?;
+        let mut stream = fetcher.start(&setup.cluster.topic, &self.topic_id, &[(partition, start)].into())?;
         let at = |cursor: Cursor| vec![(POSITION.to_vec(), codec::encode(&cursor))];
         loop {
             let fetched = stream.next(1, Duration::from_millis(100))?;

@@ -8,9 +8,10 @@ use super::setup::{self, Record, Setup};
 use super::wire;
 use crate::clock::Clock;
 use crate::engine::{Engine, Options};
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, unavailable};
 use crate::event::Batch;
 use crate::settings::{self, Settings};
+use crate::shape::Keep;
 use crate::source::kafka::Probe;
 use crate::store::{Manifest, Redistribution, Routing, Shard, Wanted, database_path};
 
@@ -28,7 +29,7 @@ pub fn reshard(settings: &Settings, origin: &Origin) -> Result<u64> {
         return Err(invalid("cluster.checkpoints already holds a cluster; name an empty place"));
     }
     let log = setup::prepare_topic(&settings.kafka, cluster)?;
-    if log.offsets.iter().any(|offsets| offsets.end > 0) {
+    if !log.is_empty() {
         return Err(invalid(format!("cluster.topic: {} has been written to; name a new topic", cluster.topic)));
     }
     std::fs::create_dir_all(&settings.data)?;
@@ -72,11 +73,15 @@ fn drain(
         manifest,
         topic_id: record.topic_id,
         is_seeded: record.is_seeded,
+        moved_at: record.moved_at,
         checkpoints,
     };
     let probe = Probe::new(&old.kafka, &old.cluster.topic)?;
-    let ends = || probe.offsets(manifest.shard.of as i32, rdkafka::Offset::End);
-    let (before, options) = (ends()?, Options { cache_bytes: 0, ..options.clone() });
+    let ends = || {
+        let ends: Option<Vec<i64>> = probe.offsets(rdkafka::Offset::End)?.into_iter().collect();
+        ends.ok_or_else(|| unavailable("a partition of the old shuffle topic has no leader"))
+    };
+    let (before, options) = (ends()?, Options { cache_bytes: 0, keep: Keep::FOREVER, ..options.clone() });
     let mut engines = Vec::new();
     for shard in 0..manifest.shard.of {
         let replica = Replica::open(&old, shard, &scratch.join(format!("old-{shard}")), &options)?;

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rdkafka::consumer::Consumer;
@@ -12,21 +13,21 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::membership::{Membership, Share};
 use super::publisher::Publisher;
-use super::{Setup, WAIT};
+use super::shape::AgreedShape;
+use super::{Cluster, Setup, WAIT};
 use crate::codec;
 use crate::engine::Service;
 use crate::error::{Result, damaged, unavailable};
 use crate::event::{Batch, Pace};
 use crate::query::records::Positions;
-use crate::source::kafka::{Ledger, Log, Position, Probe, StoreLedger};
+use crate::source::kafka::{Ledger, Log, Position, Probe, StoreLedger, is_same_topic};
 
 #[derive(Default)]
 struct State {
     publisher: Option<Publisher>,
     share: Share,
-    /// As of the open transaction, and as of the last committed one.
+    /// As of the open transaction.
     written: Option<Position>,
-    settled: Option<Position>,
 }
 
 pub struct Router {
@@ -35,21 +36,28 @@ pub struct Router {
     topic: String,
     membership: Membership,
     state: Mutex<State>,
-    turn: std::sync::atomic::AtomicU64,
-}
-
-/// The part of a position that is about one partition.
-fn part(position: &Position, partition: i32) -> Position {
-    let cursors = position.cursors.get(&partition).map(|&cursor| (partition, cursor)).into_iter().collect();
-    let (cluster_id, topic_id) = (position.cluster_id.clone(), position.topic_id.clone());
-    Position { cursors, cluster_id, topic_id, ..*position }
+    /// As of the last committed transaction. Apart from `state`, which is held through calls to Kafka.
+    settled: Mutex<Option<Position>>,
+    shape: Arc<AgreedShape>,
+    /// The group's turn and the shape's generation for which the session was opened.
+    turn: AtomicU64,
+    generation: AtomicU64,
 }
 
 impl Router {
-    pub fn new(setup: &Arc<Setup>, service: &Service, topic: &str) -> Result<Self> {
-        let membership = Membership::join(setup, &format!("{}.{topic}", setup.cluster.topic), topic, "roundrobin")?;
-        let (setup, service) = (setup.clone(), service.clone());
-        Ok(Self { setup, service, topic: topic.into(), membership, state: Mutex::default(), turn: 0.into() })
+    pub fn new(cluster: &Cluster, service: &Service, topic: &str) -> Result<Self> {
+        let setup = cluster.setup();
+        Ok(Self {
+            membership: Membership::join(setup, &format!("{}.{topic}", setup.cluster.topic), topic, "roundrobin")?,
+            setup: setup.clone(),
+            service: service.clone(),
+            topic: topic.into(),
+            state: Mutex::default(),
+            settled: Mutex::default(),
+            shape: cluster.shape.clone(),
+            turn: 0.into(),
+            generation: 0.into(),
+        })
     }
 
     fn copy_name(&self, suffix: &str) -> Vec<u8> {
@@ -63,7 +71,11 @@ impl Router {
             list.add_partition(&self.topic, partition);
         }
         let mut found = BTreeMap::new();
-        for element in self.membership.consumer.committed_offsets(list, WAIT)?.elements() {
+        let offsets = self
+            .membership
+            .consumer
+            .call("asking for the group's offsets", WAIT, |consumer| Ok(consumer.committed_offsets(list, WAIT)?))?;
+        for element in offsets.elements() {
             if let Offset::Offset(_) = element.error().map(|()| element.offset())? {
                 found.insert(element.partition(), serde_json::from_str(element.metadata()).map_err(damaged)?);
             }
@@ -84,18 +96,19 @@ impl Router {
             return Ok(());
         };
         let (mut offsets, mut copies) = (TopicPartitionList::new(), Batch { pace: Pace::Backlog, ..Batch::default() });
+        let settled = self.settled.lock().clone();
         for (&partition, cursor) in &position.cursors {
-            let (own, mut element) = (part(position, partition), offsets.add_partition(&self.topic, partition));
+            let (own, mut element) = (position.part(partition), offsets.add_partition(&self.topic, partition));
             element.set_offset(Offset::Offset(cursor.offset))?;
             element.set_metadata(serde_json::to_string(&own).expect("plain data encodes"));
-            if state.settled.as_ref().is_none_or(|settled| part(settled, partition) != own) {
+            if settled.as_ref().is_none_or(|settled| settled.part(partition) != own) {
                 copies.positions.push((self.copy_name(&format!("/{partition}")), codec::encode(&own)));
             }
         }
-        let proof = state.share.proof.as_deref().filter(|_| offsets.count() > 0);
+        let proof = state.share.proof.clone().filter(|_| offsets.count() > 0);
         publisher.add(copies)?;
-        publisher.commit(proof.map(|proof| (&offsets, proof)))?;
-        state.settled.clone_from(&state.written);
+        publisher.commit(proof.map(|proof| (offsets, proof)))?;
+        self.settled.lock().clone_from(&state.written);
         Ok(())
     }
 
@@ -106,6 +119,24 @@ impl Router {
     }
 }
 
+/// Once some node has accepted the topic as it is now, the parts about an older one have moved with it, or are void.
+fn join(mut parts: Vec<Position>, log: &Log) -> Option<Position> {
+    let is_current =
+        |part: &Position| part.cluster_id == log.cluster_id && is_same_topic(&part.topic_id, &log.topic_id);
+    let moved_from: Vec<String> =
+        parts.iter().filter(|part| is_current(part)).filter_map(|part| part.moved_from.clone()).collect();
+    for part in parts.iter_mut().filter(|part| moved_from.contains(&part.topic_id)) {
+        part.move_to(log);
+    }
+    if parts.iter().any(is_current) {
+        parts.retain(is_current);
+    }
+    parts.into_iter().reduce(|mut joined, part| {
+        joined.join(part);
+        joined
+    })
+}
+
 impl Ledger for Router {
     fn open(&self, log: &Log) -> Result<(Option<Position>, Vec<i32>)> {
         let _ = self.or_start_over(|state| self.commit(state));
@@ -114,8 +145,11 @@ impl Ledger for Router {
             state.publisher = Some(Publisher::new(&self.setup, &self.topic)?);
         }
         state.share = self.membership.share();
-        self.turn.store(state.share.turn, std::sync::atomic::Ordering::Relaxed);
-        let partitions = state.share.partitions.clone();
+        self.turn.store(state.share.turn, Ordering::Relaxed);
+        let generation = self.shape.generation();
+        self.generation.store(generation, Ordering::Relaxed);
+        // Nothing is routed before the cluster's dimensions are known.
+        let partitions = if generation == 0 { Vec::new() } else { state.share.partitions.clone() };
         let mut parts = if partitions.is_empty() { BTreeMap::new() } else { self.committed(&partitions)? };
         let mut elsewhere = None;
         if parts.len() < partitions.len() {
@@ -123,26 +157,15 @@ impl Ledger for Router {
             for &partition in &partitions {
                 let copy = copies.iter().rfind(|copy| copy.cursors.contains_key(&partition));
                 if let Some(copy) = copy {
-                    parts.entry(partition).or_insert_with(|| part(copy, partition));
+                    parts.entry(partition).or_insert_with(|| copy.part(partition));
                 }
             }
             // Without a cursor of its own, a node still needs to know the topic as the others first found it.
-            elsewhere = copies
-                .into_iter()
-                .max_by_key(|copy| copy.topic_id == log.topic_id)
-                .map(|copy| Position { cursors: BTreeMap::new(), ..copy });
+            elsewhere = copies.into_iter().max_by_key(|copy| copy.topic_id == log.topic_id).map(|copy| copy.part(-1));
         }
-        // Once some node has accepted that the topic was created again, the parts about the old one are void.
-        if parts.values().any(|part| part.topic_id == log.topic_id) {
-            parts.retain(|_, part| part.topic_id == log.topic_id);
-        }
-        let joined = parts.into_values().reduce(|mut joined, part| {
-            joined.has_understood |= part.has_understood;
-            joined.cursors.extend(part.cursors);
-            joined
-        });
-        let position = joined.or(elsewhere);
-        (state.written, state.settled) = (position.clone(), position.clone());
+        let position = join(parts.into_values().collect(), log).or(elsewhere);
+        state.written.clone_from(&position);
+        self.settled.lock().clone_from(&position);
         Ok((position, partitions))
     }
 
@@ -159,10 +182,11 @@ impl Ledger for Router {
     }
 
     fn settled(&self, _: &Probe) -> Result<Option<Position>> {
-        Ok(self.state.lock().settled.clone())
+        Ok(self.settled.lock().clone())
     }
 
     fn is_current(&self) -> bool {
-        self.turn.load(std::sync::atomic::Ordering::Relaxed) == self.membership.turn()
+        self.turn.load(Ordering::Relaxed) == self.membership.turn()
+            && self.generation.load(Ordering::Relaxed) == self.shape.generation()
     }
 }

@@ -1,15 +1,14 @@
 //! What the nodes of a cluster have to agree on: its record among the checkpoints, and its shuffle topic.
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
-use rdkafka::error::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
 
 use super::WAIT;
 use super::checkpoints::Checkpoints;
 use crate::error::{Result, damaged, invalid, unavailable};
 use crate::settings::{self, Kafka, Settings};
-use crate::source::kafka::{Log, Probe, Quiet};
+use crate::source::kafka::{Admin, Log, Probe, is_same_topic};
 use crate::store::{Manifest, Shard, Wanted};
+use crate::telemetry::{Severity, TELEMETRY};
 
 pub const RECORD: &str = "cluster.json";
 
@@ -20,6 +19,9 @@ pub struct Record {
     pub topic_id: String,
     /// The shards began as checkpoints from `reshard`, so the shuffle log does not hold everything.
     pub is_seeded: bool,
+    /// Where each partition ended when the topic was moved to other brokers, if it was.
+    #[serde(default)]
+    pub moved_at: Vec<i64>,
 }
 
 pub struct Setup {
@@ -28,30 +30,21 @@ pub struct Setup {
     pub manifest: Manifest,
     pub topic_id: String,
     pub is_seeded: bool,
+    pub moved_at: Vec<i64>,
     pub checkpoints: Checkpoints,
-}
-
-fn wait_for<T>(future: impl Future<Output = T>) -> Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().build()?.block_on(future))
 }
 
 /// Creates the shuffle topic if it is missing, and checks it either way.
 pub fn prepare_topic(kafka: &Kafka, cluster: &settings::Cluster) -> Result<Log> {
     let (name, probe) = (&cluster.topic, Probe::new(kafka, &cluster.topic)?);
-    let admin: AdminClient<Quiet> = kafka.client(&[]).create_with_context(Quiet::default())?;
-    let options = AdminOptions::new().request_timeout(Some(WAIT)).operation_timeout(Some(WAIT));
+    let admin = Admin::new(kafka)?;
     let mut log = probe.log();
-    if log.is_err() {
-        let topic =
-            NewTopic::new(name, cluster.shards as i32, TopicReplication::Fixed(-1)).set("cleanup.policy", "delete");
-        match wait_for(admin.create_topics([&topic], &options))??.remove(0) {
-            Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
-            Err((_, code)) => return Err(unavailable(format!("cluster.topic: {name} could not be created: {code}"))),
-        }
+    if let Err(first) = &log {
+        admin.create_topic(name, cluster.shards).map_err(|error| error.about(format!("cluster.topic: {first}")))?;
     }
     // A new topic's partitions take a moment to get their leaders.
     let deadline = std::time::Instant::now() + WAIT;
-    while log.is_err() && std::time::Instant::now() < deadline {
+    while !log.as_ref().is_ok_and(|log| !log.offsets.contains(&None)) && std::time::Instant::now() < deadline {
         std::thread::sleep(WAIT / 100);
         log = probe.log();
     }
@@ -64,16 +57,53 @@ pub fn prepare_topic(kafka: &Kafka, cluster: &settings::Cluster) -> Result<Log> 
         )));
     }
 
-    let described = wait_for(admin.describe_configs([&ResourceSpecifier::Topic(name)], &options))??
-        .remove(0)
-        .map_err(unavailable)?;
-    let setting = |key| described.get(key).and_then(|entry| entry.value.clone()).unwrap_or_default();
-    if setting("cleanup.policy").contains("compact") {
-        return Err(invalid(format!("cluster.topic: {name} is compacted; it needs cleanup.policy=delete")));
+    match admin.settings(name)? {
+        Some(settings) if settings.is_compacted() => {
+            return Err(invalid(format!("cluster.topic: {name} is compacted; it needs cleanup.policy=delete")));
+        }
+        Some(settings) => {
+            if let Some(seconds) = settings.retention_seconds() {
+                TELEMETRY.shuffle_retention.with_label_values::<&str>(&[]).set(seconds);
+            }
+        }
+        None => {
+            let unknown = "without the permission DescribeConfigs, its retention and its cleanup.policy are not known";
+            TELEMETRY.raise(&format!("the shuffle topic {name}"), Severity::Warning, unknown);
+        }
     }
-    let retention = setting("retention.ms").parse().ok().filter(|&millis: &f64| millis >= 0.0).unwrap_or(f64::INFINITY);
-    crate::telemetry::TELEMETRY.shuffle_retention.with_label_values::<&str>(&[]).set(retention / 1000.0);
+    if log.replicas == 1 {
+        let subject = format!("the shuffle topic {name} is not replicated");
+        let risk = "it has one replica, so what was written since the last checkpoints is lost with one broker's disk";
+        if log.brokers > 1 {
+            TELEMETRY.raise(&subject, Severity::Warning, risk)
+        } else {
+            tracing::warn!("{subject}: {risk}")
+        }
+    }
     Ok(log)
+}
+
+/// Takes the shuffle topic on the configured brokers for the cluster's own, moved there with its offsets.
+pub fn accept_move(kafka: &Kafka, cluster: &settings::Cluster) -> Result<()> {
+    let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
+    let (mut record, manifest) =
+        Record::read(&checkpoints)?.ok_or_else(|| invalid("cluster.checkpoints holds no cluster"))?;
+    let log = Probe::new(kafka, &cluster.topic)?.log()?;
+    if log.topic_id == record.topic_id {
+        return Err(invalid(format!("the topic {} has not moved", cluster.topic)));
+    }
+    record.moved_at.clear();
+    for shard in 0..manifest.shard.of {
+        let end = log.offsets_of(shard as i32).ok_or_else(|| unavailable("a partition has no leader; try again"))?.end;
+        if let Some((_, newest)) = checkpoints.indexes(shard)?.first().filter(|(_, newest)| newest.offset > end) {
+            return Err(invalid(format!(
+                "the offsets were not kept: partition {shard} ends at {end}, before its checkpoint at {}",
+                newest.offset
+            )));
+        }
+        record.moved_at.push(end);
+    }
+    checkpoints.replace(RECORD, Record { topic: cluster.topic.clone(), topic_id: log.topic_id, ..record }.encode())
 }
 
 impl Record {
@@ -93,8 +123,13 @@ impl Record {
         is_seeded: bool,
     ) -> Result<()> {
         let manifest = serde_json::to_value(manifest).expect("plain data encodes");
-        let record = Self { manifest, topic: topic.into(), topic_id: log.topic_id.clone(), is_seeded };
-        checkpoints.write_if_absent(RECORD, serde_json::to_vec_pretty(&record).expect("plain data encodes"))
+        let record =
+            Self { manifest, topic: topic.into(), topic_id: log.topic_id.clone(), is_seeded, moved_at: Vec::new() };
+        checkpoints.write_if_absent(RECORD, record.encode())
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec_pretty(self).expect("plain data encodes")
     }
 }
 
@@ -118,7 +153,7 @@ impl Setup {
         Record::read(&checkpoints)?.map(|(_, manifest)| wanted.check(&manifest)).transpose()?;
 
         let log = prepare_topic(&settings.kafka, cluster)?;
-        if known.is_none() && log.offsets.iter().all(|offsets| offsets.end == 0) {
+        if known.is_none() && log.is_empty() {
             Record::write(&checkpoints, &wanted.manifest(), &cluster.topic, &log, false)?;
         }
         let lost = || {
@@ -126,13 +161,18 @@ impl Setup {
                 "cluster.checkpoints has no {RECORD}, yet this data folder or shuffle topic belongs to a cluster"
             ))
         };
-        let (record, manifest) = Record::read(&checkpoints)?.ok_or_else(lost)?;
+        let (mut record, manifest) = Record::read(&checkpoints)?.ok_or_else(lost)?;
         wanted.check(&manifest)?;
-        if record.topic_id != log.topic_id {
+        if !is_same_topic(&record.topic_id, &log.topic_id) {
             return Err(invalid(format!(
-                "cluster.topic: these checkpoints follow another topic, the original {}",
-                record.topic
+                "cluster.topic: these checkpoints follow another topic, the original {}. If that was moved here with \
+                 its offsets, run `tallyfold accept-gap {} --keep-offsets`",
+                record.topic, cluster.topic
             )));
+        }
+        if record.topic_id != log.topic_id {
+            record.topic_id = log.topic_id;
+            checkpoints.replace(RECORD, record.encode())?;
         }
         if known.is_none() {
             let draft = tempfile::NamedTempFile::new_in(&settings.data)?;
@@ -145,6 +185,7 @@ impl Setup {
             manifest,
             topic_id: record.topic_id,
             is_seeded: record.is_seeded,
+            moved_at: record.moved_at,
             checkpoints,
         })
     }

@@ -2,17 +2,21 @@
 //!
 //! A record is a format byte and then items end to end. It stands alone, so a shard can start at any offset.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::codec;
 use crate::error::{Result, damaged};
+use crate::event::imported::ImportedBlock;
 use crate::event::{
-    Activity, Batch, Claim, Command, Counts, Fingerprint, FlagSwitch, HashKey, Pace, PackedId, Rejected, Visit,
-    hash_text,
+    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, Counts, Fingerprint, FlagSwitch, HashKey,
+    Pace, PackedId, Project, Rejected, Visit, clean_page, hash_text,
 };
+use crate::store::migration::upgraded_position;
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// Well under a broker's default limit of 1 MB.
 const RECORD_BYTES: usize = 256 << 10;
 /// The shard that keeps what belongs to no user or page: counts, rejected records and positions.
@@ -43,6 +47,12 @@ enum Item<'a> {
     Position(Vec<u8>, Vec<u8>),
     Command(Command),
     Pace(Pace),
+    // Format 1 has none of these.
+    Conventions(Arc<Conventions>),
+    Project(Project),
+    Imported(ImportedBlock),
+    /// Whose the rejected record before it is.
+    RejectedUser(Fingerprint),
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +91,8 @@ pub struct Splitter {
     open: Vec<Record>,
     numbers: HashMap<Box<str>, usize>,
     pace: Pace,
+    /// Those of all facts in the open records.
+    conventions: Option<Arc<Conventions>>,
     /// Records that are ready to send, each with its shard.
     pub full: Vec<(u32, Vec<u8>)>,
 }
@@ -88,13 +100,16 @@ pub struct Splitter {
 impl Splitter {
     pub fn new(hash_key: HashKey, shards: u32) -> Self {
         let open = vec![Record::default(); shards as usize];
-        Self { hash_key, open, numbers: HashMap::default(), pace: Pace::Backlog, full: Vec::new() }
+        Self { hash_key, open, numbers: HashMap::default(), pace: Pace::Backlog, conventions: None, full: Vec::new() }
     }
 
     fn close(&mut self, shard: u32) {
         let mut record = std::mem::take(&mut self.open[shard as usize]);
         if !record.bytes.is_empty() {
             record.push(&Item::Pace(self.pace));
+            if let Some(conventions) = &self.conventions {
+                record.push(&Item::Conventions(conventions.clone()));
+            }
             self.full.push((shard, record.bytes));
         }
     }
@@ -116,6 +131,12 @@ impl Splitter {
 
     pub fn add(&mut self, mut batch: Batch) {
         let shards = self.open.len() as u32;
+        if batch.conventions.is_some() && batch.conventions != self.conventions {
+            self.close_all();
+            self.conventions = batch.conventions.take();
+            // So that the keeper hears of them even if no fact follows.
+            self.record(KEEPER).push(&Item::Pace(batch.pace));
+        }
         self.pace = self.pace.min(batch.pace);
         let number = |&text| {
             let (spelling, next) = (batch.read(text), self.numbers.len());
@@ -139,14 +160,29 @@ impl Splitter {
         let hash_key = self.hash_key;
         let home = |id: &str| shard_of_user(hash_key.fingerprint(id), shards);
         batch.rejected.truncate(crate::limits::REJECTED_RECORDS);
-        batch.rejected.iter_mut().for_each(Rejected::shorten);
-        let counts = Some(batch.counts).filter(|counts| *counts != Counts::default());
-        let others = (batch.flags.into_iter().map(|flag| (home(&flag.id), Item::Flag(flag))))
-            .chain(batch.claims.into_iter().map(|claim| (home(&claim.id), Item::Claim(claim))))
-            .chain(counts.map(|counts| (KEEPER, Item::Counts(counts))))
-            .chain(batch.rejected.into_iter().map(|record| (KEEPER, Item::Rejected(record))))
-            .chain(batch.positions.into_iter().map(|(name, value)| (KEEPER, Item::Position(name, value))));
-        others.for_each(|(shard, item)| self.record(shard).push(&item));
+        batch.rejected.iter_mut().for_each(Rejected::redact);
+        for flag in batch.flags {
+            self.record(home(&flag.id)).push(&Item::Flag(flag));
+        }
+        for claim in batch.claims {
+            self.record(home(&claim.id)).push(&Item::Claim(claim));
+        }
+        if batch.counts != Counts::default() {
+            self.record(KEEPER).push(&Item::Counts(batch.counts));
+        }
+        for rejected in batch.rejected {
+            let (record, user) = (self.record(KEEPER), rejected.user);
+            record.push(&Item::Rejected(rejected));
+            if let Some(user) = user {
+                record.push(&Item::RejectedUser(user));
+            }
+        }
+        let for_keeper = (batch.positions.into_iter().map(|(name, value)| Item::Position(name, value)))
+            .chain(batch.projects.into_iter().map(Item::Project))
+            .chain(batch.imported.into_iter().map(Item::Imported));
+        for item in for_keeper {
+            self.record(KEEPER).push(&item);
+        }
 
         let Some(command) = batch.command else { return };
         let concerns = |shard: &u32| !matches!(&command, Command::Erase(id) if *shard != KEEPER && *shard != home(id));
@@ -160,9 +196,37 @@ impl Splitter {
 }
 
 pub fn read(record: &[u8], hash_key: &HashKey) -> Result<Batch> {
-    let mut rest = record.strip_prefix(&[FORMAT]).ok_or_else(|| damaged("a shuffle record of another format"))?;
+    match record {
+        [FORMAT, items @ ..] => read_items(items, hash_key),
+        [1, items @ ..] => read_items(items, hash_key).map(upgraded),
+        _ => Err(damaged("a shuffle record of another format")),
+    }
+}
+
+/// A batch of format 1, as the migration would have left it.
+fn upgraded(mut batch: Batch) -> Batch {
+    for spelling in std::mem::take(&mut batch.combinations) {
+        let clean = Combination::parse(batch.read(spelling)).cleaned();
+        let values = clean.values.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        batch.spell(&clean.event, clean.activeness, values);
+    }
+    for index in 0..batch.visits.len() {
+        let old_name = batch.read(batch.visits[index].page);
+        let name = clean_page(old_name).into_owned();
+        if name != old_name {
+            batch.visits[index].page = batch.keep(&name);
+            batch.has_renamed_pages = true;
+        }
+    }
+    for (name, value) in &mut batch.positions {
+        *value = upgraded_position(name, std::mem::take(value));
+    }
+    batch
+}
+
+fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
     let (mut batch, mut last_second) = (Batch::default(), 0);
-    batch.text.reserve(record.len() * 2);
+    batch.text.reserve(rest.len() * 2);
     let mut place = |(difference, combination): Head, batch: &Batch| {
         last_second = difference.saturating_add(last_second);
         let second = u32::try_from(last_second).ok().filter(|_| (combination as usize) < batch.combinations.len());
@@ -172,7 +236,7 @@ pub fn read(record: &[u8], hash_key: &HashKey) -> Result<Batch> {
         let item;
         (item, rest) = postcard::take_from_bytes(rest).map_err(damaged)?;
         match item {
-            Item::Combination(spelling) if !spelling.starts_with(['+', '-']) => {
+            Item::Combination(spelling) if Activeness::of(spelling).is_none() => {
                 return Err(damaged("a shuffled combination"));
             }
             Item::Combination(spelling) => {
@@ -198,6 +262,12 @@ pub fn read(record: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::Position(name, value) => batch.positions.push((name, value)),
             Item::Command(command) => batch.command = Some(command),
             Item::Pace(pace) => batch.pace = pace,
+            Item::Conventions(conventions) => batch.conventions = Some(conventions),
+            Item::Project(project) => drop(batch.projects.insert(project)),
+            Item::Imported(block) => batch.imported.push(block),
+            Item::RejectedUser(user) => {
+                batch.rejected.last_mut().ok_or_else(|| damaged("a user of no record"))?.user = Some(user)
+            }
         }
     }
     Ok(batch)

@@ -11,9 +11,9 @@ use crate::query::{Context, Params};
 
 impl Service {
     pub fn check_in(&self, id: &str, event: &str) -> Result<UserAnswer> {
-        let context = self.context()?;
+        let mut context = self.context()?;
         let record = serde_json::json!({ "user_id": id, "event": event, "ts": context.now }).to_string();
-        let mapping = Mapping::new(&Input::default(), &self.schema)?;
+        let mapping = Mapping::new(&Input::default(), &self.current_schema())?;
         let mut decoder = Decoder::new(&mapping, "checkin", context.now * 1000);
         decoder.text(record.as_bytes(), Origin::line(1));
         let mut batch = decoder.finish();
@@ -27,6 +27,7 @@ impl Service {
             let nonce = uuid::Uuid::new_v4().as_u64_pair().1;
             batch.claims.push(Claim { id, event: event.into(), day: context.today(), nonce });
             self.ingest(batch)?;
+            context.deadline = self.query_time.into();
             first_today = self.ask_in::<CheckinState>(&context, params.clone())?.claim == Some(nonce);
         }
         let context = Context { now: context.now, ..self.context()? };

@@ -2,6 +2,7 @@
 
 mod checkin;
 mod disk;
+mod projects;
 mod questions;
 mod shards;
 mod writer;
@@ -19,9 +20,9 @@ pub use shards::{Part, Service, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::event::{Batch, Rejected};
-use crate::fold::Budget;
+use crate::shape::{Budget, Keep};
 use crate::stop::Worker;
-use crate::store::{Committer, Keep, Snapshot, Store, Wanted};
+use crate::store::{Committer, Snapshot, Store, Wanted};
 use writer::{Submission, Writer};
 
 const QUEUED_BATCHES: usize = 64;

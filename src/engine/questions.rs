@@ -1,15 +1,13 @@
 //! Every question by name, for the callers that only know one at run time.
 
-use std::time::Instant;
-
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
 use super::Service;
 use crate::codec;
 use crate::error::{Result, invalid};
-use crate::query::records::{LatestRejected, Positions, Status, Survey};
-use crate::query::{self, Context, Params, Question, Reader, Request, Spec};
+use crate::query::records::{KnowsId, LatestRejected, Positions, Status, Survey};
+use crate::query::{self, Answered, Context, Params, Question, Request, Reservation, Spec};
 use crate::store::Snapshot;
 
 type Partial = fn(&Request, &Snapshot) -> Result<Vec<u8>>;
@@ -26,9 +24,9 @@ const fn listed<Q: Question<Answer: Serialize + JsonSchema>>() -> Listed {
     Listed {
         spec: Q::SPEC,
         answer: |service, context, params| {
-            Ok(serde_json::to_vec(&service.ask_in::<Q>(context, params)?).expect("an answer is plain data"))
+            Ok(serde_json::to_vec(&service.answer_in::<Q>(context, params)?).expect("an answer is plain data"))
         },
-        schema: SchemaGenerator::subschema_for::<Q::Answer>,
+        schema: SchemaGenerator::subschema_for::<Answered<Q::Answer>>,
         partial: partial::<Q>,
     }
 }
@@ -52,8 +50,8 @@ pub static QUESTIONS: [Listed; 15] = [
 ];
 
 fn partial<Q: Question>(request: &Request, snapshot: &Snapshot) -> Result<Vec<u8>> {
-    let reader = Reader::new(snapshot, Instant::now() + request.context.time_limit);
-    Ok(codec::encode(&query::plan::<Q>(&request.params, &request.context)?.partial(&reader)?))
+    let question = query::plan::<Q>(&request.params, &request.context)?;
+    Ok(codec::encode(&query::read(&question, snapshot, &request.context, &Reservation::default())?))
 }
 
 /// One shard's encoded partial, for another node.
@@ -61,7 +59,13 @@ pub fn encoded_partial(request: &Request, snapshot: &Snapshot) -> Result<Vec<u8>
     fn internal<Q: Question>() -> (&'static str, Partial) {
         (Q::SPEC.name, partial::<Q>)
     }
-    let internal = [internal::<Survey>(), internal::<Positions>(), internal::<query::checkin::CheckinState>()];
+    let internal = [
+        internal::<Survey>(),
+        internal::<Positions>(),
+        internal::<KnowsId>(),
+        internal::<query::checkin::CheckinState>(),
+        internal::<query::segment::ExportCheck>(),
+    ];
     let mut all = QUESTIONS.iter().map(|listed| (listed.spec.name, listed.partial)).chain(internal);
     let (_, partial) = all.find(|(name, _)| *name == request.question).ok_or_else(|| invalid("no such question"))?;
     partial(request, snapshot)

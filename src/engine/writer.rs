@@ -12,9 +12,11 @@ use crate::calendar::Period;
 use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
 use crate::event::{Batch, Pace, Rejected};
-use crate::fold::{Budget, Delta, Folder};
+use crate::fold::{Delta, Folder};
+use crate::shape::Budget;
 use crate::store::{Committer, Store};
 use crate::telemetry::TELEMETRY;
+use crate::watchdog::Pulse;
 
 /// A delta is committed at this size at the latest.
 const DELTA_BYTES: usize = 64 << 20;
@@ -47,10 +49,13 @@ impl Writer {
         let (report_idle, idle) = bounded(1);
         let commit_each = move || {
             let _ = report_idle.send(());
+            let pulse = Pulse::resting("commit");
             for (delta, replies) in deltas {
+                pulse.beat();
                 let timer = (delta.newest.is_some()).then(|| TELEMETRY.commit_duration.start_timer());
                 let outcome = committer.commit(delta, self.clock.seconds());
                 drop(timer);
+                pulse.rest();
                 if let Err(error) = outcome {
                     return self.fail(error);
                 }
@@ -89,7 +94,10 @@ impl Writer {
                     idle.recv().ok().and_then(|()| seal(&mut folder, &mut replies))?;
                 }
                 due = due.into_iter().chain([Instant::now() + patience(batch.pace)]).min();
-                let hours_from = self.latest.read().outline.horizons.of(Period::Hour);
+                let latest = self.latest.read().clone();
+                let hours_from = latest.outline.horizons.of(Period::Hour);
+                folder.budget = latest.outline.budget_or(self.budget);
+                drop(latest);
                 let refused = folder.fold(batch, self.clock.millis(), hours_from);
                 replies.extend(reply.map(|reply| (reply, refused)));
                 if is_command || folder.delta_bytes() >= DELTA_BYTES {

@@ -1,10 +1,15 @@
 //! What every source submits: decoded facts, with the position that they bring the source to.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::imported::ImportedBlock;
 use super::{Counts, Fingerprint, Rejected};
 use crate::calendar::{Day, Days};
 use crate::clock::Millis;
+use crate::shape::Agreement;
 
 /// A piece of [`Batch::text`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +61,7 @@ pub struct Claim {
 pub enum Command {
     Erase(String),
     Forget(Days),
+    Reshape(Agreement),
 }
 
 /// How soon a batch should be committed. Larger commits cost less per event.
@@ -66,6 +72,22 @@ pub enum Pace {
     Now,
     Live,
     Backlog,
+}
+
+/// The settings under which a batch was read, as far as the store has to remember them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conventions {
+    pub dimensions: BTreeSet<String>,
+    /// The calls that its preset says are no activity.
+    pub exclusions: BTreeSet<String>,
+}
+
+/// One of the projects that a vendor's stream may mix.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Project {
+    /// The path that named it. One project has another name at each.
+    pub path: String,
+    pub name: String,
 }
 
 #[derive(Debug, Default)]
@@ -79,6 +101,15 @@ pub struct Batch {
     pub claims: Vec<Claim>,
     pub counts: Counts,
     pub rejected: Vec<Rejected>,
+    /// `None` without facts, and in shuffle records of format 1.
+    pub conventions: Option<Arc<Conventions>>,
+    /// Those seen while none is chosen.
+    pub projects: BTreeSet<Project>,
+    /// A bit for each of the mapping's slots that some record filled.
+    pub filled_slots: u64,
+    /// Its pages came to this shard under other names, in a shuffle record of format 1.
+    pub has_renamed_pages: bool,
+    pub imported: Vec<ImportedBlock>,
     /// Named positions, which commit with the facts. Only their source knows what the bytes mean.
     pub positions: Vec<(Vec<u8>, Vec<u8>)>,
     /// Runs once the facts are committed.
@@ -99,8 +130,8 @@ impl Batch {
     }
 
     /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
-    pub(super) fn spell<'a>(&mut self, event: &str, excluded: bool, values: impl Iterator<Item = (&'a str, &'a str)>) {
-        let start = self.keep(if excluded { "-" } else { "+" }).start;
+    pub fn spell<'a>(&mut self, event: &str, activeness: Activeness, values: impl Iterator<Item = (&'a str, &'a str)>) {
+        let start = self.keep(activeness.sign()).start;
         let mut push = |part: &str| {
             self.text.push(char::from_u32(part.len() as u32).expect("a name is short"));
             self.text.push_str(part);
@@ -124,12 +155,38 @@ impl Batch {
     }
 }
 
+/// Whether an event made its user active when it was folded. The order of the variants is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Activeness {
+    Active,
+    /// Its name was among the exclusions, which may change.
+    Excluded,
+    /// The record itself said that its user did nothing.
+    Passive,
+}
+
+impl Activeness {
+    pub const ALL: [Self; 3] = [Self::Active, Self::Excluded, Self::Passive];
+
+    fn sign(self) -> &'static str {
+        match self {
+            Self::Active => "+",
+            Self::Excluded => "-",
+            Self::Passive => "~",
+        }
+    }
+
+    /// From the sign that starts a combination's spelling.
+    pub fn of(spelling: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|each| spelling.starts_with(each.sign()))
+    }
+}
+
 /// An event name with its dimension values. Spelled as one string, it is found again with one lookup.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Combination {
     pub event: String,
-    /// Makes nobody active.
-    pub excluded: bool,
+    pub activeness: Activeness,
     /// Dimensions and their values, sorted. A missing value has no entry.
     pub values: Vec<(String, String)>,
 }
@@ -145,6 +202,14 @@ impl Combination {
         });
         let event = parts.next().unwrap_or_default();
         let values = std::iter::from_fn(|| Some((parts.next()?, parts.next()?))).collect();
-        Self { event, excluded: spelling.starts_with('-'), values }
+        Self { event, activeness: Activeness::of(spelling).unwrap_or(Activeness::Active), values }
+    }
+
+    /// With its values as they would be stored today.
+    pub fn cleaned(mut self) -> Self {
+        for (_, value) in &mut self.values {
+            *value = super::clean_value(value).into_owned();
+        }
+        self
     }
 }

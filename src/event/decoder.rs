@@ -1,11 +1,15 @@
 //! Turns records into a batch: finds each record in its bytes, and keeps account of those that are not accepted.
 
+use std::collections::BTreeMap;
+
 use super::fields::{Fields, Form};
+use super::mapping::Role;
 use super::path_tree::PathTree;
 use super::reject::Fault;
 use super::rules::Rules;
-use super::{Batch, Mapping, Reason, Rejected, Skip, Table, Understood, access_log, json};
-use crate::calendar::DaySet;
+use super::trace::hash_record;
+use super::{Batch, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, Understood, access_log, json};
+use crate::calendar::Days;
 use crate::clock::Millis;
 use crate::limits;
 
@@ -31,6 +35,11 @@ pub struct Decoder<'a> {
     /// How much of the current bytes has been searched for line ends, and how many there were.
     lines_seen: (usize, u64),
     keeps_every_rejection: bool,
+    /// By partition, the offset before which rejections have been reported already.
+    reported: BTreeMap<i32, i64>,
+    /// Set while each record leaves a trace.
+    trace_seed: Option<u64>,
+    traces: Vec<Trace>,
     /// How many more records to explain, and those so far.
     explaining: (usize, Vec<Understood>),
     rules: Rules<'a>,
@@ -43,6 +52,9 @@ impl<'a> Decoder<'a> {
             tree: mapping.tree.clone(),
             lines_seen: (0, 0),
             keeps_every_rejection: false,
+            reported: BTreeMap::new(),
+            trace_seed: None,
+            traces: Vec::new(),
             explaining: (0, Vec::new()),
             rules: Rules::new(mapping, now),
         }
@@ -53,6 +65,9 @@ impl<'a> Decoder<'a> {
         self.rules.batch.text.reserve(bytes / 3);
         self.rules.batch.activity.reserve(bytes / 128);
         self.rules.batch.visits.reserve(bytes / 256);
+        if self.trace_seed.is_some() {
+            self.traces.reserve(bytes / 100);
+        }
         // Sparse, so that probing is short and nothing is rehashed.
         self.rules.combinations.reserve((bytes / 128).min(2048), |entry| entry.0);
     }
@@ -62,9 +77,23 @@ impl<'a> Decoder<'a> {
         self.keeps_every_rejection = true;
     }
 
+    /// Passes over the records before these offsets that are rejected once more.
+    pub fn has_reported(&mut self, offsets: BTreeMap<i32, i64>) {
+        self.reported = offsets;
+    }
+
     /// From here on, skips events on other days.
-    pub fn only_days(&mut self, days: Option<DaySet>) {
-        self.rules.only_days = days;
+    pub fn only_days(&mut self, days: Days) {
+        self.rules.only_days = Some(days).filter(|&days| days != Days::ALL);
+    }
+
+    /// From here on, notes what becomes of each record.
+    pub fn keep_traces(&mut self) {
+        self.trace_seed = Some(self.rules.mapping.schema.hash_key.seed());
+    }
+
+    pub fn take_traces(&mut self) -> Vec<Trace> {
+        std::mem::take(&mut self.traces)
     }
 
     /// Describes the first `records` instead of adding them to the batch.
@@ -77,7 +106,8 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn finish(self) -> Batch {
-        self.rules.batch
+        let Rules { mapping, batch, .. } = self.rules;
+        Batch { conventions: (batch.counts.accepted > 0).then(|| mapping.conventions.clone()), ..batch }
     }
 
     /// Reads JSON objects (one, one a line, or an array) and, if the mapping says so, access log lines.
@@ -105,7 +135,7 @@ impl<'a> Decoder<'a> {
                 _ => Err(Reason::Syntax.because("not a JSON object")),
             };
             let end = read.as_ref().map_or_else(|_| json::after_broken(bytes, start), |length| start + length);
-            self.record(read.map(|_| &*fields), bytes, start..end, origin);
+            self.record(fields, read.err(), bytes, start..end, origin);
             start = json::next_value(bytes, end);
         }
     }
@@ -117,27 +147,54 @@ impl<'a> Decoder<'a> {
             fields.begin(bytes);
             let (length, read) = table.read(&mut rows, &bytes[start..], &mut fields);
             if !matches!(read, Ok(false)) {
-                self.record(read.map(|_| &fields), bytes, start..start + length, origin);
+                self.record(&fields, read.err(), bytes, start..start + length, origin);
             }
             start += length;
         }
     }
 
+    /// With a `fault`, `fields` holds what was read before it.
     #[inline]
-    fn record(&mut self, read: Result<&Fields, Fault>, bytes: &[u8], span: std::ops::Range<usize>, origin: Origin) {
-        if span.len() > limits::RECORD_BYTES && bytes[span.clone()].trim_ascii().len() > limits::RECORD_BYTES {
-            let origin = self.locate(bytes, span.start, origin);
-            return self.reject_too_large(&bytes[span], origin);
-        }
+    fn record(
+        &mut self,
+        fields: &Fields,
+        fault: Option<Fault>,
+        bytes: &[u8],
+        span: std::ops::Range<usize>,
+        origin: Origin,
+    ) {
+        let record = &bytes[span.clone()];
         let flags = self.rules.batch.flags.len();
-        match read.and_then(|fields| self.rules.apply(fields, origin.time)) {
-            Ok(None) => self.rules.batch.counts.accepted += 1,
-            Ok(Some(skip)) => self.skip(skip),
-            Err(fault) => {
-                let origin = self.locate(bytes, span.start, origin);
-                self.reject(fault.0, fault.1, bytes[span.clone()].trim_ascii(), origin);
+        let applied = match fault {
+            _ if record.len() > limits::RECORD_BYTES && record.trim_ascii().len() > limits::RECORD_BYTES => {
+                Err(too_large())
             }
-        }
+            Some(fault) => Err(fault),
+            None => self.rules.apply(fields, origin.time),
+        };
+        let outcome = match applied {
+            Ok(Outcome::Skipped(why)) => {
+                self.skip(why);
+                Outcome::Skipped(why)
+            }
+            Ok(accepted) => {
+                self.rules.batch.counts.accepted += 1;
+                accepted
+            }
+            Err(fault) => {
+                let (mapping, reason) = (self.rules.mapping, fault.0);
+                let user = mapping.id(fields, Role::UserId).ok().flatten();
+                let origin = self.locate(bytes, span.start, origin);
+                self.keep_rejected(
+                    *fault,
+                    record.trim_ascii(),
+                    user.map(|id| mapping.schema.hash_key.fingerprint(id)),
+                    origin,
+                );
+                Outcome::Rejected(reason)
+            }
+        };
+        self.trace(record, span.start, outcome);
         for index in flags..self.rules.batch.flags.len() {
             self.rules.batch.flags[index].position = self.locate(bytes, span.start, origin).position;
         }
@@ -147,6 +204,14 @@ impl<'a> Decoder<'a> {
             let zone = self.rules.mapping.schema.calendar.timezone;
             self.explaining.1.push(Understood::of(&std::mem::take(&mut self.rules.batch), line, zone));
             self.rules.combinations.clear();
+        }
+    }
+
+    #[inline]
+    fn trace(&mut self, record: &[u8], start: usize, outcome: Outcome) {
+        if let Some(seed) = self.trace_seed {
+            let second = if outcome.is_accepted() { self.rules.second } else { 0 };
+            self.traces.push(Trace { hash: hash_record(record, seed), start: start as u32, second, outcome });
         }
     }
 
@@ -165,11 +230,27 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn reject_too_large(&mut self, record: &[u8], origin: Origin) {
-        let message = format!("the record is over the limit of {} bytes", limits::RECORD_BYTES);
-        self.reject(Reason::TooLarge, message, record, origin);
+        let (reason, message) = *too_large();
+        self.reject(reason, message, record, origin);
     }
 
+    /// Rejects a record without reading it.
     pub fn reject(&mut self, reason: Reason, message: String, record: &[u8], origin: Origin) {
+        self.keep_rejected((reason, message), record, None, origin);
+        self.trace(record, 0, Outcome::Rejected(reason));
+    }
+
+    fn keep_rejected(
+        &mut self,
+        (reason, message): (Reason, String),
+        record: &[u8],
+        user: Option<Fingerprint>,
+        origin: Origin,
+    ) {
+        let reported = origin.partition.and_then(|partition| self.reported.get(&partition));
+        if reported.is_some_and(|&end| (origin.position as i64) < end) {
+            return;
+        }
         let batch = &mut self.rules.batch;
         batch.counts.rejected[reason as usize] += 1;
         if self.keeps_every_rejection || batch.rejected.len() < limits::REJECTED_RECORDS {
@@ -183,9 +264,14 @@ impl<'a> Decoder<'a> {
                 position: origin.position,
                 reason: message,
                 record: record[..record.len().min(kept)].into(),
+                user,
             });
         }
     }
+}
+
+fn too_large() -> Fault {
+    Reason::TooLarge.because(format!("the record is over the limit of {} bytes", limits::RECORD_BYTES))
 }
 
 fn log_line(bytes: &[u8], slots: &[Option<usize>], fields: &mut Fields) -> Result<usize, Fault> {

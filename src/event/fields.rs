@@ -20,10 +20,10 @@ pub(super) struct Value<'a> {
 }
 
 /// The slots in which to look for one field, in order.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Slots {
     pub list: Vec<usize>,
-    mask: u64,
+    pub mask: u64,
 }
 
 impl FromIterator<usize> for Slots {
@@ -37,7 +37,8 @@ pub(super) struct Fields<'a> {
     source: &'a [u8],
     texts: [&'a str; MOST_SLOTS],
     forms: [Form; MOST_SLOTS],
-    present: u64,
+    /// A bit for each slot that has a value.
+    pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
     copies: Vec<String>,
     copied: u64,

@@ -19,6 +19,11 @@ impl HashKey {
         Self(Uuid::new_v4())
     }
 
+    /// For faster hashes, which should differ from store to store too.
+    pub fn seed(&self) -> u64 {
+        self.fingerprint("").0[0]
+    }
+
     #[inline]
     pub fn fingerprint(&self, id: &str) -> Fingerprint {
         let hash = SipHasher13::new_with_key(self.0.as_bytes()).hash(id.as_bytes());
@@ -64,6 +69,11 @@ impl<'a> PackedId<'a> {
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// An id that somebody asks about, as an event with it would have been read: `17.0` is `17`.
+pub fn canonical_id(id: &str) -> &str {
+    without_float_marks(id, false).unwrap_or(id)
 }
 
 /// Undoes what passing through a floating-point column does to an integer. `None` when digits were lost.

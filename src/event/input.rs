@@ -25,6 +25,14 @@ pub struct Input {
     pub timezone: Option<Tz>,
     /// Ids that mean "absent".
     pub placeholders: Option<Vec<String>>,
+    /// A regular expression for more such ids.
+    pub placeholder_pattern: Option<String>,
+    /// Calls that are no activity. A store that has read them remembers them.
+    pub exclude: Option<Vec<String>>,
+    /// The names of the one project to read, where a stream holds several.
+    pub project: Option<Paths>,
+    /// Reads on where compaction has taken records out of a topic.
+    pub accept_compaction: Option<bool>,
     pub bots: Option<Bots>,
     /// When set, only records whose `kind` (or else `event`) is listed are visits.
     pub visit_events: Option<Vec<String>>,
@@ -53,7 +61,7 @@ pub enum Anonymous {
 
 /// Where a field stands. Of several paths, the first that has a value wins.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "text in quotes, or a list of such")]
 pub enum Paths {
     One(String),
     Many(Vec<String>),
@@ -98,6 +106,10 @@ impl Input {
             time_format: self.time_format.or(base.time_format),
             timezone: self.timezone.or(base.timezone),
             placeholders: self.placeholders.or(base.placeholders),
+            placeholder_pattern: self.placeholder_pattern.or(base.placeholder_pattern),
+            exclude: self.exclude.or(base.exclude),
+            project: self.project.or(base.project),
+            accept_compaction: self.accept_compaction.or(base.accept_compaction),
             bots: self.bots.or(base.bots),
             visit_events: self.visit_events.or(base.visit_events),
             anonymous: self.anonymous.or(base.anonymous),
@@ -108,7 +120,7 @@ impl Input {
         }
     }
 
-    pub(super) fn with_preset_applied(&self) -> Result<Self> {
+    pub fn with_preset_applied(&self) -> Result<Self> {
         let name = match self.preset.as_deref() {
             None | Some("default") => return Ok(self.clone()),
             Some("rudderstack") => "segment",

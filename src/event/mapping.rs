@@ -1,6 +1,7 @@
 //! Input settings, checked and compiled into what the decoder looks up for each record.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -8,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::fields::{MOST_SLOTS, Slots};
 use super::input::{Anonymous, Bots, Input, PRESETS};
 use super::path_tree::PathTree;
-use super::{Decoder, HashKey, Origin, Table, TimeReader, access_log};
+use super::{Conventions, Decoder, HashKey, Origin, Table, TimeReader, access_log};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
+use crate::shape::Shape;
 
 const PLACEHOLDERS: [&str; 12] = [
     "undefined",
@@ -28,13 +30,33 @@ const PLACEHOLDERS: [&str; 12] = [
 ];
 
 /// What every source of one store has in common.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
     pub calendar: Calendar,
     pub hash_key: HashKey,
     pub dimensions: Vec<String>,
     /// Events that make nobody active.
-    pub excluded: Vec<String>,
+    pub excluded: BTreeSet<String>,
+    /// Events that do, whatever a preset says.
+    pub included: BTreeSet<String>,
+}
+
+impl Schema {
+    /// Takes on a cluster's shape. Dimensions are only added, as a day that is folded without one has lost it.
+    pub fn adopt(&mut self, shape: &Shape) {
+        for dimension in &shape.dimensions {
+            if !self.dimensions.contains(dimension) {
+                self.dimensions.push(dimension.clone());
+            }
+        }
+        self.excluded = shape.excluded.clone();
+        self.included = shape.included.clone();
+    }
+
+    /// Adds a preset's exclusions.
+    pub fn exclude(&mut self, events: &BTreeSet<String>) {
+        self.excluded.extend(events.difference(&self.included).cloned());
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,10 +72,16 @@ pub(super) enum Role {
     ClearFlag,
     UserAgent,
     Kind,
+    Active,
+    Project,
 }
 
 impl Role {
-    const NAMES: [&str; 11] = [
+    const ALL: [Self; 13] = {
+        use Role::*;
+        [Ts, UserId, Event, VisitorId, Page, Ip, DeviceId, SetFlag, ClearFlag, UserAgent, Kind, Active, Project]
+    };
+    const NAMES: [&str; 13] = [
         "ts",
         "user_id",
         "event",
@@ -65,6 +93,8 @@ impl Role {
         "clear_flag",
         "user_agent",
         "kind",
+        "active",
+        "project",
     ];
     /// The roles before these are read from the field of their own name unless mapped; these only when mapped.
     const ONLY_WHEN_MAPPED: usize = Self::UserAgent as usize;
@@ -76,12 +106,25 @@ pub(super) struct DropRule {
     pub days: Days,
 }
 
+/// A role or a dimension that is looked for.
+pub(super) struct Field {
+    pub name: String,
+    pub role: Option<Role>,
+    pub slots: Slots,
+    /// By the user or by a preset, and not only looked for under its own name.
+    pub is_mapped: bool,
+    /// The user mapped it, or made it a dimension.
+    pub is_users_own: bool,
+}
+
 pub struct Mapping {
     pub schema: Schema,
     /// Differs between two mappings of which one may accept a record that the other rejects.
     pub identity: u64,
+    pub(super) conventions: Arc<Conventions>,
+    pub(super) fields: Vec<Field>,
     /// The path that fills each slot.
-    pub(super) paths: Vec<String>,
+    pub paths: Vec<String>,
     pub(super) tree: PathTree,
     roles: [Slots; Role::NAMES.len()],
     /// Sorted by name.
@@ -90,6 +133,9 @@ pub struct Mapping {
     pub(super) placeholders: Vec<String>,
     /// A bit for each placeholder's length, modulo 64, by which most ids are told from them all at once.
     pub(super) placeholder_lengths: u64,
+    pub(super) placeholder_pattern: Option<Regex>,
+    /// The names of the project to read, once one is chosen.
+    pub(super) project: Option<Vec<String>>,
     /// The user, and not a preset, said where `user_id` is, so a table without it is a mistake.
     pub(super) names_user: bool,
     pub(super) visit_events: Option<Vec<String>>,
@@ -104,7 +150,8 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(input: &Input, schema: &Schema) -> Result<Self> {
         static BOTS: LazyLock<isbot::Bots> = LazyLock::new(isbot::Bots::default);
-        let (names_user, input) = (input.fields.contains_key("user_id"), input.with_preset_applied()?);
+        let own_fields = &input.fields;
+        let input = input.with_preset_applied()?;
         let is_known = |name: &String| Role::NAMES.contains(&name.as_str()) || schema.dimensions.contains(name);
         if let Some(name) = input.fields.keys().find(|name| !is_known(name)) {
             let roles = Role::NAMES.join(", ");
@@ -123,11 +170,27 @@ impl Mapping {
             };
             listed.iter().filter(|path| !path.is_empty()).map(slot).collect()
         };
-        let roles: [_; Role::NAMES.len()] =
-            std::array::from_fn(|role| slots_of(Role::NAMES[role], role < Role::ONLY_WHEN_MAPPED));
+        let roles: [_; Role::NAMES.len()] = std::array::from_fn(|role| match Role::NAMES[role] {
+            // These are common names for a dimension, whose mapping is then not the role's.
+            name @ ("active" | "project") if schema.dimensions.iter().any(|dimension| dimension == name) => {
+                Slots::from_iter([])
+            }
+            name => slots_of(name, role < Role::ONLY_WHEN_MAPPED),
+        });
         let mut dimensions: Vec<_> =
             schema.dimensions.iter().map(|name| (name.clone(), slots_of(name, true))).collect();
         dimensions.sort();
+
+        let mut fields = Vec::new();
+        for (role, slots) in Role::ALL.into_iter().zip(&roles) {
+            let name = Role::NAMES[role as usize].to_owned();
+            let (is_mapped, is_users_own) = (input.fields.contains_key(&name), own_fields.contains_key(&name));
+            fields.push(Field { name, role: Some(role), slots: slots.clone(), is_mapped, is_users_own });
+        }
+        for (name, slots) in dimensions.iter().cloned() {
+            fields.push(Field { name, role: None, slots, is_mapped: true, is_users_own: true });
+        }
+        fields.retain(|field| !field.slots.list.is_empty());
 
         let compile = |setting: &str, pattern: &str| Regex::new(pattern).map_err(|why| invalid(why).about(setting));
         let mut drop = Vec::new();
@@ -157,22 +220,40 @@ impl Mapping {
         let slot_of = |name: &&str| paths.iter().position(|path| path == name);
         let skips_bots = input.bots != Some(Bots::Keep) && !roles[Role::UserAgent as usize].list.is_empty();
         let reading = (
-            roles.each_ref().map(|slots| slots.list.iter().map(|&slot| &paths[slot]).collect::<Vec<_>>()),
+            // Stored imports hold this hash, so it covers the same roles for ever.
+            Vec::from_iter(
+                roles[..=Role::Kind as usize]
+                    .iter()
+                    .map(|slots| Vec::from_iter(slots.list.iter().map(|&slot| &paths[slot]))),
+            ),
             (&input.time_format, input.timezone),
         );
         let placeholders = input.placeholders.unwrap_or_else(|| PLACEHOLDERS.map(String::from).into());
+        let conventions = Conventions {
+            dimensions: schema.dimensions.iter().cloned().collect(),
+            exclusions: input.exclude.into_iter().flatten().collect(),
+        };
+        let mut schema = schema.clone();
+        schema.exclude(&conventions.exclusions);
+        let placeholder_pattern = input.placeholder_pattern.filter(|pattern| !pattern.is_empty());
         Ok(Self {
-            schema: schema.clone(),
+            conventions: conventions.into(),
+            fields,
+            placeholder_pattern: placeholder_pattern
+                .map(|text| compile("input.placeholder_pattern", &text))
+                .transpose()?,
+            project: input.project.map(|names| names.list().into()),
             identity: super::hash_text(serde_json::to_string(&reading).expect("settings are plain data")),
             time: TimeReader::new(schema.calendar, input.timezone, input.time_format.as_deref())?,
             pages: pages.collect::<Result<_>>()?,
             placeholder_lengths: placeholders.iter().fold(0, |lengths, text| lengths | 1 << (text.len() % 64)),
             placeholders,
-            names_user,
+            names_user: own_fields.contains_key("user_id"),
             visit_events: input.visit_events,
             skips_anonymous: input.anonymous == Some(Anonymous::Skip),
             bots: skips_bots.then(|| &*BOTS),
             log_slots: (input.combined_log == Some(true)).then(|| access_log::PARTS.iter().map(slot_of).collect()),
+            schema,
             paths,
             tree,
             roles,
@@ -188,8 +269,13 @@ impl Mapping {
 
     /// The paths of a role, as a message names them.
     pub(super) fn describe(&self, role: Role) -> String {
-        let paths: Vec<_> = self.slots(role).list.iter().map(|&slot| format!("`{}`", self.paths[slot])).collect();
-        if paths.is_empty() { format!("`{}`", Role::NAMES[role as usize]) } else { paths.join(" or ") }
+        let slots = self.slots(role);
+        if slots.list.is_empty() { format!("`{}`", Role::NAMES[role as usize]) } else { self.name_paths(slots) }
+    }
+
+    pub(super) fn name_paths(&self, slots: &Slots) -> String {
+        let paths: Vec<_> = slots.list.iter().map(|&slot| format!("`{}`", self.paths[slot])).collect();
+        paths.join(" or ")
     }
 
     pub fn reads_combined_log(&self) -> bool {

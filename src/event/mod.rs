@@ -5,30 +5,36 @@ mod batch;
 mod decoder;
 mod explain;
 mod fields;
+mod found;
 mod id;
+pub mod imported;
 pub mod input;
 mod json;
 mod mapping;
-mod page;
+mod mention;
 mod path_tree;
-
 mod reject;
 mod rules;
-
 mod table;
 mod time;
+mod trace;
+mod url;
 mod values;
 
-pub use batch::{Activity, Batch, Claim, Combination, Command, FlagSwitch, Pace, Text, Visit};
+pub use batch::{
+    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, FlagSwitch, Pace, Project, Text, Visit,
+};
 pub use decoder::{Decoder, Origin};
 pub use explain::Understood;
-pub use id::{Fingerprint, HashKey, PackedId, hash_text};
+pub use found::Found;
+pub use id::{Fingerprint, HashKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
 pub use mapping::{Mapping, Schema};
-pub use page::path_of;
 pub use reject::{Counts, Reason, Rejected, Skip};
 pub use table::Table;
 pub use time::TimeReader;
+pub use trace::{Outcome, Place, Trace};
+pub use url::{clean_page, clean_value};
 
 /// The value of a dimension that an event does not have.
 pub const NONE: &str = "(none)";

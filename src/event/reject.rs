@@ -64,6 +64,10 @@ impl Counts {
         self.rejected[Reason::Limit as usize] += 1;
     }
 
+    pub fn total(&self) -> u64 {
+        self.accepted + self.rejected_total() + self.skipped_total()
+    }
+
     pub fn rejected_total(&self) -> u64 {
         self.rejected.iter().sum()
     }
@@ -84,6 +88,9 @@ pub struct Rejected {
     pub position: u64,
     pub reason: String,
     pub record: Vec<u8>,
+    /// Whose it is, where that could be read. Format 1 has no place for it, so it is encoded apart.
+    #[serde(skip)]
+    pub user: Option<super::Fingerprint>,
 }
 
 impl Rejected {
@@ -94,9 +101,12 @@ impl Rejected {
         }
     }
 
-    pub fn shorten(&mut self) {
+    /// Makes it fit to be stored: short, and without the secrets of URLs.
+    pub fn redact(&mut self) {
+        let start = &self.record[..self.record.len().min(2 * limits::REJECTED_RECORD_BYTES)];
+        self.record = super::url::without_secrets(start);
         self.record.truncate(limits::REJECTED_RECORD_BYTES);
-        self.record.shrink_to_fit();
+        self.reason = String::from_utf8_lossy(&super::url::without_secrets(self.reason.as_bytes())).into();
     }
 }
 

@@ -1,6 +1,5 @@
 //! The one set of rules by which a record's mapped values become facts, whatever its format.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
@@ -10,17 +9,26 @@ use super::fields::{Fields, Value};
 use super::mapping::Role;
 use super::reject::Fault;
 use super::time::LastDate;
-use super::{Activity, Batch, FlagSwitch, Mapping, NONE, Reason, Skip, Text, Visit, hash_text, id, path_of};
-use crate::calendar::DaySet;
+use super::url::path_of;
+use super::{
+    Activeness, Activity, Batch, FlagSwitch, Mapping, NONE, Outcome, Project, Reason, Skip, Text, Visit, clean_value,
+    hash_text, id,
+};
+use crate::calendar::Days;
 use crate::clock::Millis;
 use crate::limits;
+use crate::text::shortened;
 
 const FLAG_AHEAD: Millis = 5 * 60 * 1000;
+/// Two are enough to stop a source; a few more help to choose.
+const MOST_PROJECTS: usize = 8;
 
 pub(super) struct Rules<'a> {
     pub mapping: &'a Mapping,
     pub now: Millis,
-    pub only_days: Option<DaySet>,
+    pub only_days: Option<Days>,
+    /// The time of the last record that was accepted.
+    pub second: u32,
     pub batch: Batch,
     /// By a hash of their parts, whose seed nobody outside knows.
     pub combinations: HashTable<(u64, u32)>,
@@ -37,6 +45,7 @@ impl<'a> Rules<'a> {
             mapping,
             now,
             only_days: None,
+            second: 0,
             batch: Batch::default(),
             combinations: HashTable::new(),
             bots: HashMap::default(),
@@ -48,20 +57,29 @@ impl<'a> Rules<'a> {
 
     /// Adds the record's facts to the batch, all or none.
     #[inline]
-    pub fn apply(&mut self, fields: &Fields, default_time: Option<Millis>) -> Result<Option<Skip>, Fault> {
+    pub fn apply(&mut self, fields: &Fields, default_time: Option<Millis>) -> Result<Outcome, Fault> {
         let mapping = self.mapping;
+        self.batch.filled_slots |= fields.present;
+        if let Some(project) = fields.first(mapping.slots(Role::Project))
+            && !self.reads_project(project)
+        {
+            return Ok(Outcome::Skipped(Skip::Rule));
+        }
         let user = mapping.id(fields, Role::UserId)?;
         let visitor = mapping.id(fields, Role::VisitorId)?;
         let page = mapping.label(fields, Role::Page);
-        let event = mapping.name(fields, mapping.slots(Role::Event))?;
+        let event = mapping.name(fields, mapping.slots(Role::Event), limits::NAME_BYTES)?;
         let may_visit = mapping.visit_events.as_ref().is_none_or(|events| {
             let kind = fields.first(mapping.slots(Role::Kind)).map(|kind| kind.text).or(event);
             events.iter().any(|listed| Some(listed.as_str()) == kind)
         });
         let is_visit = may_visit && (page.is_some() || visitor.is_some() || mapping.visit_events.is_some());
         if user.is_none() && !is_visit {
-            if mapping.skips_anonymous && (visitor.is_some() || mapping.id(fields, Role::DeviceId)?.is_some()) {
-                return Ok(Some(Skip::Anonymous));
+            let has_placeholder = fields.first(mapping.slots(Role::UserId)).is_some();
+            if mapping.skips_anonymous
+                && (has_placeholder || visitor.is_some() || mapping.id(fields, Role::DeviceId)?.is_some())
+            {
+                return Ok(Outcome::Skipped(Skip::Anonymous));
             }
             let [user, visitor, page] = [Role::UserId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
             return Err(
@@ -70,16 +88,18 @@ impl<'a> Rules<'a> {
         }
         let time = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
         if let Some(skip) = self.reason_to_skip(fields, page, time / 1000) {
-            return Ok(Some(skip));
+            return Ok(Outcome::Skipped(skip));
         }
+        let second = (time / 1000) as u32;
+        self.second = second;
         let set = mapping.flag(fields, Role::SetFlag)?;
         let clear = mapping.flag(fields, Role::ClearFlag)?;
         if set.is_some() || clear.is_some() {
-            return self.switch_flags(user, [(set, true), (clear, false)], time).map(|()| None);
+            self.switch_flags(user, [(set, true), (clear, false)], time)?;
+            return Ok(Outcome::Flags(u8::from(set.is_some()) + u8::from(clear.is_some())));
         }
 
         let event = event.unwrap_or(if is_visit { "visit" } else { "active" });
-        let second = (time / 1000) as u32;
         let visit = if is_visit { Some(self.visit(fields, visitor.or(user), page)?) } else { None };
         let combination = self.combination(fields, event)?;
         if let Some(visit) = visit {
@@ -89,14 +109,27 @@ impl<'a> Rules<'a> {
             let (user, id) = (mapping.schema.hash_key.fingerprint(id), self.batch.keep(id));
             self.batch.activity.push(Activity { user, id, second, combination });
         }
-        Ok(None)
+        Ok(Outcome::Event { is_activity: user.is_some(), is_visit })
+    }
+
+    /// While none is chosen, every project is read and noted, and the source stops at the second.
+    fn reads_project(&mut self, project: Value) -> bool {
+        if let Some(chosen) = &self.mapping.project {
+            return chosen.iter().any(|name| name == project.text);
+        }
+        let (path, seen) = (&self.mapping.paths[project.slot], &mut self.batch.projects);
+        let name = shortened(project.text.into(), limits::NAME_BYTES);
+        if seen.len() < MOST_PROJECTS && !seen.iter().any(|known| known.name == name && known.path == *path) {
+            seen.insert(Project { path: path.clone(), name: name.into() });
+        }
+        true
     }
 
     #[inline]
     fn reason_to_skip(&mut self, fields: &Fields, page: Option<Value>, second: i64) -> Option<Skip> {
         let mapping = self.mapping;
         let day = || mapping.schema.calendar.day_at(second);
-        if self.only_days.as_ref().is_some_and(|days| !days.contains(day())) {
+        if self.only_days.is_some_and(|days| !days.contains(day())) {
             return Some(Skip::Range);
         }
         if page.is_some_and(|page| mapping.is_no_request(page)) {
@@ -105,7 +138,7 @@ impl<'a> Rules<'a> {
         for rule in &mapping.drop {
             let is_page = |value: &Value| mapping.slots(Role::Page).list.contains(&value.slot);
             let fits = |value: Value| {
-                rule.pattern.is_match(value.text) || (is_page(&value) && rule.pattern.is_match(path_of(value.text)))
+                rule.pattern.is_match(value.text) || (is_page(&value) && rule.pattern.is_match(&path_of(value.text)))
             };
             if fields.first(&rule.slots).is_some_and(fits) && rule.days.contains(day()) {
                 return Some(Skip::Rule);
@@ -131,12 +164,12 @@ impl<'a> Rules<'a> {
         let hashes = [visitor.or(ip), ip, mapping.id(fields, Role::DeviceId)?].map(|id| id.map_or(0, hash_text));
         let mut visit = Visit { hashes, page: Text::default(), second: 0, combination: 0 };
         if let Some(page) = page {
-            let mut path = Cow::Borrowed(path_of(page.text));
-            mapping.check(Value { text: &path, ..page }, Reason::Name, limits::PAGE_BYTES)?;
+            mapping.check(page, Reason::Name, usize::MAX)?;
+            let mut path = path_of(page.text);
             if let Some((pattern, to)) = mapping.pages.iter().find(|(pattern, _)| pattern.is_match(&path)) {
                 path = pattern.replace_all(&path, to).into_owned().into();
             }
-            visit.page = self.batch.keep(&path);
+            visit.page = self.batch.keep(&shortened(path, limits::PAGE_BYTES));
         }
         Ok(visit)
     }
@@ -144,20 +177,23 @@ impl<'a> Rules<'a> {
     #[inline]
     fn combination(&mut self, fields: &Fields, event: &str) -> Result<u32, Fault> {
         let (mapping, mut hasher) = (self.mapping, self.hasher.build_hasher());
+        let says_passive = |value: Value| value.text.eq_ignore_ascii_case("false");
+        let is_passive = fields.first(mapping.slots(Role::Active)).is_some_and(says_passive);
+        hasher.write_u8(is_passive.into());
         hasher.write(event.as_bytes());
         for (_, slots) in &mapping.dimensions {
-            let value = mapping.name(fields, slots)?.unwrap_or_default();
+            let value = mapping.name(fields, slots, usize::MAX)?.unwrap_or_default();
             hasher.write_usize(value.len());
             hasher.write(value.as_bytes());
         }
         let hash = hasher.finish();
         match self.combinations.find(hash, |known| known.0 == hash) {
             Some(&(_, index)) => Ok(index),
-            None => self.new_combination(fields, event, hash),
+            None => self.new_combination(fields, event, is_passive, hash),
         }
     }
 
-    fn new_combination(&mut self, fields: &Fields, event: &str, hash: u64) -> Result<u32, Fault> {
+    fn new_combination(&mut self, fields: &Fields, event: &str, is_passive: bool, hash: u64) -> Result<u32, Fault> {
         let (mapping, index) = (self.mapping, self.batch.combinations.len() as u32);
         let values =
             mapping.dimensions.iter().filter_map(|(name, slots)| Some((name.as_str(), fields.first(slots)?.text)));
@@ -167,8 +203,16 @@ impl<'a> Rules<'a> {
         {
             return Err(Reason::Name.because(format!("`{field}` holds a NUL character")));
         }
-        let excluded = mapping.schema.excluded.iter().any(|name| name == event);
-        self.batch.spell(event, excluded, values.filter(|&(_, value)| value != NONE));
+        let activeness = if is_passive {
+            Activeness::Passive
+        } else if mapping.schema.excluded.contains(event) {
+            Activeness::Excluded
+        } else {
+            Activeness::Active
+        };
+        let cleaned: Vec<_> = values.map(|(name, value)| (name, clean_value(value))).collect();
+        let values = cleaned.iter().map(|(name, value)| (*name, &**value));
+        self.batch.spell(event, activeness, values.filter(|&(_, value)| value != NONE));
         self.combinations.insert_unique(hash, (hash, index), |entry| entry.0);
         Ok(index)
     }

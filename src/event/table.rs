@@ -11,6 +11,8 @@ use crate::error::{Result, invalid};
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles may stand above the header.
 const TITLE_LINES: usize = 50;
+/// Fewer rows say too little about what a whole cell looks like.
+const ROWS_TO_JUDGE_BY: usize = 8;
 
 pub struct Table {
     delimiter: u8,
@@ -168,6 +170,34 @@ impl Table {
             end += if row.is_runaway(rest, self.columns.len()) { line_length(rest) } else { row.length };
         }
         bytes.len()
+    }
+
+    /// The paths that have a column.
+    pub fn paths<'a>(&self, mapping: &'a Mapping) -> impl Iterator<Item = &'a str> {
+        self.columns.iter().flatten().map(|&slot| mapping.paths[slot].as_str())
+    }
+
+    /// Whether `last`, a row with no line end after the rows of `earlier`, seems to stop in the middle of a value.
+    pub fn looks_cut(&self, mut earlier: &[u8], last: &[u8]) -> bool {
+        if self.columns.last().is_none_or(Option::is_none) || last.ends_with(b"\"") {
+            return false;
+        }
+        let mut rows = self.rows();
+        let cut = rows.next(last).cells().last().unwrap_or_default().to_vec();
+        let (mut lengths, mut starts_another) = (Vec::new(), false);
+        while !earlier.is_empty() {
+            let row = rows.next(earlier);
+            let value = row.cells().last().unwrap_or_default();
+            lengths.push(value.len());
+            starts_another |= !cut.is_empty() && value.starts_with(&cut);
+            earlier = &earlier[row.length.max(1)..];
+        }
+        // An empty cell is a whole value only in a column that has others.
+        if !cut.is_empty() {
+            lengths.retain(|&length| length > 0);
+        }
+        let is_shortest = lengths.len() >= ROWS_TO_JUDGE_BY && lengths.iter().all(|&length| length > cut.len());
+        is_shortest && (starts_another || lengths.iter().all(|&length| length == lengths[0]))
     }
 
     /// Reads the row at the start of `bytes`. Returns its length, and whether it holds a record.

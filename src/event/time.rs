@@ -1,8 +1,8 @@
 //! Times as people write them. Spellings that could be read in two ways need `input.time_format`.
 
-use chrono::format::{Item, Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
-use chrono_tz::Tz;
+use chrono::format::{Fixed, Item, Parsed, StrftimeItems};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeZone};
+use chrono_tz::{OffsetName, Tz};
 
 use crate::calendar::{Calendar, DAY, Day, day_number};
 use crate::clock::Millis;
@@ -10,6 +10,21 @@ use crate::error::{Result, invalid};
 
 /// Spellings with the month's name, which nobody can misread.
 const NAMED_MONTHS: [&str; 5] = ["%d/%b/%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y"];
+
+/// Abbreviations with their hours from UTC. Others, such as CST and IST, stand for several zones.
+const ZONE_NAMES: [(&str, i64); 11] = [
+    ("UTC", 0),
+    ("GMT", 0),
+    ("Z", 0),
+    ("EST", -5),
+    ("EDT", -4),
+    ("MST", -7),
+    ("MDT", -6),
+    ("PST", -8),
+    ("PDT", -7),
+    ("CET", 1),
+    ("CEST", 2),
+];
 
 pub struct TimeReader {
     /// A bare date is that day here.
@@ -128,7 +143,16 @@ impl TimeReader {
 
     fn formatted(&self, text: &str, format: &[Item]) -> Option<Millis> {
         let mut parsed = Parsed::new();
-        let rest = chrono::format::parse_and_remainder(&mut parsed, text.trim(), format.iter()).ok()?;
+        // The library would skip over a zone's name.
+        let mut stretches = format.split(|item| *item == Item::Fixed(Fixed::TimezoneName));
+        let mut rest = chrono::format::parse_and_remainder(&mut parsed, text.trim(), stretches.next()?.iter()).ok()?;
+        let mut zone = None;
+        for items in stretches {
+            let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte);
+            let (name, after) = rest.split_at(rest.bytes().take_while(is_in_name).count());
+            zone = Some(name);
+            rest = chrono::format::parse_and_remainder(&mut parsed, after, items.iter()).ok()?;
+        }
         // Zone arithmetic would overflow at the ends of chrono's range.
         let is_sane = |date: NaiveDate| (0..=9999).contains(&date.year());
         if parsed.hour_mod_12().is_none() && parsed.timestamp().is_none() {
@@ -142,7 +166,30 @@ impl TimeReader {
             return Some(time.timestamp_millis());
         }
         let local = parsed.to_naive_datetime_with_offset(0).ok().filter(|time| is_sane(time.date()))?.and_utc();
-        Some(self.local(local.timestamp()) * 1000 + i64::from(local.timestamp_subsec_millis()))
+        let second = match zone {
+            Some(name) if parsed.timestamp().is_none() => self.in_zone(local.naive_utc(), name)?,
+            None if parsed.timestamp().is_none() => self.local(local.timestamp()),
+            _ => local.timestamp(),
+        };
+        Some(second * 1000 + i64::from(local.timestamp_subsec_millis()))
+    }
+
+    /// The instant of a local time in the zone of that name, unless the name leaves it in doubt.
+    fn in_zone(&self, local: NaiveDateTime, name: &str) -> Option<i64> {
+        let own = self.input.timezone.from_local_datetime(&local);
+        for time in [own.earliest(), own.latest()].into_iter().flatten() {
+            if time.offset().abbreviation() == Some(name) {
+                return Some(time.timestamp());
+            }
+        }
+        let second = local.and_utc().timestamp();
+        if let Some((_, hours)) = ZONE_NAMES.iter().find(|(known, _)| *known == name) {
+            return Some(second - hours * 3600);
+        }
+        if name.contains('/') {
+            return Some(Calendar { timezone: name.parse().ok()?, ..self.input }.instant(second));
+        }
+        Some(second - offset(name.as_bytes())?)
     }
 }
 
@@ -260,6 +307,17 @@ mod tests {
         assert_eq!(reader(Tz::UTC, None).read("2026-03-01 09:30:00 CST"), None);
         for format in ["%d/%m/%Y", "%d/%m/%Y %H:%M"] {
             assert_eq!(reader(Tz::UTC, Some(format)).read("01/03/2026 09:30"), Some(HALF_PAST_NINE));
+        }
+    }
+
+    #[test]
+    fn the_name_of_a_zone_is_read_or_the_time_is_refused() {
+        let tokyo = reader(Tz::Asia__Tokyo, Some("%d/%m/%Y %H:%M %Z"));
+        for time in ["09:30 UTC", "04:30 America/New_York", "01:30 PST", "18:30 JST", "12:30 +03"] {
+            assert_eq!(tokyo.read(&format!("01/03/2026 {time}")), Some(HALF_PAST_NINE), "{time}");
+        }
+        for time in ["09:30 CST", "09:30 Middle/Earth", "09:30"] {
+            assert_eq!(tokyo.read(&format!("01/03/2026 {time}")), None, "{time}");
         }
     }
 

@@ -52,8 +52,9 @@ impl Mapping {
     #[inline]
     fn is_placeholder(&self, id: &str) -> bool {
         let first = |text: &str| text.bytes().next();
-        self.placeholder_lengths >> (id.len() % 64) & 1 == 1
-            && self.placeholders.iter().any(|known| first(known) == first(id) && known == id)
+        let is_listed = self.placeholder_lengths >> (id.len() % 64) & 1 == 1
+            && self.placeholders.iter().any(|known| first(known) == first(id) && known == id);
+        is_listed || self.placeholder_pattern.as_ref().is_some_and(|pattern| pattern.is_match(id))
     }
 
     /// A page or a flag. `false` there means none.
@@ -68,7 +69,7 @@ impl Mapping {
         self.reads_combined_log()
             && matches!(&*self.paths[page.slot], "request" | "request_uri")
             && page.form == Form::Text
-            && !super::path_of(page.text).starts_with('/')
+            && !super::url::path_of(page.text).starts_with('/')
     }
 
     #[inline(always)]
@@ -78,11 +79,11 @@ impl Mapping {
             .transpose()
     }
 
-    /// An event or a dimension's value.
+    /// An event's name, or a dimension's value.
     #[inline(always)]
-    pub(super) fn name<'a>(&self, fields: &'a Fields, slots: &Slots) -> Result<Option<&'a str>, Fault> {
+    pub(super) fn name<'a>(&self, fields: &'a Fields, slots: &Slots, limit: usize) -> Result<Option<&'a str>, Fault> {
         let Some(value) = fields.first(slots) else { return Ok(None) };
-        self.check(value, Reason::Name, limits::NAME_BYTES)?;
+        self.check(value, Reason::Name, limit)?;
         Ok(Some(value.text))
     }
 

@@ -1,16 +1,18 @@
 //! Everything that one commit changes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::SeriesId;
 use super::cell::{Claimed, VisitMarks};
+use super::coverage::DayBits;
 use super::page_table::PageTable;
+use super::{Coverage, SeriesId};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Command, Counts, PackedId, Rejected};
+use crate::event::imported::ImportedBlock;
+use crate::event::{Command, Counts, PackedId, Project, Rejected};
 
 /// The ids of users with consecutive numbers, end to end.
 pub struct IdPage {
@@ -56,6 +58,8 @@ pub struct Delta {
     /// Flag, user and stamp.
     pub(super) flags: Vec<(SeriesId, u32, u64)>,
     pub(super) claims: Vec<(super::Key, Claimed)>,
+    /// The days of its events, by the dimensions with which they were read.
+    pub(super) days: BTreeMap<BTreeSet<String>, DayBits>,
     pub(super) fact_bytes: usize,
 
     pub new_ids: Vec<IdPage>,
@@ -67,6 +71,10 @@ pub struct Delta {
     pub counts: Counts,
     pub rejected: VecDeque<Rejected>,
     pub positions: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub has_renamed_pages: bool,
+    pub imported: Vec<ImportedBlock>,
+    pub exclusions: BTreeSet<String>,
+    pub projects: BTreeSet<Project>,
     pub command: Option<Command>,
 }
 
@@ -86,6 +94,14 @@ impl Delta {
 
     pub fn visit_days(&self) -> Option<Days> {
         span(&self.traffic_days)
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        let mut coverage = Coverage::default();
+        for (dimensions, bits) in &self.days {
+            coverage.add(dimensions, &bits.days());
+        }
+        coverage
     }
 
     pub fn has_flags(&self) -> bool {

@@ -1,34 +1,32 @@
 //! Folds batches into the next delta.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::cell::stamps;
+use super::coverage::DayBits;
 use super::{Delta, Dictionary, IdPage, Key, OTHER, Series, SeriesId, SeriesTable, Space};
 use crate::calendar::{Calendar, Day, HOUR, HourFinder};
 use crate::clock::Millis;
-use crate::event::{Batch, Combination, Command, FlagSwitch, HashKey, PackedId, Rejected};
+use crate::event::{Activeness, Batch, Combination, Command, FlagSwitch, HashKey, PackedId, Rejected};
 use crate::limits;
+use crate::shape::Budget;
 use crate::sketch::mark;
-
-#[derive(Clone, Copy)]
-pub struct Budget {
-    pub series: u32,
-    pub flags: u32,
-}
 
 #[derive(Clone, Copy)]
 struct Route {
     leaf: SeriesId,
     event: SeriesId,
-    excluded: bool,
+    makes_active: bool,
 }
 
 pub struct Folder<'a> {
     dictionary: &'a RwLock<Dictionary>,
     series: &'a RwLock<SeriesTable>,
     hash_key: HashKey,
-    budget: Budget,
+    pub budget: Budget,
     hours: HourFinder,
     /// By the fingerprint of the spelling of a combination within the budget, which spares a cache miss on its text.
     routes: HashMap<[u64; 2], Route>,
@@ -58,8 +56,11 @@ impl<'a> Folder<'a> {
     /// Hours before the day `hours_from` have expired. Returns the records that there was no room for.
     pub fn fold(&mut self, mut batch: Batch, now: Millis, hours_from: Day) -> Vec<Rejected> {
         let routes = self.routes(&batch);
-        self.fold_activity(&batch, &routes, now / 1000 - HOUR - 60, hours_from);
-        self.fold_visits(&batch, &routes, hours_from);
+        let dimensions = self.dimensions_of(&batch);
+        let mut seen_days = self.delta.days.remove(&dimensions).unwrap_or_default();
+        self.fold_activity(&batch, &routes, now / 1000 - HOUR - 60, hours_from, &mut seen_days);
+        self.fold_visits(&batch, &routes, hours_from, &mut seen_days);
+        self.delta.days.insert(dimensions, seen_days);
 
         self.delta.newest = self.delta.newest.max(batch.seconds().max().map(i64::from));
 
@@ -77,12 +78,30 @@ impl<'a> Folder<'a> {
         delta.fact_bytes += batch.activity.len() * 12 + batch.visits.len() * 32 + batch.flags.len() * 200;
         delta.counts.add(&batch.counts);
         refused.iter().for_each(|_| delta.counts.refuse_one());
-        batch.rejected.iter_mut().for_each(Rejected::shorten);
+        batch.rejected.drain(..batch.rejected.len().saturating_sub(limits::REJECTED_RECORDS));
+        batch.rejected.iter_mut().for_each(Rejected::redact);
         delta.rejected.extend(batch.rejected.into_iter().chain(refused.iter().cloned()));
         delta.rejected.drain(..delta.rejected.len().saturating_sub(limits::REJECTED_RECORDS));
         delta.positions.extend(batch.positions);
+        for block in &batch.imported {
+            delta.fact_bytes += block.imprints.len() + block.anchors.len() * 100;
+        }
+        delta.has_renamed_pages |= batch.has_renamed_pages;
+        delta.imported.append(&mut batch.imported);
+        delta.projects.append(&mut batch.projects);
+        if let Some(conventions) = &batch.conventions {
+            delta.exclusions.extend(conventions.exclusions.iter().cloned());
+        }
         delta.command = batch.command;
         refused
+    }
+
+    /// A shuffle record of format 1 does not say, and is taken to have those that have had a value so far.
+    fn dimensions_of(&self, batch: &Batch) -> BTreeSet<String> {
+        match &batch.conventions {
+            Some(conventions) => conventions.dimensions.clone(),
+            None => self.series.read().dimensions().clone(),
+        }
     }
 
     /// Hashes first, so that the lookups' cache misses overlap.
@@ -96,16 +115,17 @@ impl<'a> Folder<'a> {
     #[cold]
     fn new_route(&mut self, key: [u64; 2], spelling: &str) -> Route {
         let combination = Combination::parse(spelling);
-        let (name, excluded) = (combination.event.clone(), combination.excluded);
+        let (name, activeness) = (combination.event.clone(), combination.activeness);
         let mut table = self.series.write();
         let mut series = Series::Leaf(combination);
-        let overflows = table.leaves >= self.budget.series && table.id(&series).is_none();
+        let name_fits = table.has_room_for(&name, self.budget.series);
+        let overflows = (table.leaves >= self.budget.series || !name_fits) && table.id(&series).is_none();
         if overflows {
-            let is_known = table.id(&Series::Event { name: name.clone(), excluded }).is_some();
-            series = Series::Overflow { event: if is_known { name } else { OTHER.into() }, excluded };
+            series = Series::Overflow { event: if name_fits { name } else { OTHER.into() }, activeness };
         }
         let leaf = table.intern(series);
-        let route = Route { leaf, event: table.totals(leaf, Space::Users)[0], excluded };
+        let route =
+            Route { leaf, event: table.totals(leaf, Space::Users)[0], makes_active: activeness == Activeness::Active };
         if !overflows {
             self.routes.insert(key, route);
         }
@@ -113,7 +133,14 @@ impl<'a> Folder<'a> {
     }
 
     /// A short loop for each table lets its cache misses overlap.
-    fn fold_activity(&mut self, batch: &Batch, routes: &[Route], online_from: i64, hours_from: Day) {
+    fn fold_activity(
+        &mut self,
+        batch: &Batch,
+        routes: &[Route],
+        online_from: i64,
+        hours_from: Day,
+        seen_days: &mut DayBits,
+    ) {
         let Self { delta, hours, .. } = self;
         let mut days = Vec::with_capacity(batch.activity.len());
         for (fact, user, is_new) in self.dictionary.write().number_all(&batch.activity, |fact| fact.user) {
@@ -122,23 +149,25 @@ impl<'a> Folder<'a> {
             }
             let (route, (hour, day)) = (routes[fact.combination as usize], hours.find(fact.second));
             days.push(((day as u32, route.leaf), user));
+            seen_days.set(day);
             if day >= hours_from {
                 delta.user_hours.entry((hour as u32, route.event)).or_default().push(user);
             }
-            if i64::from(fact.second) >= online_from && !route.excluded {
+            if i64::from(fact.second) >= online_from && route.makes_active {
                 delta.online.entry(fact.second / 60).or_default().push(user);
             }
         }
         days.into_iter().for_each(|(cell, user)| delta.user_days.entry(cell).or_default().push(user));
     }
 
-    fn fold_visits(&mut self, batch: &Batch, routes: &[Route], hours_from: Day) {
+    fn fold_visits(&mut self, batch: &Batch, routes: &[Route], hours_from: Day, seen_days: &mut DayBits) {
         let Self { delta, hours, .. } = self;
         let mut days = Vec::with_capacity(batch.visits.len());
         for visit in &batch.visits {
             let marks = [mark(visit.hashes[0]), mark(visit.hashes[1]), mark(visit.hashes[2])];
             let (route, (hour, day)) = (routes[visit.combination as usize], hours.find(visit.second));
             days.push(((day as u32, route.leaf), marks));
+            seen_days.set(day);
             if day >= hours_from {
                 delta.traffic_hours.entry((hour as u32, route.event)).or_default().add(marks);
             }
@@ -160,6 +189,7 @@ impl<'a> Folder<'a> {
                 position: switch.position,
                 reason: format!("a new flag would pass limits.flags, which is {}", self.budget.flags),
                 record: switch.flag.clone().into(),
+                user: None,
             });
         }
         let flag = table.intern(series);

@@ -13,10 +13,16 @@ pub enum Space {
     /// Key ranges whose old values are still in files.
     Stale = b'C',
     Positions = b'D',
+    /// The series that have no cells left.
+    Unused = b'E',
+    /// There while a migration is unfinished.
+    Migration = b'F',
+    Anchors = b'a',
     Claims = b'c',
     FlagMembers = b'f',
     UserFlags = b'g',
     Ids = b'i',
+    Imports = b'm',
     Series = b'n',
     Online = b'o',
     Pages = b'p',
@@ -29,9 +35,9 @@ pub enum Space {
 impl Space {
     pub fn of(key: &[u8]) -> Result<Self> {
         use Space::*;
-        [Users, Traffic, Pages, Online, Registers, FlagMembers, UserFlags, Claims]
+        [Users, Traffic, Pages, Online, Registers, FlagMembers, UserFlags, Claims, Anchors]
             .into_iter()
-            .chain([Ids, Series, Rejected, Positions, Stale, Outline, Manifest])
+            .chain([Ids, Series, Rejected, Positions, Stale, Outline, Manifest, Imports, Unused, Migration])
             .find(|&space| key.first() == Some(&(space as u8)))
             .ok_or_else(|| damaged("a key of no known kind"))
     }

@@ -4,6 +4,7 @@
 //! and any order of events leaves the same cells.
 
 pub mod cell;
+mod coverage;
 mod delta;
 mod dictionary;
 mod folder;
@@ -13,10 +14,11 @@ mod page_table;
 mod series;
 mod spread;
 
+pub use coverage::Coverage;
 pub use delta::{Delta, IdPage};
 pub use dictionary::Dictionary;
-pub use folder::{Budget, Folder};
+pub use folder::Folder;
 pub use horizons::{Horizons, part_of};
 pub use key::{Key, Space};
-pub use series::{ANY, OTHER, Series, SeriesId, SeriesTable};
+pub use series::{ANY, EventTotal, OTHER, Series, SeriesId, SeriesTable};
 pub use spread::Spreader;

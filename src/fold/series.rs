@@ -1,12 +1,14 @@
 //! Series: what a cell is about. Events are folded into a leaf, and a commit derives the leaf's totals.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use croaring::Bitmap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Space;
-use crate::event::{Combination, NONE};
+use crate::event::{Activeness, Combination, NONE};
 
 pub type SeriesId = u32;
 
@@ -19,7 +21,7 @@ pub enum Series {
     Any,
     Event {
         name: String,
-        excluded: bool,
+        activeness: Activeness,
     },
     /// Any event with this value.
     Value {
@@ -30,17 +32,26 @@ pub enum Series {
     /// The leaf of an event's combinations that were past the budget.
     Overflow {
         event: String,
-        excluded: bool,
+        activeness: Activeness,
     },
     Flag(String),
+    /// Holds its own number free, after a migration has moved its cells to an equal series.
+    Vacated(SeriesId),
+}
+
+/// The total of one event name, as it was folded.
+#[derive(Clone, Copy)]
+pub struct EventTotal<'a> {
+    pub id: SeriesId,
+    pub name: &'a str,
+    pub activeness: Activeness,
 }
 
 impl Series {
-    /// The event, and whether it is excluded, of a leaf.
-    pub fn leaf_event(&self) -> Option<(&str, bool)> {
+    pub fn leaf_event(&self) -> Option<(&str, Activeness)> {
         match self {
-            Self::Leaf(Combination { event, excluded, .. }) | Self::Overflow { event, excluded } => {
-                Some((event, *excluded))
+            Self::Leaf(Combination { event, activeness, .. }) | Self::Overflow { event, activeness } => {
+                Some((event, *activeness))
             }
             _ => None,
         }
@@ -56,8 +67,8 @@ impl Series {
 
     /// The totals that a leaf adds to, its event first.
     pub(super) fn totals(&self) -> Vec<Self> {
-        let Some((name, excluded)) = self.leaf_event() else { return Vec::new() };
-        let mut totals = vec![Self::Event { name: name.into(), excluded }, Self::Any];
+        let Some((name, activeness)) = self.leaf_event() else { return Vec::new() };
+        let mut totals = vec![Self::Event { name: name.into(), activeness }, Self::Any];
         if let Self::Leaf(leaf) = self {
             totals.extend(leaf.values.iter().cloned().map(|(dimension, value)| Self::Value { dimension, value }));
         }
@@ -70,8 +81,17 @@ pub struct SeriesTable {
     series: Vec<(Arc<Series>, Box<[SeriesId]>)>,
     ids: HashMap<Arc<Series>, SeriesId>,
     events: Vec<SeriesId>,
+    excluded_events: Vec<SeriesId>,
     overflows: Vec<SeriesId>,
+    unnamed: Vec<SeriesId>,
+    /// The first total of each event name.
+    names: HashMap<Box<str>, SeriesId>,
+    dimensions: BTreeSet<String>,
+    /// Their days were forgotten. They keep their numbers, and take none of the budget.
+    unused: Bitmap,
+    /// Those in use.
     pub(super) leaves: u32,
+    pub(super) event_names: u32,
     pub(super) flags: u32,
 }
 
@@ -81,8 +101,14 @@ impl Default for SeriesTable {
             series: Vec::new(),
             ids: HashMap::default(),
             events: Vec::new(),
+            excluded_events: Vec::new(),
             overflows: Vec::new(),
+            unnamed: Vec::new(),
+            names: HashMap::default(),
+            dimensions: BTreeSet::new(),
+            unused: Bitmap::new(),
             leaves: 0,
+            event_names: 0,
             flags: 0,
         };
         table.intern(Series::Any);
@@ -107,14 +133,65 @@ impl SeriesTable {
         (0..).zip(self.series.iter().map(|(series, _)| &**series))
     }
 
-    /// Each event's total, name, and whether it is excluded.
-    pub fn events(&self) -> impl Iterator<Item = (SeriesId, &str, bool)> {
-        self.events.iter().filter_map(|&id| match &**self.get(id) {
-            Series::Event { name, excluded } => Some((id, name.as_str(), *excluded)),
+    pub fn events(&self) -> impl Iterator<Item = EventTotal<'_>> {
+        self.event_totals(&self.events)
+    }
+
+    /// Those that were folded while their names were excluded.
+    pub fn excluded_events(&self) -> impl Iterator<Item = EventTotal<'_>> {
+        self.event_totals(&self.excluded_events)
+    }
+
+    fn event_totals(&self, ids: &[SeriesId]) -> impl Iterator<Item = EventTotal<'_>> {
+        ids.iter().filter_map(|&id| match &**self.get(id) {
+            Series::Event { name, activeness } => Some(EventTotal { id, name, activeness: *activeness }),
             _ => None,
         })
     }
 
+    /// The leaves of the events whose names were past the budget.
+    pub fn unnamed(&self) -> &[SeriesId] {
+        &self.unnamed
+    }
+
+    /// Whether some events with this name may be in those leaves. A name that has a total keeps it, so they are
+    /// not if that total is older than the leaves.
+    pub fn may_have_missed(&self, event: &str) -> bool {
+        self.unnamed.first().is_some_and(|leaf| self.names.get(event).is_none_or(|total| total > leaf))
+    }
+
+    /// Whether an event would be counted under this name, and not under [`OTHER`].
+    pub fn has_room_for(&self, event: &str, budget: u32) -> bool {
+        self.event_names < budget || self.names.contains_key(event)
+    }
+
+    /// Those that have had a value.
+    pub fn dimensions(&self) -> &BTreeSet<String> {
+        &self.dimensions
+    }
+
+    pub fn unused(&self) -> &Bitmap {
+        &self.unused
+    }
+
+    /// Returns by how many the leaves in use have grown.
+    pub fn set_unused(&mut self, unused: Bitmap) -> i32 {
+        let before = self.leaves;
+        for id in self.unused.xor(&unused).iter() {
+            let change = if unused.contains(id) { -1 } else { 1 };
+            match &*self.series[id as usize].0 {
+                Series::Leaf(_) => self.leaves = self.leaves.strict_add_signed(change),
+                Series::Event { name, .. } if name != OTHER => {
+                    self.event_names = self.event_names.strict_add_signed(change)
+                }
+                _ => {}
+            }
+        }
+        self.unused = unused;
+        self.leaves as i32 - before as i32
+    }
+
+    /// The leaves of named events whose values were past the budget.
     pub fn overflows(&self) -> &[SeriesId] {
         &self.overflows
     }
@@ -126,7 +203,8 @@ impl SeriesTable {
     /// The totals that a leaf adds to in `space`, its event first. An excluded event is still a visit.
     pub fn totals(&self, leaf: SeriesId, space: Space) -> &[SeriesId] {
         let (series, totals) = &self.series[leaf as usize];
-        let makes_nobody_active = space == Space::Users && series.leaf_event().is_some_and(|(_, excluded)| excluded);
+        let makes_nobody_active = space == Space::Users
+            && series.leaf_event().is_some_and(|(_, activeness)| activeness != Activeness::Active);
         if makes_nobody_active { &totals[..1] } else { totals }
     }
 
@@ -137,10 +215,21 @@ impl SeriesTable {
         }
         let totals = series.totals().into_iter().map(|total| self.intern(total)).collect();
         let id = self.count();
-        match series {
-            Series::Event { .. } => self.events.push(id),
+        match &series {
+            Series::Event { name, activeness } => {
+                self.events.push(id);
+                if *activeness == Activeness::Excluded {
+                    self.excluded_events.push(id);
+                }
+                if name != OTHER {
+                    self.event_names += 1;
+                    self.names.entry(name.as_str().into()).or_insert(id);
+                }
+            }
+            Series::Overflow { event, .. } if event == OTHER => self.unnamed.push(id),
             Series::Overflow { .. } => self.overflows.push(id),
             Series::Leaf(_) => self.leaves += 1,
+            Series::Value { dimension, .. } => drop(self.dimensions.insert(dimension.clone())),
             Series::Flag(_) => self.flags += 1,
             _ => {}
         }

@@ -1,17 +1,78 @@
 //! Bodies in and out, within limits of size and time.
+//!
+//! A body takes a share of the memory for bodies only once it has arrived whole. Until then it waits in a temporary
+//! file, or a small buffer, so that a client who stalls holds nothing that another needs.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use futures_util::{StreamExt, stream};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use axum::extract::{FromRequest, Request};
+use futures_util::{Stream, StreamExt, stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 
 use super::App;
+use super::connections::{Connection, WaitingFor};
 use crate::error::{Kind, Result, invalid};
 
 const PIECE_BYTES: usize = 128 << 10;
+const SMALL_BODY_BYTES: usize = 256 << 10;
+
+/// In bytes.
+pub(super) struct BodyBudgets {
+    /// For small bodies while they arrive.
+    arriving: Arc<Semaphore>,
+    /// For all bodies while they arrive, and so at most that much disk.
+    spooled: Arc<Semaphore>,
+    /// For whole bodies.
+    memory: Arc<Semaphore>,
+}
+
+impl Default for BodyBudgets {
+    fn default() -> Self {
+        let budget = |bytes| Arc::new(Semaphore::new(bytes));
+        Self { arriving: budget(32 << 20), spooled: budget(2 << 30), memory: budget(4 * crate::limits::BODY_BYTES) }
+    }
+}
+
+/// A request's body, whose connection counts as idle while no byte of it comes.
+pub(super) struct Upload {
+    body: Body,
+    connection: Option<Arc<Connection>>,
+}
+
+impl<S: Sync> FromRequest<S> for Upload {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Self::Rejection> {
+        Ok(Self { connection: request.extensions().get().cloned(), body: request.into_body() })
+    }
+}
+
+impl Upload {
+    /// Ends with an error if a piece takes longer than `patience`.
+    pub fn pieces(self, patience: Duration) -> impl Stream<Item = Result<Bytes>> + Send + Unpin + 'static {
+        let next = move |(mut pieces, connection): (axum::body::BodyDataStream, Option<Arc<Connection>>)| async move {
+            let set = |waiting| connection.iter().for_each(|connection| connection.set(waiting));
+            set(WaitingFor::Client);
+            let piece = timeout(patience, pieces.next()).await.map_err(|_| too_slow())?;
+            set(WaitingFor::Server);
+            let piece = piece.transpose().map_err(|why| invalid(why).about("the body"))?;
+            Ok(piece.map(|piece| (piece, (pieces, connection))))
+        };
+        Box::pin(stream::try_unfold((self.body.into_data_stream(), self.connection), next).fuse())
+    }
+}
+
+fn too_slow() -> crate::error::Error {
+    Kind::SlowClient.error("the body took longer than limits.client_time")
+}
+
+fn busy() -> crate::error::Error {
+    Kind::Busy.error("too many bodies at once; try again")
+}
 
 fn too_large(limit: usize) -> crate::error::Error {
     Kind::TooLarge.error(format!("the body is over the limit of {limit} bytes; send less at a time"))
@@ -26,42 +87,48 @@ pub(super) fn decompress(bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>> {
 
 impl App {
     /// Reads a body of at most `limit` bytes. Its share of the memory budget is held as long as the permit.
-    pub(super) async fn read_body(&self, body: Body, limit: usize) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
+    pub(super) async fn read_body(&self, body: Upload, limit: usize) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
         self.read_growing_body(body, limit, false).await
     }
 
     /// A body that `will_grow`, by being decompressed, takes the share of the largest.
     pub(super) async fn read_growing_body(
         &self,
-        body: Body,
+        upload: Upload,
         limit: usize,
         will_grow: bool,
     ) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
-        let (stated, patience) =
-            (body.size_hint().exact().map(|bytes| bytes as usize), self.node.settings.limits.client_time);
-        if stated > Some(limit) {
+        let (stated, patience) = (upload.body.size_hint().exact(), self.node.settings.limits.client_time);
+        if stated > Some(limit as u64) {
             return Err(too_large(limit));
         }
-        let room = timeout(
-            patience,
-            self.bodies.clone().acquire_many_owned(stated.filter(|_| !will_grow).unwrap_or(limit) as u32),
-        )
-        .await;
-        let permit =
-            room.ok().and_then(Result::ok).ok_or_else(|| Kind::Busy.error("too many bodies at once; try again"))?;
-        let read = async {
-            let (mut bytes, mut pieces) = (Vec::with_capacity(stated.unwrap_or(0)), body.into_data_stream());
-            while let Some(piece) = pieces.next().await {
-                bytes.extend_from_slice(&piece.map_err(|why| invalid(why).about("the body"))?);
-                if bytes.len() > limit {
+        let buffer_bytes = stated.map_or(SMALL_BODY_BYTES, |bytes| SMALL_BODY_BYTES.min(bytes as usize));
+        let buffer = self.bodies.arriving.clone().try_acquire_many_owned(buffer_bytes as u32);
+        let mut spool =
+            tempfile::spooled_tempfile_in(if buffer.is_ok() { buffer_bytes } else { 0 }, &self.node.settings.data);
+        let mut spooled = self.bodies.spooled.clone().try_acquire_many_owned(0).map_err(|_| busy())?;
+        let receive = async {
+            let mut pieces = upload.pieces(patience);
+            while let Some(piece) = pieces.next().await.transpose()? {
+                if spooled.num_permits() + piece.len() > limit {
                     return Err(too_large(limit));
                 }
+                spooled
+                    .merge(self.bodies.spooled.clone().try_acquire_many_owned(piece.len() as u32).map_err(|_| busy())?);
+                // It goes to the system's cache, which takes no longer than a copy.
+                spool.write_all(&piece)?;
             }
-            Ok((bytes, permit))
+            Ok(())
         };
-        timeout(patience, read)
-            .await
-            .map_err(|_| Kind::SlowClient.error("the body took longer than limits.client_time"))?
+        timeout(patience, receive).await.map_err(|_| too_slow())??;
+
+        let length = spooled.num_permits();
+        let room = self.bodies.memory.clone().acquire_many_owned(if will_grow { limit } else { length } as u32);
+        let permit = timeout(patience, room).await.ok().and_then(Result::ok).ok_or_else(busy)?;
+        let mut bytes = vec![0; length];
+        spool.rewind()?;
+        spool.read_exact(&mut bytes)?;
+        Ok((bytes, permit))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::error::{Kind, Result};
 use crate::query::Access;
 use crate::settings::{Auth, Secret};
 
-const PUBLIC: [&str; 3] = ["/metrics", "/healthz", "/readyz"];
+const PUBLIC: [&str; 2] = ["/healthz", "/readyz"];
 
 /// What a request may do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +29,7 @@ impl Grant {
 
 pub struct Guard {
     tokens: Vec<(Secret, Access)>,
+    cluster_token: Option<Secret>,
     hosts: Vec<String>,
     is_loopback: bool,
     /// On loopback, with no token set.
@@ -37,16 +38,20 @@ pub struct Guard {
 
 impl Guard {
     /// Goes by the address listened on: behind a sidecar or a proxy, every peer looks local.
-    /// `own` are the secrets of this machine's commands and of the cluster's other nodes.
-    pub fn new(auth: &Auth, listen: IpAddr, own: impl IntoIterator<Item = Secret>) -> Self {
+    /// `local_secret` is that of this machine's commands.
+    pub fn new(auth: &Auth, listen: IpAddr, local_secret: Secret, cluster_token: Option<Secret>) -> Self {
         let set =
             [(&auth.read_token, Access::Read), (&auth.write_token, Access::Write), (&auth.admin_token, Access::Admin)];
         let mut tokens: Vec<_> = set.into_iter().filter_map(|(token, access)| Some((token.clone()?, access))).collect();
         // Where one token is set for two purposes, the stronger comes first.
         tokens.reverse();
         let (is_loopback, is_open) = (listen.is_loopback(), listen.is_loopback() && tokens.is_empty());
-        tokens.extend(own.into_iter().map(|secret| (secret, Access::Admin)));
-        Self { tokens, hosts: auth.hosts.clone(), is_loopback, is_open }
+        tokens.extend([local_secret].into_iter().chain(cluster_token.clone()).map(|secret| (secret, Access::Admin)));
+        Self { tokens, cluster_token, hosts: auth.hosts.clone(), is_loopback, is_open }
+    }
+
+    pub fn is_cluster_token(&self, token: &[u8]) -> bool {
+        self.cluster_token.as_ref().is_some_and(|own| own.matches(token))
     }
 
     pub fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Grant> {
@@ -106,10 +111,10 @@ mod tests {
     fn off_loopback_only_the_public_paths_answer_without_a_token() {
         let auth = Auth { read_token: Some("read".to_owned().into()), ..Auth::default() };
         for auth in [Auth::default(), auth] {
-            let guard = Guard::new(&auth, [0, 0, 0, 0].into(), []);
+            let guard = Guard::new(&auth, [0, 0, 0, 0].into(), Secret::random(), None);
             let admit = |path| guard.admit(&Method::GET, path, &HeaderMap::new()).map_err(|error| error.kind);
-            assert_eq!(PUBLIC.map(admit), [Ok(Grant(None)); 3]);
-            assert_eq!(["/", "/v1/active", "/v1/events"].map(admit), [Err(Kind::Unauthorized); 3]);
+            assert_eq!(PUBLIC.map(admit), [Ok(Grant(None)); 2]);
+            assert_eq!(["/", "/v1/active", "/v1/events", "/metrics"].map(admit), [Err(Kind::Unauthorized); 4]);
         }
     }
 }

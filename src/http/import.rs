@@ -1,6 +1,8 @@
 //! The routes by which `import` reaches a store that a server holds.
 
-use axum::body::Body;
+use std::io::Read;
+use std::time::Duration;
+
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
@@ -9,35 +11,64 @@ use base64::prelude::BASE64_STANDARD;
 use futures_util::TryStreamExt;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::Shared;
+use super::body::Upload;
 use super::guard::Grant;
-use crate::error::{Result, invalid};
+use super::{App, Shared};
+use crate::client;
+use crate::error::{Kind, Result, invalid};
 use crate::query::Access;
 use crate::source::file::{Import, Preview, Summary};
 
 /// Holds an [`Import`], as JSON in Base64.
 pub const IMPORT_HEADER: &str = "x-import";
+/// Marks an import that another node has passed on, so that it goes no further.
+const PASSED_ON_HEADER: &str = "x-passed-on";
+const LONGEST_IMPORT: Duration = Duration::from_hours(7 * 24);
 
 fn options(headers: &HeaderMap) -> Result<Import> {
     let json = BASE64_STANDARD.decode(headers.get(IMPORT_HEADER).map_or(&[][..], |value| value.as_bytes()));
     serde_json::from_slice(&json.map_err(invalid)?).map_err(|why| invalid(why).about(IMPORT_HEADER))
 }
 
-/// The body is a whole file's text, read as it is folded.
+/// Waits for each piece only as long as any body may take.
+fn file_of(upload: Upload, app: &App) -> impl Read + Send + 'static {
+    let pieces = upload.pieces(app.node.settings.limits.client_time);
+    SyncIoBridge::new(StreamReader::new(pieces.map_err(std::io::Error::other)))
+}
+
+/// A client that is still sending would see a broken connection, and not the reason.
+fn after_draining<T>(outcome: Result<T>, mut file: impl Read) -> Result<T> {
+    let _ = std::io::copy(&mut file, &mut std::io::sink());
+    outcome
+}
+
+/// The body is a whole file, read as it is folded.
 pub(super) async fn run(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
     headers: HeaderMap,
-    body: Body,
+    upload: Upload,
 ) -> Result<Json<Summary>> {
     grant.require(Access::Admin)?;
     let import = options(&headers)?;
-    let mut text = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)));
+    let permit = app.imports.clone().try_acquire_owned();
+    let permit = permit.map_err(|_| Kind::Busy.error("too many imports at once; try again"))?;
+    let mut file = file_of(upload, &app);
     let summary = app.blocking(move |app| {
-        import.run(&app.node.service, &app.node.settings.input, &mut text).inspect_err(|_| {
-            // A client that is still sending would see a broken connection, and not the reason.
-            let _ = std::io::copy(&mut text, &mut std::io::sink());
-        })
+        let (_permit, node) = (permit, &app.node);
+        if let Some(cluster) = &node.cluster
+            && node.service.shards.keeper().is_none()
+            && !headers.contains_key(PASSED_ON_HEADER)
+        {
+            let request = match cluster.keeper_address() {
+                Ok(address) => cluster.peers.post(&address, "/v1/admin/import"),
+                Err(error) => return after_draining(Err(error), file),
+            };
+            let request = request.header(IMPORT_HEADER, &headers[IMPORT_HEADER]).header(PASSED_ON_HEADER, "true");
+            let response = client::send(request.timeout(LONGEST_IMPORT).body(reqwest::blocking::Body::new(file)))?;
+            return response.json().map_err(client::failed);
+        }
+        after_draining(import.run(&node.service, &node.settings.input, &mut file), file)
     });
     summary.await.map(Json)
 }
@@ -46,13 +77,14 @@ pub(super) async fn preview(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
     headers: HeaderMap,
-    body: Body,
+    upload: Upload,
 ) -> Result<Json<Preview>> {
     grant.require(Access::Admin)?;
-    let (import, (text, _permit)) = (options(&headers)?, app.read_body(body, Preview::BYTES).await?);
+    let (import, mut file) = (options(&headers)?, file_of(upload, &app));
     let preview = app.blocking(move |app| {
-        let service = &app.node.service;
-        import.preview(&service.schema, &app.node.settings.input, &text[..], service.clock.millis())
+        let (service, settings) = (&app.node.service, &app.node.settings);
+        let now = service.clock.millis();
+        after_draining(import.preview(&service.current_schema(), &settings.input, &mut file, now, &settings.data), file)
     });
     preview.await.map(Json)
 }

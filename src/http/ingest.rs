@@ -1,6 +1,5 @@
 //! The routes that change the store. Each answers only once its change is on disk and visible.
 
-use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
@@ -9,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Shared;
+use super::body::Upload;
 use super::guard::Grant;
 use crate::error::{Result, invalid};
 use crate::event::{Decoder, Origin};
@@ -16,6 +16,7 @@ use crate::limits;
 use crate::node::Operation;
 use crate::query::user::UserAnswer;
 use crate::query::{Access, Param, Spec};
+use crate::source::watch_fields;
 
 const ERRORS_SHOWN: usize = 100;
 
@@ -25,6 +26,17 @@ pub(super) const CHECK_IN: Spec = Spec {
     about: "Checks a user in now. `first_today` is true for exactly one call a day",
     access: Access::Write,
     params: &[Param::ID, Param::new("event", "Default: checkin")],
+};
+
+pub(super) const ERASE: Spec = Spec {
+    name: "erase",
+    path: "users/{id}",
+    about: "Removes the id's text from the store. Past counts stay",
+    access: Access::Admin,
+    params: &[
+        Param::ID,
+        Param::new("unknown", "true erases an id that the store has never seen, which is otherwise 404"),
+    ],
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -46,7 +58,7 @@ pub(super) async fn events(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
     headers: HeaderMap,
-    body: Body,
+    body: Upload,
 ) -> Result<Json<Receipt>> {
     grant.require(Access::Write)?;
     let is_compressed = match headers.get("content-encoding").map(|name| name.as_bytes()) {
@@ -58,11 +70,13 @@ pub(super) async fn events(
     let receipt = app.blocking(move |app| {
         let bytes = if is_compressed { super::body::decompress(bytes, limits::BODY_BYTES)? } else { bytes };
         let now = app.node.service.clock.millis();
-        let mut decoder = Decoder::new(&app.mapping, "http", now);
+        let mapping = app.mapping()?;
+        let mut decoder = Decoder::new(&mapping, "http", now);
         decoder.reserve(bytes.len());
         decoder.text(&bytes, Origin { time: Some(now), ..Origin::line(1) });
         drop(bytes);
         let batch = decoder.finish();
+        watch_fields(&mapping, &batch);
         let (mut counts, mut rejected) =
             (batch.counts, batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect::<Vec<_>>());
         let refused = app.node.service.ingest(batch)?;
@@ -99,15 +113,21 @@ pub(super) async fn erase(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
     Path(id): Path<String>,
+    query: RawQuery,
 ) -> Result<Json<Value>> {
-    grant.require(Access::Admin)?;
-    app.blocking(|app| app.node.perform(&Operation::Erase(id))).await.map(|_| Json(json!({ "erased": true })))
+    grant.require(ERASE.access)?;
+    let params = super::questions::params(query).with("id", &id);
+    params.check(&ERASE)?;
+    let unknown = params.choice("unknown", &["false", "true"])? == Some(1);
+    app.blocking(move |app| app.node.perform(&Operation::Erase { id, unknown }))
+        .await
+        .map(|_| Json(json!({ "erased": true })))
 }
 
 pub(super) async fn operation(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
-    body: Body,
+    body: Upload,
 ) -> Result<Json<Value>> {
     grant.require(Access::Admin)?;
     let operation = serde_json::from_slice(&app.read_body(body, limits::RECORD_BYTES).await?.0).map_err(invalid)?;

@@ -1,6 +1,7 @@
 //! The HTTP server: the API, the page, the scrape and the health checks.
 
 mod body;
+mod connections;
 mod guard;
 mod import;
 mod ingest;
@@ -12,48 +13,65 @@ mod remote_read;
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::extract::{Request, State};
+use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
-use axum_server::tls_openssl::{OpenSSLAcceptor, OpenSSLConfig};
+use axum::{Extension, Json, Router};
 use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
+use parking_lot::{Mutex, RwLock};
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use import::IMPORT_HEADER;
 
 use crate::error::{Error, Kind, Result, invalid};
-use crate::event::Mapping;
+use crate::event::{Mapping, Schema};
 use crate::node::Node;
+use crate::query::Access;
 use crate::rollup::Gauges;
-use crate::settings::Secret;
+use crate::settings::{Secret, Settings};
 use crate::telemetry::{Severity, TELEMETRY};
-use guard::Guard;
+use body::BodyBudgets;
+use connections::Connections;
+use guard::{Grant, Guard};
 
-/// How many bytes of request bodies may be held at once.
-const BODY_BUDGET: usize = 4 * crate::limits::BODY_BYTES;
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+const CONCURRENT_IMPORTS: usize = 8;
+/// Connections that wait to be accepted.
+const BACKLOG: i32 = 1024;
 
 struct App {
     node: Arc<Node>,
     gauges: Gauges,
-    guard: Guard,
-    mapping: Mapping,
+    guard: RwLock<Guard>,
+    /// With the schema that it was made for.
+    mapping: Mutex<Option<(Schema, Arc<Mapping>)>>,
     queries: Arc<Semaphore>,
-    bodies: Arc<Semaphore>,
+    peer_queries: Arc<Semaphore>,
+    exports: Arc<Semaphore>,
+    imports: Arc<Semaphore>,
+    bodies: BodyBudgets,
 }
 
 type Shared = State<Arc<App>>;
 
+fn try_permit(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let busy = |_| Kind::Busy.error("there are already limits.concurrent_queries running; try again");
+    permits.clone().try_acquire_owned().map_err(busy)
+}
+
 impl App {
-    fn query_permit(&self) -> Result<tokio::sync::OwnedSemaphorePermit> {
-        let busy = |_| Kind::Busy.error("there are already limits.concurrent_queries running; try again");
-        self.queries.clone().try_acquire_owned().map_err(busy)
+    /// How posted events are read.
+    fn mapping(&self) -> Result<Arc<Mapping>> {
+        let (schema, mut known) = (self.node.service.current_schema(), self.mapping.lock());
+        if let Some((_, mapping)) = known.as_ref().filter(|(made_for, _)| *made_for == schema) {
+            return Ok(mapping.clone());
+        }
+        let mapping = Arc::new(Mapping::new(&self.node.settings.input, &schema)?);
+        *known = Some((schema, mapping.clone()));
+        Ok(mapping)
     }
 
     /// The permit goes with the work, so a caller who hangs up does not free it early.
@@ -61,7 +79,7 @@ impl App {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let permit = self.query_permit()?;
+        let permit = try_permit(&self.queries)?;
         self.blocking(move |app| work(app).inspect(|_| drop(permit))).await
     }
 
@@ -94,27 +112,32 @@ impl IntoResponse for Error {
 }
 
 async fn guard(State(app): Shared, mut request: Request, next: Next) -> Result<Response> {
-    let grant = app.guard.admit(request.method(), request.uri().path(), request.headers())?;
+    let grant = app.guard.read().admit(request.method(), request.uri().path(), request.headers())?;
     request.extensions_mut().insert(grant);
     let mut response = next.run(request).await;
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, header::HeaderValue::from_static("nosniff"));
     Ok(response)
 }
 
-async fn metrics(State(app): Shared) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.gauges.scrape())
+async fn metrics(State(app): Shared, Extension(grant): Extension<Grant>) -> Result<impl IntoResponse> {
+    grant.require(Access::Read)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.gauges.scrape()))
 }
 
 async fn health(State(app): Shared) -> Result<&'static str> {
     app.node.service.failure().map_or(Ok("ok\n"), Err)
 }
 
-async fn readiness(State(app): Shared) -> impl IntoResponse {
-    let mut problems = TELEMETRY.conditions(&[Severity::Problem, Severity::Starting]);
+/// With `only=shards`, a topic's trouble is left out, as questions are answered through it.
+async fn readiness(State(app): Shared, query: RawQuery) -> Result<impl IntoResponse> {
+    let mut problems = match questions::params(query).choice("only", &["shards"])? {
+        Some(_) => Vec::from_iter(TELEMETRY.condition(crate::cluster::READINESS)),
+        None => TELEMETRY.conditions(&[Severity::Problem, Severity::Starting]),
+    };
     problems.extend(app.node.service.failure().map(|error| error.message));
     let status = if problems.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let warnings = TELEMETRY.conditions(&[Severity::Warning]);
-    (status, Json(json!({ "ready": problems.is_empty(), "problems": problems, "warnings": warnings })))
+    Ok((status, Json(json!({ "ready": problems.is_empty(), "problems": problems, "warnings": warnings }))))
 }
 
 fn router(app: Arc<App>) -> Router {
@@ -140,58 +163,74 @@ fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-/// The library's own would offer HTTP/2, which this server does not speak.
-fn acceptor(tls: &crate::settings::Tls) -> Result<OpenSSLConfig, openssl::error::ErrorStack> {
-    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
-    builder.set_certificate_chain_file(&tls.cert)?;
-    builder.set_private_key_file(&tls.key, SslFiletype::PEM)?;
-    builder.check_private_key()?;
-    Ok(OpenSSLConfig::from_acceptor(builder.build().into()))
+fn acceptor(settings: &Settings) -> Result<Option<SslAcceptor>> {
+    let Some(tls) = &settings.tls else { return Ok(None) };
+    let build = || -> Result<SslAcceptor, openssl::error::ErrorStack> {
+        let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
+        builder.set_certificate_chain_file(&tls.cert)?;
+        builder.set_private_key_file(&tls.key, SslFiletype::PEM)?;
+        builder.check_private_key()?;
+        Ok(builder.build())
+    };
+    build().map(Some).map_err(|why| invalid(why).about("tls.cert or tls.key"))
 }
 
+#[derive(Clone)]
 pub struct Server {
     app: Arc<App>,
-    listener: TcpListener,
-    tls: Option<OpenSSLConfig>,
+    tls: Arc<RwLock<Option<SslAcceptor>>>,
+    local_secret: Secret,
 }
 
 impl Server {
     /// `local_secret` opens everything; it is for the commands of whoever can read the data folder.
-    pub fn new(node: Arc<Node>, listener: TcpListener, gauges: Gauges, local_secret: Secret) -> Result<Self> {
+    pub fn new(node: Arc<Node>, gauges: Gauges, local_secret: Secret) -> Result<Self> {
         let settings = &node.settings;
-        let tls = settings.tls.as_ref().map(acceptor);
-        let tls = tls.transpose().map_err(|why| invalid(why).about("tls.cert or tls.key"))?;
-        let own = [local_secret].into_iter().chain(settings.cluster.as_ref().map(|cluster| cluster.token.clone()));
-        // Connections inherit this, so the kernel drops one whose client has stopped reading.
-        #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(settings.limits.client_time))?;
+        let tls = Arc::new(RwLock::new(acceptor(settings)?));
+        let cluster_token = settings.cluster.as_ref().map(|cluster| cluster.token.clone());
+        let permits = || Arc::new(Semaphore::new(settings.limits.concurrent_queries.into()));
         let app = App {
-            guard: Guard::new(&settings.auth, settings.listen.ip(), own),
-            mapping: Mapping::new(&settings.input, &node.service.schema)?,
-            queries: Arc::new(Semaphore::new(settings.limits.concurrent_queries.into())),
-            bodies: Arc::new(Semaphore::new(BODY_BUDGET)),
+            guard: Guard::new(&settings.auth, settings.listen.ip(), local_secret.clone(), cluster_token).into(),
+            mapping: Mutex::default(),
+            queries: permits(),
+            peer_queries: permits(),
+            exports: permits(),
+            imports: Arc::new(Semaphore::new(CONCURRENT_IMPORTS)),
+            bodies: BodyBudgets::default(),
             gauges,
             node,
         };
-        listener.set_nonblocking(true)?;
-        Ok(Self { app: Arc::new(app), listener, tls })
+        Ok(Self { app: Arc::new(app), tls, local_secret })
+    }
+
+    /// Takes the tokens and the certificate from `new`, all or none.
+    pub fn reload(&self, new: &Settings) -> Result<()> {
+        let node = &self.app.node;
+        if new.tls.is_some() != node.settings.tls.is_some() || new.cluster.is_some() != node.cluster.is_some() {
+            return Err(invalid("adding or removing [tls] or [cluster] needs a restart"));
+        }
+        let tls = acceptor(new)?;
+        let cluster_token = new.cluster.as_ref().map(|cluster| cluster.token.clone());
+        if let Some((cluster, token)) = node.cluster.as_ref().zip(cluster_token.clone()) {
+            cluster.peers.reload(new, token)?;
+        }
+        *self.tls.write() = tls;
+        *self.app.guard.write() =
+            Guard::new(&new.auth, node.settings.listen.ip(), self.local_secret.clone(), cluster_token);
+        Ok(())
     }
 
     /// Serves until `shutdown` resolves, and then lets requests finish for a few seconds.
-    pub async fn run(self, shutdown: impl Future<Output = ()> + Send + 'static) -> Result<()> {
-        let (handle, client_time) = (axum_server::Handle::new(), self.app.node.settings.limits.client_time);
-        let server = axum_server::from_tcp(self.listener)?.acceptor(axum_server::accept::NoDelayAcceptor);
-        let mut server = server.http1_only().handle(handle.clone());
-        let mut connections = server.http_builder().http1();
-        connections.timer(hyper_util::rt::TokioTimer::new()).header_read_timeout(client_time);
-        tokio::spawn(async move {
-            shutdown.await;
-            handle.graceful_shutdown(Some(SHUTDOWN_GRACE));
-        });
-        let service = router(self.app).into_make_service();
-        Ok(match self.tls {
-            Some(tls) => server.map(|plain| OpenSSLAcceptor::new(tls).acceptor(plain)).serve(service).await,
-            None => server.serve(service).await,
-        }?)
+    pub async fn run(self, listener: TcpListener, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let client_time = self.app.node.settings.limits.client_time;
+        let socket = socket2::SockRef::from(&listener);
+        // Connections inherit this, so the kernel drops one whose client has stopped reading.
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_user_timeout(Some(client_time))?;
+        socket.listen(BACKLOG)?;
+        socket.set_nonblocking(true)?;
+        let connections = Connections { router: router(self.app), tls: self.tls, client_time };
+        connections.serve(tokio::net::TcpListener::from_std(listener)?, shutdown).await;
+        Ok(())
     }
 }

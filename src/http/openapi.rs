@@ -3,11 +3,11 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::ingest::{CHECK_IN, Receipt};
+use super::ingest::{CHECK_IN, ERASE, Receipt};
 use crate::client::COUNT_HEADER;
 use crate::engine::QUESTIONS;
 use crate::query::user::UserAnswer;
-use crate::query::{Access, IdStream, Param, Spec};
+use crate::query::{Access, Answered, IdStream, Param, Spec};
 
 const EVENTS: Spec = Spec {
     name: "events",
@@ -15,13 +15,6 @@ const EVENTS: Spec = Spec {
     about: "Folds events, and answers once they are on disk and visible",
     access: Access::Write,
     params: &[],
-};
-const ERASE: Spec = Spec {
-    name: "erase",
-    path: "users/{id}",
-    about: "Removes the id's text from the store. Past counts stay",
-    access: Access::Admin,
-    params: &[Param::ID],
 };
 
 fn operation(spec: &Spec, media_type: &str, answer: impl serde::Serialize) -> Value {
@@ -69,7 +62,7 @@ pub fn describe() -> Value {
         LINES: { "schema": { "type": "string" } },
     } });
     add("post", &EVENTS, events);
-    add("post", &CHECK_IN, operation(&CHECK_IN, JSON, schemas.subschema_for::<UserAnswer>()));
+    add("post", &CHECK_IN, operation(&CHECK_IN, JSON, schemas.subschema_for::<Answered<UserAnswer>>()));
     add(
         "delete",
         &ERASE,

@@ -1,6 +1,6 @@
 //! A route for each question.
 
-use axum::body::Body;
+use axum::body::Bytes;
 use axum::extract::{RawPathParams, RawQuery, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -13,7 +13,7 @@ use crate::client::COUNT_HEADER;
 use crate::engine::{Listed, QUESTIONS};
 use crate::error::Result;
 use crate::limits;
-use crate::query::{Access, IdStream, Params};
+use crate::query::{Access, IdStream, Params, Reservation};
 use crate::telemetry::TELEMETRY;
 
 pub(super) fn routes() -> Router<std::sync::Arc<App>> {
@@ -43,13 +43,28 @@ async fn ask(
         grant.require(listed.spec.access_for(&params, &context))?;
         (listed.answer)(&app.node.service, &context, params)
     });
-    Ok(([(header::CONTENT_TYPE, "application/json")], json.await?).into_response())
+    Ok(([(header::CONTENT_TYPE, "application/json")], held_bytes(json.await?)?).into_response())
+}
+
+/// An answer counts against the questions' memory until the client has taken it.
+fn held_bytes(bytes: Vec<u8>) -> Result<Bytes> {
+    struct Held {
+        bytes: Vec<u8>,
+        _memory: Reservation,
+    }
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+    Ok(Bytes::from_owner(Held { _memory: Reservation::of(bytes.capacity())?, bytes }))
 }
 
 async fn ids(State(app): Shared, Extension(grant): Extension<Grant>, query: RawQuery) -> Result<Response> {
     grant.require(IdStream::SPEC.access)?;
-    let permit = app.query_permit()?;
-    let (ids, permit) = app.blocking(|app| Ok((app.node.service.ids(params(query))?, permit))).await?;
+    // A client that reads slowly holds up only other exports.
+    let permit = super::try_permit(&app.exports)?;
+    let ids = app.query(|app| app.node.service.ids(params(query))).await?;
     Ok(id_lines(ids, app.node.settings.limits.client_time, permit))
 }
 
@@ -61,7 +76,7 @@ pub(super) fn id_lines(ids: IdStream, patience: std::time::Duration, held: impl 
 pub(super) async fn remote_read(
     State(app): Shared,
     Extension(grant): Extension<Grant>,
-    body: Body,
+    body: body::Upload,
 ) -> Result<Response> {
     grant.require(Access::Read)?;
     let (request, _) = app.read_body(body, limits::RECORD_BYTES).await?;
@@ -70,5 +85,5 @@ pub(super) async fn remote_read(
         super::remote_read::answer(&app.node.service, &request)
     });
     let headers = [(header::CONTENT_TYPE, "application/x-protobuf"), (header::CONTENT_ENCODING, "snappy")];
-    Ok((headers, answer.await?).into_response())
+    Ok((headers, held_bytes(answer.await?)?).into_response())
 }

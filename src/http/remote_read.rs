@@ -7,6 +7,7 @@ use crate::calendar::{Calendar, Window};
 use crate::engine::Service;
 use crate::error::{Kind, Result, invalid};
 use crate::limits;
+use crate::query::{Context, Reservation};
 use crate::rollup::history::{self, Labels};
 
 /// Prometheus's default: it takes the newest sample that is younger than this.
@@ -16,6 +17,8 @@ const SPACING: i64 = 240_000;
 /// Up to this many samples are sent evenly spaced, whatever the query's step.
 const CHEAP_SAMPLES: usize = 200_000;
 const MOST_SAMPLES: usize = 5_000_000;
+/// In memory, encoded and compressed.
+const SAMPLE_BYTES: usize = 48;
 /// Ends a series at once, where a missing sample would let the last one linger.
 const STALE: f64 = f64::from_bits(0x7ff0_0000_0000_0002);
 
@@ -98,6 +101,15 @@ struct Sample {
     time: i64,
 }
 
+/// What the queries of one request have in common.
+struct Shared<'a> {
+    service: &'a Service,
+    /// Made for the first series that is selected.
+    context: Option<Context>,
+    samples: usize,
+    memory: Reservation,
+}
+
 pub fn answer(service: &Service, compressed: &[u8]) -> Result<Vec<u8>> {
     if snap::raw::decompress_len(compressed).map_err(invalid)? > limits::RECORD_BYTES {
         return Err(Kind::TooLarge.error(format!("the request is over the limit of {} bytes", limits::RECORD_BYTES)));
@@ -107,13 +119,14 @@ pub fn answer(service: &Service, compressed: &[u8]) -> Result<Vec<u8>> {
     if queries.len() > 16 || queries.iter().any(|query| query.matchers.len() > 64) {
         return Err(invalid("the request is over the limit of 16 queries of 64 matchers"));
     }
-    let mut room = MOST_SAMPLES;
-    let results = queries.iter().map(|query| query.answer(service, &mut room)).collect::<Result<_>>()?;
+    let mut shared = Shared { service, context: None, samples: 0, memory: Reservation::default() };
+    let results = queries.iter().map(|query| query.answer(&mut shared)).collect::<Result<_>>()?;
     snap::raw::Encoder::new().compress_vec(&ReadResponse { results }.encode_to_vec()).map_err(invalid)
 }
 
 impl Query {
-    fn answer(&self, service: &Service, room: &mut usize) -> Result<QueryResult> {
+    fn answer(&self, shared: &mut Shared) -> Result<QueryResult> {
+        let Shared { service, context, samples: sample_count, memory } = shared;
         // Whichever `source` Prometheus requires of this endpoint is the one that its series carry.
         let source = self.matchers.iter().find(|matcher| matcher.name == "source" && matcher.kind == 0);
         let source = ("source", source.map_or("tallyfold", |matcher| &matcher.value).to_owned());
@@ -130,7 +143,7 @@ impl Query {
             })
         };
 
-        let (mut series, mut context) = (Vec::new(), None);
+        let mut series = Vec::new();
         for group in history::groups() {
             let labelled = group.series.iter().map(|labels| [&labels[..], std::slice::from_ref(&source)].concat());
             let selected: Vec<(usize, Labels)> =
@@ -138,16 +151,21 @@ impl Query {
             if selected.is_empty() {
                 continue;
             }
-            let context = match &context {
+            let context = match &mut *context {
                 Some(context) => context,
-                None => context.insert(service.context()?),
+
+                none => none.insert(service.context()?),
             };
             let rows = group.read(service, context, self.start / 1000, self.end / 1000)?;
             let windows: Vec<_> = rows.iter().map(|row| row.0).collect();
             let times = self.sample_times(context.calendar(), &windows, context.now * 1000 + 999, selected.len());
-            let too_many =
-                || invalid(format!("the answer is over the limit of {MOST_SAMPLES} samples; select fewer series"));
-            *room = room.checked_sub(times.len() * selected.len()).ok_or_else(too_many)?;
+            *sample_count += times.len() * selected.len();
+            if *sample_count > MOST_SAMPLES {
+                return Err(invalid(format!(
+                    "the answer is over the limit of {MOST_SAMPLES} samples; select fewer series"
+                )));
+            }
+            memory.add(times.len() * selected.len() * SAMPLE_BYTES)?;
             for (column, mut labels) in selected {
                 let mut samples: Vec<_> = times
                     .iter()

@@ -7,7 +7,7 @@ use super::merge::Trend;
 use super::params::check_cells;
 use super::segment::{Narrowing, Segment};
 use super::select::{Filter, Selection, grouping};
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, is_false};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
 use crate::calendar::{Days, Period, Window};
 use crate::error::{Result, invalid};
 use crate::fold::cell::Users;
@@ -80,6 +80,10 @@ impl Question for Active {
         })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(self.filter.names()).collect()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
         let read = |selection: &Selection, window: Window| match self.rolling {
@@ -87,14 +91,22 @@ impl Question for Active {
             None => reader.window(selection, window),
         };
         let measure = |users: &Users| Ok((narrowing.count(&users.members)?, users.events));
-        let mut trend =
-            reader.trend((&self.filter, self.by.as_deref(), &self.windows), limits::CELLS, read, measure)?;
+        let mut trend = reader.trend(
+            (&self.filter, self.by.as_deref(), &self.windows),
+            reader.context.cell_limit,
+            read,
+            measure,
+        )?;
         trend.truncated |= narrowing.truncated;
+        if let Some(days) = self.rolling {
+            let lead_in = Days::ending(self.windows[0].start, days);
+            trend.truncated |= reader.is_truncated::<Users>(&self.filter, self.by.as_deref(), lead_in)?;
+        }
         Ok(trend)
     }
 
     fn finish(self, trend: Self::Partial, context: &Context) -> Result<ActiveAnswer> {
-        check_cells(trend.by_value.len() * self.windows.len(), limits::CELLS)?;
+        check_cells(trend.by_value.len() * self.windows.len(), context.cell_limit)?;
         let activity = |counts: Option<&(u64, u64)>| Activity {
             users: counts.map(|counts| counts.0),
             events: counts.map(|counts| counts.1).filter(|_| self.segment.is_none()),

@@ -8,8 +8,7 @@ use serde::Serialize;
 use super::{Context, Params, Question, Reader, Spec};
 use crate::calendar::{Period, date_of};
 use crate::error::Result;
-use crate::fold::cell::{Traffic, Users};
-use crate::fold::{Key, Series, SeriesId, Space};
+use crate::fold::Series;
 
 pub struct Catalog;
 
@@ -25,20 +24,6 @@ pub struct CatalogAnswer {
     pub week_start: String,
 }
 
-/// A series stays numbered after its days are forgotten, but is no longer listed.
-fn has_events(reader: &Reader, id: SeriesId) -> Result<bool> {
-    // A year's cell holds its expired months.
-    let windows = |period| reader.outline.days.into_iter().flat_map(move |days| reader.calendar.windows(period, days));
-    for window in windows(Period::Month).chain(windows(Period::Year)) {
-        if reader.snapshot.cell::<Users>(Key::cell(Space::Users, window, id))?.events > 0
-            || reader.snapshot.cell::<Traffic>(Key::cell(Space::Traffic, window, id))?.views > 0
-        {
-            return Ok(true);
-        }
-    }
-    Ok(reader.snapshot.get(Key::before(Period::Year, id))?.is_some())
-}
-
 impl Question for Catalog {
     const SPEC: Spec = Spec::new("catalog", "The event names, dimension values, flags and dates seen", &[]);
     /// Events and flags, and each dimension's values.
@@ -51,17 +36,17 @@ impl Question for Catalog {
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let ((mut events, mut flags), mut dimensions) = Self::Partial::default();
-        for id in 0..reader.outline.series {
-            let series = reader.snapshot.store.series.read().get(id).clone();
-            match &*series {
-                Series::Event { name, .. } if has_events(reader, id)? => events.insert(name.clone()),
-                Series::Value { dimension, value } if has_events(reader, id)? => {
+        let in_use = reader.series_in_use();
+        let table = reader.snapshot.store.series.read();
+        for id in in_use.iter() {
+            match &**table.get(id) {
+                Series::Event { name, .. } => events.insert(name.clone()),
+                Series::Value { dimension, value } => {
                     dimensions.entry(dimension.clone()).or_default().insert(value.clone())
                 }
                 Series::Flag(name) => flags.insert(name.clone()),
                 _ => continue,
             };
-            reader.check_time()?;
         }
         Ok(((events, flags), dimensions))
     }

@@ -10,7 +10,7 @@ use super::select::Filter;
 use super::uniques::{Distinct, Of};
 use super::{Context, Figure, Param, Params, Question, Reader, Spec, ratio};
 use crate::calendar::{Days, Period, Window};
-use crate::error::{Result, unless_expired};
+use crate::error::{Result, unless_unknown};
 use crate::fold::cell::{Traffic, Users};
 use crate::store::Cached;
 
@@ -40,15 +40,19 @@ pub struct Comparison {
 
 impl Compare {
     /// Each side, and their union.
-    fn measure<T: Cached>(&self, reader: &Reader, distinct: impl Fn(&T) -> Distinct) -> Result<Vec<Option<Distinct>>> {
+    fn measure<T: Cached>(
+        &self,
+        reader: &Reader,
+        distinct: impl Fn(&T) -> Result<Distinct>,
+    ) -> Result<Vec<Option<Distinct>>> {
         let selection = reader.select(T::SPACE, &Filter::default());
         let [a, b] = self.sides.map(|side| match side {
-            Side::Hour(hour) => unless_expired::<Arc<T>>(reader.window(&selection, hour)),
-            Side::Days(days) => unless_expired(reader.days(&selection, days)),
+            Side::Hour(hour) => unless_unknown::<Arc<T>>(reader.window(&selection, hour)),
+            Side::Days(days) => unless_unknown(reader.days(&selection, days)),
         });
         let (a, b) = (a?, b?);
         let union = a.as_ref().zip(b.as_ref()).map(|(a, b)| Arc::new(T::sum(&[a, b])));
-        Ok([a, b, union].iter().map(|cell| cell.as_deref().map(&distinct)).collect())
+        [a, b, union].iter().map(|cell| cell.as_deref().map(&distinct).transpose()).collect()
     }
 }
 
@@ -81,8 +85,8 @@ impl Question for Compare {
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         match self.of {
-            Of::User => self.measure(reader, |cell: &Users| Distinct::exact(cell.members.cardinality())),
-            Of::Sketch(of) => self.measure(reader, |cell: &Traffic| Distinct::sketched(cell.sketches[of].clone())),
+            Of::User => self.measure(reader, |cell: &Users| Ok(Distinct::exact(cell.members.cardinality()))),
+            Of::Sketch(of) => self.measure(reader, |cell: &Traffic| Distinct::sketched(&cell.sketches[of], reader)),
         }
     }
 

@@ -8,6 +8,7 @@ use super::Reader;
 use super::select::{Filter, Selection};
 use crate::calendar::{Days, Period, Window};
 use crate::error::Result;
+use crate::event::Activeness;
 use crate::fold::cell::{Users, union};
 use crate::fold::{ANY, Key, Space};
 
@@ -36,6 +37,7 @@ impl Reader<'_> {
     }
 
     pub fn expired_users(&self, selection: &Selection, period: Period) -> Result<Vec<Arc<Users>>> {
+        let selection = self.corrected(selection, [Key::before(period, ANY)].into_iter())?;
         selection.totals.iter().map(|&total| self.snapshot.cell(Key::before(period, total))).collect()
     }
 
@@ -52,6 +54,13 @@ impl Reader<'_> {
             *seen |= &new;
             Ok(new)
         })
+    }
+
+    /// Whether the series budget may hide events in `days`, or an earlier one that makes somebody not new in them.
+    pub fn are_firsts_truncated(&self, filter: &Filter, days: Days) -> Result<bool> {
+        let so_far = Days { last: days.last, ..Days::ALL };
+        Ok(self.is_truncated::<Users>(filter, None, days)?
+            || self.is_truncated::<Users>(&filter.without_values(), None, so_far)?)
     }
 
     /// Everybody who ever matched.
@@ -72,10 +81,11 @@ impl Reader<'_> {
 
     /// Everybody with an event or a flag, less the erased.
     pub fn known_users(&self) -> Result<Bitmap> {
-        let excluded =
-            self.snapshot.store.series.read().events().filter(|event| event.2).map(|event| event.0).collect();
-        let totals = [vec![ANY], excluded].concat();
+        let table = self.snapshot.store.series.read();
+        let left_out = table.events().filter(|event| event.activeness != Activeness::Active);
+        let totals = left_out.map(|event| event.id).chain([ANY]).collect();
+        drop(table);
         let flagged = self.snapshot.cell::<Users>(Key::FLAGGED)?;
-        self.without_erased(self.ever(&Selection { totals, leaves: Vec::new() })?.or(&flagged.members))
+        self.without_erased(self.ever(&Selection::of_totals(totals))?.or(&flagged.members))
     }
 }

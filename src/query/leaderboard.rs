@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::merge::Collected;
 use super::select::{Filter, Selection};
-use super::{Context, Param, Params, Question, Reader, Spec, is_false, tally};
+use super::{Context, Name, Param, Params, Question, Reader, Spec, is_false, tally};
 use crate::calendar::{Days, Window};
-use crate::error::{Result, unless_expired};
+use crate::error::{Result, unless_unknown};
 use crate::fold::Space;
 use crate::fold::cell::Users;
 
@@ -45,6 +45,7 @@ fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Resu
         current: u16,
         longest: u16,
     }
+    reader.memory.add(reader.outline.users as usize * size_of::<Streak>())?;
     let mut streaks = vec![Streak::default(); reader.outline.users as usize];
     let mut numbers = [0; 1024];
     for (index, day) in (1..).zip(days.iter()) {
@@ -123,8 +124,12 @@ impl Question for Leaderboard {
         })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.filter.names()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        Ok((unless_expired(self.leaders(reader))?, reader.is_truncated::<Users>(&self.filter, None, self.days)?))
+        Ok((unless_unknown(self.leaders(reader))?, reader.is_truncated::<Users>(&self.filter, None, self.days)?))
     }
 
     fn finish(self, (merged, truncated): Self::Partial, _: &Context) -> Result<LeaderboardAnswer> {

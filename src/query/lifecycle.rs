@@ -5,11 +5,10 @@ use serde::Serialize;
 
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, is_false};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
 use crate::calendar::Window;
-use crate::error::{Result, unless_expired};
+use crate::error::{Result, unless_unknown};
 use crate::fold::Space;
-use crate::fold::cell::Users;
 
 pub struct Lifecycle {
     windows: Vec<Window>,
@@ -23,6 +22,7 @@ pub struct LifecycleRow {
     pub new: Figure,
     pub returning: Figure,
     pub resurrected: Figure,
+    /// Null where the window begins after the newest event.
     pub dormant: Figure,
     pub complete: bool,
 }
@@ -61,16 +61,20 @@ impl Question for Lifecycle {
         })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(self.filter.names()).collect()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
         let selection = reader.select(Space::Users, &self.filter);
         let matching =
-            |window| unless_expired(reader.window(&selection, window).and_then(|users| narrowing.apply(users)));
+            |window| unless_unknown(reader.window(&selection, window).and_then(|users| narrowing.apply(users)));
         let before = reader.calendar.previous(self.windows[0]);
         let (mut previous, mut rows) = (matching(before)?, Vec::new());
         for (&window, firsts) in self.windows.iter().zip(reader.firsts(&self.filter, &self.windows)) {
             let (current, mut row) = (matching(window)?, vec![None; 4]);
-            if let Some((current, firsts)) = current.as_ref().zip(unless_expired(firsts)?) {
+            if let Some((current, firsts)) = current.as_ref().zip(unless_unknown(firsts)?) {
                 let new = current.members.and_cardinality(&firsts);
                 row[0] = Some(new);
                 if let Some(previous) = &previous {
@@ -83,7 +87,7 @@ impl Question for Lifecycle {
             previous = current;
         }
         let days = reader.span(&self.windows).spanning(reader.calendar.days(before));
-        Ok((rows, narrowing.truncated || reader.is_truncated::<Users>(&self.filter, None, days)?))
+        Ok((rows, narrowing.truncated || reader.are_firsts_truncated(&self.filter, days)?))
     }
 
     fn finish(self, (rows, truncated): Self::Partial, context: &Context) -> Result<LifecycleAnswer> {
@@ -92,7 +96,7 @@ impl Question for Lifecycle {
             new: states[0],
             returning: states[1],
             resurrected: states[2],
-            dormant: states[3],
+            dormant: states[3].filter(|_| context.has_reached(window)),
             complete: context.has_ended(window),
         };
         Ok(LifecycleAnswer { rows: self.windows.into_iter().zip(rows).map(row).collect(), truncated })

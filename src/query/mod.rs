@@ -3,6 +3,7 @@
 //! Shards hold disjoint users and disjoint pages, so counts add and sketches merge.
 
 pub mod active;
+mod allowance;
 pub mod catalog;
 pub mod checkin;
 pub mod compare;
@@ -23,23 +24,24 @@ mod tally;
 pub mod uniques;
 pub mod user;
 pub mod user_days;
-
-use std::time::Duration;
+mod warnings;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use allowance::{Deadline, Reservation};
 pub use merge::Merge;
 pub use params::{Param, Params};
 pub use reader::Reader;
 pub use records::Survey;
 pub use segment::IdStream;
 pub use user::Reward;
+pub use warnings::{Answered, Name, Notes};
 
 use crate::calendar::{Calendar, Day, Window};
 use crate::error::Result;
 use crate::event::Schema;
-use crate::store::Outline;
+use crate::store::{Outline, Snapshot};
 
 /// What a token has to open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +92,10 @@ pub trait Question: Sized {
     type Answer;
 
     fn plan(params: &Params, context: &Context) -> Result<Self>;
+    /// The answer warns of those that no shard knows.
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
+    }
     fn partial(&self, reader: &Reader) -> Result<Self::Partial>;
     fn finish(self, merged: Self::Partial, context: &Context) -> Result<Self::Answer>;
 }
@@ -99,6 +105,21 @@ pub fn plan<Q: Question>(params: &Params, context: &Context) -> Result<Q> {
     Q::plan(params, context)
 }
 
+/// One shard's part of an answer.
+pub fn read<Q: Question>(
+    question: &Q,
+    snapshot: &Snapshot,
+    context: &Context,
+    memory: &Reservation,
+) -> Result<(Q::Partial, Notes)> {
+    let reader = Reader::new(snapshot, context, memory);
+    for name in question.names() {
+        reader.look_up(name)?;
+    }
+    let partial = question.partial(&reader)?;
+    Ok((partial, reader.notes.take()))
+}
+
 /// Everything that a plan depends on, so that every node makes the same one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Context {
@@ -106,12 +127,29 @@ pub struct Context {
     pub rewards: Vec<Reward>,
     /// In seconds.
     pub now: i64,
-    pub time_limit: Duration,
+    pub deadline: Deadline,
+    /// How many cells an answer may have.
+    pub cell_limit: usize,
+    /// How many event names a shard takes.
+    pub series_budget: u32,
     /// Of all shards together.
     pub outline: Outline,
 }
 
 impl Context {
+    /// For a store without events, which is enough to check how a question is written.
+    pub fn empty(schema: Schema, now: i64) -> Self {
+        Self {
+            schema,
+            rewards: Vec::new(),
+            now,
+            deadline: std::time::Duration::MAX.into(),
+            cell_limit: crate::limits::CELLS,
+            series_budget: 0,
+            outline: Outline::default(),
+        }
+    }
+
     pub fn calendar(&self) -> Calendar {
         self.schema.calendar
     }
@@ -122,6 +160,17 @@ impl Context {
 
     pub fn has_begun(&self, window: Window) -> bool {
         self.calendar().first_second(window) <= self.now
+    }
+
+    /// Whether the window has begun as far as the store can tell, which is no further than its newest event.
+    pub fn has_reached(&self, window: Window) -> bool {
+        self.has_begun(window) && Some(self.calendar().first_second(window)) <= self.outline.newest
+    }
+
+    /// Whether the window has ended, and did so by the end of the newest event's day.
+    pub fn has_seen_end(&self, window: Window) -> bool {
+        let last_day = self.outline.newest.map(|second| self.calendar().day_at(second));
+        self.has_ended(window) && self.has_reached(window) && Some(self.calendar().days(window).last) <= last_day
     }
 
     pub fn has_ended(&self, window: Window) -> bool {
@@ -136,7 +185,7 @@ pub struct Request {
     pub context: Context,
 }
 
-/// A count, or `None` where it needs a window that has expired.
+/// A count, or `None` where the store does not know it.
 pub type Figure = Option<u64>;
 
 fn ratio(part: u64, whole: u64) -> Option<f64> {

@@ -1,25 +1,35 @@
 //! Reads windows of one snapshot for the questions: which cells make up a window.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use croaring::Bitmap;
 
 use super::merge::Trend;
 use super::params::check_cells;
-use super::select::{Filter, Selection};
-use crate::calendar::{Calendar, Days, Period, Window};
-use crate::error::{Kind, Result, unavailable, unless_expired};
+use super::select::{Filter, Selection, is_activity};
+use super::warnings::missing_dimension;
+use super::{Context, Notes, Reservation};
+use crate::calendar::{Calendar, DaySet, Days, Period, Window};
+use crate::error::{Kind, Result, unless_unknown};
+use crate::event::{NONE, canonical_id};
 use crate::fold::cell::Users;
 use crate::fold::{ANY, Key, Space, part_of};
 use crate::store::{Cached, Outline, Snapshot};
+
+/// What a cell of an answer takes as a partial, a row and JSON.
+pub(super) const CELL_BYTES: usize = 256;
 
 pub struct Reader<'a> {
     pub snapshot: &'a Snapshot,
     pub outline: &'a Outline,
     pub calendar: Calendar,
-    deadline: Instant,
+    pub context: &'a Context,
+    /// Takes whatever grows with the answer or with the number of users.
+    pub memory: &'a Reservation,
+    pub(super) notes: RefCell<Notes>,
+    days_with_events: DaySet,
 }
 
 /// Adds cells up a few at a time, so that memory does not grow with their number.
@@ -36,15 +46,29 @@ pub(super) fn sum<T: Cached>(cells: impl IntoIterator<Item = Result<Arc<T>>>) ->
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(snapshot: &'a Snapshot, deadline: Instant) -> Self {
-        Self { snapshot, outline: &snapshot.outline, calendar: snapshot.store.manifest.calendar, deadline }
+    pub fn new(snapshot: &'a Snapshot, context: &'a Context, memory: &'a Reservation) -> Self {
+        let (outline, calendar) = (&snapshot.outline, snapshot.store.manifest.calendar);
+        Self {
+            snapshot,
+            outline,
+            calendar,
+            context,
+            memory,
+            notes: RefCell::default(),
+            days_with_events: outline.coverage.days(),
+        }
     }
 
     pub fn check_time(&self) -> Result<()> {
-        if Instant::now() > self.deadline {
-            return Err(unavailable("the question took longer than limits.query_time; ask for less"));
-        }
-        Ok(())
+        self.context.deadline.check()
+    }
+
+    pub fn is_only_shard(&self) -> bool {
+        self.snapshot.store.manifest.shard.of == 1
+    }
+
+    pub(super) fn series_in_use(&self) -> Bitmap {
+        Bitmap::from_range(0..self.outline.series).andnot(self.snapshot.store.series.read().unused())
     }
 
     pub fn keeps(&self, window: Window) -> bool {
@@ -52,22 +76,64 @@ impl<'a> Reader<'a> {
     }
 
     pub fn expired(&self, window: Window) -> crate::error::Error {
-        Kind::Expired.error(format!("the {} {} has expired", window.period.name(), self.calendar.label(window)))
+        Kind::Unknown.error(format!("the {} {} has expired", window.period.name(), self.calendar.label(window)))
     }
 
     pub fn groups(&self, space: Space, filter: &Filter, by: Option<&str>) -> BTreeMap<String, Selection> {
-        filter.groups(&self.snapshot.store.series.read(), space, by)
+        let mut groups = filter.groups(&self.snapshot.store.series.read(), space, by, &self.context.schema.excluded);
+        if by.is_none() {
+            groups.entry(String::new()).or_default();
+        }
+        let mut missing = BTreeMap::new();
+        for dimension in filter.dimensions(by) {
+            // What one shard lacks is unknown on all, even for a value that the shard does not have.
+            let mut days = self.context.outline.coverage.days_without(dimension);
+            days.add_all(&self.outline.coverage.days_without(dimension));
+            missing.insert(dimension.to_owned(), days);
+        }
+        let missing = Arc::new(missing);
+        for group in groups.values_mut() {
+            group.missing = missing.clone();
+        }
+        groups
     }
 
     pub fn select(&self, space: Space, filter: &Filter) -> Selection {
         self.groups(space, filter, None).into_values().next().unwrap_or_default()
     }
 
+    fn check_dimensions(&self, selection: &Selection, days: Days) -> Result<()> {
+        for (dimension, missing) in selection.missing.iter() {
+            if let Some(days) = missing.span_within(days) {
+                self.notes.borrow_mut().note_missing(dimension, days);
+                return Err(Kind::Unknown.error(missing_dimension(dimension, days)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `selection`, or what stands in for it if a changed event has users under any of `keys`.
+    pub(super) fn corrected<'s>(
+        &self,
+        selection: &'s Selection,
+        keys: impl Iterator<Item = Key>,
+    ) -> Result<&'s Selection> {
+        let Some(correction) = &selection.correction else { return Ok(selection) };
+        for key in keys {
+            for &slot in correction.changed.iter() {
+                if !self.snapshot.cell::<Users>(Key { slot, ..key })?.members.is_empty() {
+                    return Ok(&correction.instead);
+                }
+            }
+        }
+        Ok(selection)
+    }
+
     /// Whether events past the series budget may be missing from a filtered answer about `days`.
     pub fn is_truncated<T: Cached>(&self, filter: &Filter, by: Option<&str>, days: Days) -> Result<bool> {
         let overflow = filter.overflow(&self.snapshot.store.series.read(), by);
         Ok(!overflow.leaves.is_empty()
-            && unless_expired(self.days::<T>(&overflow, days))?.is_none_or(|cell| !cell.is_empty()))
+            && unless_unknown(self.days::<T>(&overflow, days))?.is_none_or(|cell| !cell.is_empty()))
     }
 
     pub fn window<T: Cached>(&self, selection: &Selection, window: Window) -> Result<Arc<T>> {
@@ -75,26 +141,34 @@ impl<'a> Reader<'a> {
         if !self.keeps(window) {
             return Err(self.expired(window));
         }
-        let days = self.outline.clip(self.calendar.days(window));
-        if days.count() == 0 {
+        let days = self.calendar.days(window);
+        self.check_dimensions(selection, days)?;
+        if !self.days_with_events.touches(days) {
             return Ok(Arc::default());
         }
+        // A window that is read from its parts has a cell only for those that have expired.
+        let with_parts = |part: Option<Period>| {
+            let parts = part.into_iter().flat_map(|part| self.calendar.windows(part, self.outline.clip(days)));
+            let is_stored =
+                |&part: &Window| self.keeps(part) && self.days_with_events.touches(self.calendar.days(part));
+            [window].into_iter().chain(parts.filter(is_stored))
+        };
         let key = |window, slot| Key::cell(T::SPACE, window, slot);
+        let selection =
+            self.corrected(selection, with_parts(part_of(window.period, false)).map(|part| key(part, ANY)))?;
         let (mut totals, mut scanned) = (&selection.totals[..], &selection.leaves[..]);
         let every_event: Vec<_>;
         if window.period == Period::Hour && totals == [ANY] {
             // Hours are stored by event only.
             let table = self.snapshot.store.series.read();
-            let counted = table.events().filter(|&(_, _, excluded)| !excluded || T::SPACE == Space::Traffic);
-            every_event = counted.map(|(id, ..)| id).collect();
+            let excluded = &self.context.schema.excluded;
+            let counted = table
+                .events()
+                .filter(|event| T::SPACE == Space::Traffic || is_activity(event.name, event.activeness, excluded));
+            every_event = counted.map(|event| event.id).collect();
             (totals, scanned) = (&[], &every_event);
         }
 
-        // A window that is read from its parts has a cell only for those that have expired.
-        let with_parts = |part: Option<Period>| {
-            let parts = part.into_iter().flat_map(|part| self.calendar.windows(part, days));
-            [window].into_iter().chain(parts.filter(|&part| self.keeps(part)))
-        };
         let scan = |window| {
             self.check_time()?;
             let mut values = Vec::new();
@@ -148,11 +222,15 @@ impl<'a> Reader<'a> {
             let mut measured = |window| {
                 read(&group, window).inspect(|cell| has_events |= !cell.is_empty()).and_then(|cell| measure(&cell))
             };
-            let row = windows.iter().map(|&window| unless_expired(measured(window))).collect::<Result<_>>()?;
-            by_value.extend(has_events.then_some((value, row)));
+            let row = windows.iter().map(|&window| unless_unknown(measured(window))).collect::<Result<_>>()?;
+            // Days without the dimension get a row of nulls, even where no value is known.
+            if has_events || (value == NONE && self.check_dimensions(&group, self.span(windows)).is_err()) {
+                self.memory.add(windows.len() * (CELL_BYTES + 2 * value.len()))?;
+                by_value.insert(value, row);
+            }
             check_cells(by_value.len() * windows.len(), cell_limit)?;
         }
-        let overall = |&window| unless_expired(read(&selection, window).and_then(|cell| measure(&cell)));
+        let overall = |&window| unless_unknown(read(&selection, window).and_then(|cell| measure(&cell)));
         let total = match windows[0].period {
             Period::Day if self.keeps(windows[0]) => self.days(&selection, self.span(windows)),
             _ => sum(windows.iter().map(|&window| self.window(&selection, window))),
@@ -160,7 +238,7 @@ impl<'a> Reader<'a> {
         Ok(Trend {
             overall: windows.iter().map(overall).collect::<Result<_>>()?,
             by_value,
-            total: unless_expired(total.and_then(|cell| measure(&cell)))?,
+            total: unless_unknown(total.and_then(|cell| measure(&cell)))?,
             truncated: self.is_truncated::<T>(filter, by, self.span(windows))?,
         })
     }
@@ -172,7 +250,7 @@ impl<'a> Reader<'a> {
 
     /// The number of a user who was seen and not erased.
     pub fn user(&self, id: &str) -> Result<Option<u32>> {
-        let number = self.snapshot.user_number(self.snapshot.store.manifest.hash_key.fingerprint(id))?;
+        let number = self.snapshot.user_number(self.snapshot.store.manifest.hash_key.fingerprint(canonical_id(id)))?;
         let erased = self.snapshot.cell::<Users>(Key::ERASED)?;
         Ok(number.filter(|&number| !erased.members.contains(number)))
     }

@@ -154,3 +154,28 @@ impl Question for Positions {
         Ok(positions.0)
     }
 }
+
+/// Whether an id is a user's, erased or not, or is in a rejected record.
+pub struct KnowsId(String);
+
+impl Question for KnowsId {
+    const SPEC: Spec = Spec::new("knows-id", "", &[Param::ID]);
+    type Partial = bool;
+    type Answer = bool;
+
+    fn plan(params: &Params, _: &Context) -> Result<Self> {
+        Ok(Self(params.text("id").unwrap_or_default()))
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<bool> {
+        let user = reader.snapshot.store.manifest.hash_key.fingerprint(&self.0);
+        if reader.snapshot.user_number(user)?.is_some() {
+            return Ok(true);
+        }
+        Ok(reader.snapshot.rejected()?.iter().any(|(_, record)| record.mentions(&self.0, user)))
+    }
+
+    fn finish(self, is_known: bool, _: &Context) -> Result<bool> {
+        Ok(is_known)
+    }
+}

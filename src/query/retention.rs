@@ -8,14 +8,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::params::check_cells;
-use super::reader::sum;
+use super::reader::{CELL_BYTES, sum};
 use super::segment::{Narrowing, Segment};
 use super::select::{Filter, Selection};
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, is_false, ratio};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, ratio};
 use crate::calendar::{Days, Window};
-use crate::error::{Result, invalid, unless_expired};
+use crate::error::{Result, invalid, unless_unknown};
 use crate::fold::Space;
-use crate::fold::cell::Users;
+use crate::fold::cell::{Cell, Users};
 use crate::limits;
 
 /// By period.
@@ -38,9 +38,9 @@ pub struct Retention {
 pub struct Cohort {
     pub window: String,
     pub size: Figure,
-    /// Null where the window has not begun.
+    /// Null where the window begins after the newest event.
     pub retained: Vec<Figure>,
-    /// How many of the first columns have ended.
+    /// How many of the first columns ended by the day of the newest event.
     pub ended: usize,
     pub complete: bool,
 }
@@ -89,10 +89,14 @@ impl Retention {
         let mut cohort = |window| {
             let firsts = if self.only_firsts { firsts.next().transpose()? } else { None };
             let users = narrowing.apply(reader.window(&starts, window)?)?;
-            Ok(firsts
-                .map_or(users.clone(), |firsts| Arc::new(Users { events: 0, members: firsts.and(&users.members) })))
+            let cohort = match firsts {
+                Some(firsts) => Arc::new(Users { events: 0, members: firsts.and(&users.members) }),
+                None => users,
+            };
+            reader.memory.add(cohort.heap_bytes() + self.columns.len() * CELL_BYTES / 4)?;
+            Ok(cohort)
         };
-        windows.iter().map(|&window| unless_expired(cohort(window))).collect()
+        windows.iter().map(|&window| unless_unknown(cohort(window))).collect()
     }
 }
 
@@ -144,6 +148,10 @@ impl Question for Retention {
         })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(self.start.names()).chain(self.returns.names()).collect()
+    }
+
     /// Goes through the windows of return from the last, so that each is read once and then let go.
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
@@ -174,15 +182,21 @@ impl Question for Retention {
                 };
             }
         }
+        let cohort_days = reader.span(&self.windows[..self.cohorts]);
+        let mut return_days = reader.span(&self.windows);
+        if self.unbounded {
+            return_days.last = return_days.last.max(Days::ALL.last);
+        }
         let truncated = narrowing.truncated
-            || reader.is_truncated::<Users>(&self.start, None, reader.span(&self.windows[..self.cohorts]))?
-            || reader.is_truncated::<Users>(&self.returns, None, reader.span(&self.windows))?;
+            || reader.is_truncated::<Users>(&self.start, None, cohort_days)?
+            || (self.only_firsts && reader.are_firsts_truncated(&self.start, cohort_days)?)
+            || reader.is_truncated::<Users>(&self.returns, None, return_days)?;
         Ok((rows, truncated))
     }
 
     fn finish(self, (counts, truncated): Self::Partial, context: &Context) -> Result<RetentionAnswer> {
-        let begun = self.windows.partition_point(|&window| context.has_begun(window));
-        let ended = self.windows.partition_point(|&window| context.has_ended(window));
+        let begun = self.windows.partition_point(|&window| context.has_reached(window));
+        let ended = self.windows.partition_point(|&window| context.has_seen_end(window));
         let cohort = |(index, counts): (usize, Option<(u64, Vec<u64>)>)| {
             let figure = |(column, ages): (usize, &RangeInclusive<usize>)| {
                 counts.as_ref().map(|counts| counts.1[column]).filter(|_| index + ages.start() < begun)
@@ -192,7 +206,7 @@ impl Question for Retention {
                 size: counts.as_ref().map(|counts| counts.0),
                 retained: self.columns.iter().enumerate().map(figure).collect(),
                 ended: self.columns.partition_point(|ages| index + ages.end() < ended),
-                complete: index < ended,
+                complete: context.has_ended(self.windows[index]),
             }
         };
         let rows: Vec<_> = counts.into_iter().enumerate().map(cohort).collect();

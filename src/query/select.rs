@@ -1,10 +1,12 @@
 //! From `event`, `where` and `by` to the fewest series that hold the answer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::{Context, Params};
-use crate::calendar::Period;
+use super::{Context, Name, Params};
+use crate::calendar::{DaySet, Period};
 use crate::error::{Result, invalid};
+use crate::event::{Activeness, clean_value};
 use crate::fold::{ANY, OTHER, Series, SeriesId, SeriesTable, Space};
 
 /// `by` takes it like a dimension.
@@ -23,6 +25,32 @@ pub struct Selection {
     pub totals: Vec<SeriesId>,
     /// Stored by day, and sorted.
     pub leaves: Vec<SeriesId>,
+    pub correction: Option<Box<Correction>>,
+    /// For each dimension that it needs, the days with events that were folded without it.
+    pub missing: Arc<BTreeMap<String, DaySet>>,
+}
+
+/// The totals over all events hold what was activity when it was folded. Where the exclusions have changed since,
+/// a window is summed from the events' own cells instead.
+#[derive(Clone, Debug)]
+pub struct Correction {
+    /// The totals of the events that changed sides. A window without any of them is right as it is.
+    pub changed: Arc<[SeriesId]>,
+    pub instead: Selection,
+}
+
+impl Selection {
+    pub fn of_totals(totals: Vec<SeriesId>) -> Self {
+        Self { totals, ..Self::default() }
+    }
+}
+
+pub(super) fn is_activity(event: &str, folded_as: Activeness, excluded: &BTreeSet<String>) -> bool {
+    match folded_as {
+        Activeness::Passive => false,
+        Activeness::Excluded if event == OTHER => false,
+        _ => !excluded.contains(event),
+    }
 }
 
 fn check_dimension(name: &str, period: Period, context: &Context) -> Result<()> {
@@ -63,7 +91,7 @@ impl Filter {
 
     pub fn require(&mut self, dimension: &str, value: &str, period: Period, context: &Context) -> Result<()> {
         check_dimension(dimension, period, context)?;
-        self.values.entry(dimension.into()).or_default().insert(value.into());
+        self.values.entry(dimension.into()).or_default().insert(clean_value(value).into());
         Ok(())
     }
 
@@ -71,63 +99,149 @@ impl Filter {
         Self::event(self.event.clone())
     }
 
+    pub(super) fn names(&self) -> Vec<Name> {
+        let mut names = Vec::from_iter(self.event.clone().map(Name::Event));
+        for (dimension, values) in &self.values {
+            for value in values {
+                names.push(Name::Value { dimension: dimension.clone(), value: value.clone() });
+            }
+        }
+        names
+    }
+
+    pub(super) fn dimensions<'a>(&'a self, by: Option<&'a str>) -> BTreeSet<&'a str> {
+        self.values.keys().map(String::as_str).chain(by.filter(|&by| by != EVENT)).collect()
+    }
+
     /// Without `by`, there is at most one group, named "".
-    pub(super) fn groups(&self, table: &SeriesTable, space: Space, by: Option<&str>) -> BTreeMap<String, Selection> {
-        let by_event = by == Some(EVENT);
-        let dimensions: BTreeSet<&str> = self.values.keys().map(|d| &**d).chain(by.filter(|_| !by_event)).collect();
-        let wants = |name: &str, excluded: bool| match &self.event {
+    pub(super) fn groups(
+        &self,
+        table: &SeriesTable,
+        space: Space,
+        by: Option<&str>,
+        excluded: &BTreeSet<String>,
+    ) -> BTreeMap<String, Selection> {
+        let is_about_any_event = self.event.is_none() && by != Some(EVENT);
+        let wants = |name: &str, activeness: Activeness| match &self.event {
             Some(event) => event == name,
-            None => by_event || !excluded || space == Space::Traffic,
+            None => !is_about_any_event || space == Space::Traffic || is_activity(name, activeness, excluded),
         };
-        let mut groups: BTreeMap<String, Selection> = BTreeMap::new();
-        if dimensions.is_empty() {
-            if self.event.is_none() && !by_event {
-                return [(String::new(), Selection { totals: vec![ANY], leaves: Vec::new() })].into();
-            }
-            for (id, name, _) in table.events().filter(|&(_, name, excluded)| wants(name, excluded)) {
-                groups.entry(if by_event { name } else { "" }.into()).or_default().totals.push(id);
-            }
-            return groups;
+        let dimensions = self.dimensions(by);
+        let one_by_one =
+            || if dimensions.is_empty() { event_groups(table, by, wants) } else { self.leaf_groups(table, by, wants) };
+        if !is_about_any_event || dimensions.len() > 1 {
+            return one_by_one();
         }
 
-        // One dimension over all events has a total for each of its values.
-        let totalled = dimensions.first().filter(|_| dimensions.len() == 1 && self.event.is_none() && !by_event);
-        let mut seen = BTreeSet::new();
-        for (id, series) in table.iter() {
-            let Some((event, _)) = series.leaf_event().filter(|&(name, excluded)| wants(name, excluded)) else {
-                continue;
-            };
-            let value = |dimension: &str| series.leaf_value(dimension).unwrap_or_else(|stand_in| stand_in);
-            if !self.values.iter().all(|(dimension, allowed)| allowed.contains(value(dimension))) {
-                continue;
-            }
-            let total =
-                totalled.and_then(|dimension| series.leaf_value(dimension).ok().map(|value| (dimension, value)));
-            if total.is_some_and(|total| !seen.insert(total)) {
-                continue;
-            }
-            let group = groups.entry(by.map_or("", |by| if by_event { event } else { value(by) }).into()).or_default();
-            match total {
-                Some((&dimension, value)) => {
-                    group.totals.extend(table.id(&Series::Value { dimension: dimension.into(), value: value.into() }));
+        // All events have a total, and so has each value of one dimension.
+        let mut groups = match dimensions.first() {
+            None => [(String::new(), Selection::of_totals(vec![ANY]))].into(),
+            Some(dimension) => {
+                let mut groups = one_by_one();
+                for group in groups.values_mut() {
+                    *group = totals_of_values(table, dimension, &group.leaves);
                 }
-                None => group.leaves.push(id),
+                groups
+            }
+        };
+        let changed = if space == Space::Users { changed_events(table, excluded) } else { Arc::default() };
+        if !changed.is_empty() {
+            let mut exact = one_by_one();
+            for (name, group) in &mut groups {
+                let instead = exact.remove(name).unwrap_or_default();
+                group.correction = Some(Correction { changed: changed.clone(), instead }.into());
             }
         }
         groups
     }
 
+    fn leaf_groups(
+        &self,
+        table: &SeriesTable,
+        by: Option<&str>,
+        wants: impl Fn(&str, Activeness) -> bool,
+    ) -> BTreeMap<String, Selection> {
+        let mut groups: BTreeMap<&str, Selection> = BTreeMap::new();
+        for (id, series) in table.iter() {
+            let Some((event, activeness)) = series.leaf_event() else { continue };
+            let value = |dimension: &str| series.leaf_value(dimension).unwrap_or_else(|stand_in| stand_in);
+            if wants(event, activeness)
+                && self.values.iter().all(|(dimension, allowed)| allowed.contains(value(dimension)))
+            {
+                let name = match by {
+                    None => "",
+                    Some(EVENT) => event,
+                    Some(dimension) => value(dimension),
+                };
+                groups.entry(name).or_default().leaves.push(id);
+            }
+        }
+        groups.into_iter().map(|(name, group)| (name.into(), group)).collect()
+    }
+
     /// The leaves past the budget in which some of this filter's events may be hidden.
     pub(super) fn overflow(&self, table: &SeriesTable, by: Option<&str>) -> Selection {
-        let needs_values = !self.values.is_empty() || by.is_some_and(|by| by != EVENT);
-        let is_unknown = |event: &String| table.events().all(|(_, name, _)| name != event);
-        let needs_name = by == Some(EVENT) || self.event.as_ref().map_or(needs_values, is_unknown);
-        let may_hide = |series: &Series| match series {
-            Series::Overflow { event, .. } if event == OTHER => needs_name,
-            Series::Overflow { event, .. } => needs_values && self.event.as_ref().is_none_or(|wanted| wanted == event),
-            _ => false,
+        let needs_values = !self.dimensions(by).is_empty();
+        let mut leaves = Vec::new();
+        if needs_values {
+            for &id in table.overflows() {
+                let event = table.get(id).leaf_event().map(|(event, _)| event);
+                if self.event.is_none() || self.event.as_deref() == event {
+                    leaves.push(id);
+                }
+            }
+        }
+        let may_be_unnamed = match &self.event {
+            Some(event) => table.may_have_missed(event),
+            None => needs_values || by == Some(EVENT),
         };
-        let leaves = table.overflows().iter().copied().filter(|&id| may_hide(table.get(id))).collect();
-        Selection { totals: Vec::new(), leaves }
+        if may_be_unnamed {
+            leaves.extend(table.unnamed());
+            leaves.sort_unstable();
+        }
+        Selection { leaves, ..Selection::default() }
     }
+}
+
+fn event_groups(
+    table: &SeriesTable,
+    by: Option<&str>,
+    wants: impl Fn(&str, Activeness) -> bool,
+) -> BTreeMap<String, Selection> {
+    let mut groups: BTreeMap<String, Selection> = BTreeMap::new();
+    for event in table.events().filter(|event| wants(event.name, event.activeness)) {
+        let name = if by.is_some() { event.name } else { "" };
+        groups.entry(name.into()).or_default().totals.push(event.id);
+    }
+    groups
+}
+
+/// The totals of the values that these leaves have, and the leaves that have none.
+fn totals_of_values(table: &SeriesTable, dimension: &str, leaves: &[SeriesId]) -> Selection {
+    let (mut selection, mut seen) = (Selection::default(), BTreeSet::new());
+    for &leaf in leaves {
+        match table.get(leaf).leaf_value(dimension) {
+            Ok(value) if seen.insert(value) => {
+                selection.totals.extend(table.id(&Series::Value { dimension: dimension.into(), value: value.into() }));
+            }
+            Ok(_) => {}
+            Err(_) => selection.leaves.push(leaf),
+        }
+    }
+    selection
+}
+
+/// The totals of the events that were folded as activity and are none now, or the other way round.
+fn changed_events(table: &SeriesTable, excluded: &BTreeSet<String>) -> Arc<[SeriesId]> {
+    let mut changed = Vec::new();
+    for name in excluded {
+        changed.extend(table.id(&Series::Event { name: name.clone(), activeness: Activeness::Active }));
+    }
+    for event in table.excluded_events() {
+        // The names of those past the budget are not known, so they stay as they were folded.
+        if !excluded.contains(event.name) && event.name != OTHER {
+            changed.push(event.id);
+        }
+    }
+    changed.into()
 }

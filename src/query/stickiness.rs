@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, is_false, tally};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, tally};
 use crate::calendar::{Days, Period};
-use crate::error::{Result, unless_expired};
+use crate::error::{Result, unless_unknown};
 use crate::fold::Space;
 use crate::fold::cell::Users;
 
@@ -44,6 +44,10 @@ impl Question for Stickiness {
         Ok(Self { days: params.days(context)?, filter, segment: Segment::from_param(params, "segment", context)? })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(self.filter.names()).collect()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
         let histogram = || {
@@ -54,7 +58,7 @@ impl Question for Stickiness {
             Ok(users)
         };
         Ok((
-            unless_expired(histogram())?,
+            unless_unknown(histogram())?,
             narrowing.truncated || reader.is_truncated::<Users>(&self.filter, None, self.days)?,
         ))
     }

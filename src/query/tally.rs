@@ -2,14 +2,16 @@
 
 use croaring::Bitmap;
 
-use super::Reader;
 use super::select::Selection;
+use super::{Reader, Reservation};
 use crate::calendar::{Days, Window};
 use crate::error::Result;
 use crate::fold::cell::{Users, union};
 
 /// The users with each number of active days, most days first. No group is empty.
 pub(super) fn by_active_days(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<(u64, Bitmap)>> {
+    // At most two bits a user for each digit.
+    let _memory = Reservation::of(reader.outline.users as usize / 4 * days.count().max(2).ilog2() as usize)?;
     // Each digit holds back one addend, so that two are added with one carry: half the work of one by one.
     let mut digits: Vec<(Bitmap, Option<Bitmap>)> = Vec::new();
     for day in days.iter() {

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::merge::Trend;
 use super::params::check_cells;
 use super::select::{Filter, Selection, grouping};
-use super::{Context, Figure, Merge, Param, Params, Question, Reader, Spec, is_false, pages};
+use super::{Context, Figure, Merge, Name, Param, Params, Question, Reader, Spec, is_false, pages};
 use crate::calendar::{Period, Window};
-use crate::error::{Result, invalid, unless_expired};
-use crate::event::path_of;
+use crate::error::{Result, invalid, unless_unknown};
+use crate::event::clean_page;
 use crate::fold::cell::{Traffic, Users};
 use crate::limits;
 use crate::sketch::Sketch;
@@ -43,8 +43,13 @@ impl Distinct {
         Self(count, Sketch::default())
     }
 
-    pub fn sketched(sketch: Sketch) -> Self {
-        Self(0, sketch)
+    /// The sketch itself is kept only where another shard's has to be merged into it.
+    pub fn sketched(sketch: &Sketch, reader: &Reader) -> Result<Self> {
+        if reader.is_only_shard() {
+            return Ok(Self::exact(sketch.estimate()));
+        }
+        reader.memory.add(sketch.heap_bytes())?;
+        Ok(Self(0, sketch.clone()))
     }
 
     pub fn count(&self) -> u64 {
@@ -97,22 +102,24 @@ impl Uniques {
     fn trend<T: crate::store::Cached>(
         &self,
         reader: &Reader,
-        measure: impl Fn(&T) -> (Distinct, u64),
+        measure: impl Fn(&T) -> Result<(Distinct, u64)>,
     ) -> Result<Trend<(Distinct, u64)>> {
         let read = |selection: &Selection, window| -> Result<Arc<T>> { reader.window(selection, window) };
-        reader.trend((&self.filter, self.by.as_deref(), &self.windows), limits::SKETCH_CELLS, read, |cell| {
-            Ok(measure(cell))
-        })
+        reader.trend((&self.filter, self.by.as_deref(), &self.windows), limits::SKETCH_CELLS, read, measure)
     }
 
     fn of_pages(&self, reader: &Reader) -> Result<Trend<(Distinct, u64)>> {
-        let read = |&window| unless_expired(pages::visitors_of(reader, &self.pages, reader.calendar.days(window)));
-        let rows: Vec<Option<(Sketch, u64)>> = self.windows.iter().map(read).collect::<Result<_>>()?;
-        let mut total = Some((Sketch::default(), 0));
-        rows.iter().for_each(|row| total.merge(row.clone()));
-        let distinct = |row: Option<(Sketch, u64)>| row.map(|(sketch, views)| (Distinct::sketched(sketch), views));
-        let overall = rows.into_iter().map(distinct).collect();
-        Ok(Trend { overall, by_value: Default::default(), total: distinct(total), truncated: false })
+        let distinct = |row: &Option<(Sketch, u64)>| -> Result<_> {
+            let Some((visitors, views)) = row else { return Ok(None) };
+            Ok(Some((Distinct::sketched(visitors, reader)?, *views)))
+        };
+        let (mut overall, mut total) = (Vec::new(), Some((Sketch::default(), 0)));
+        for &window in &self.windows {
+            let row = unless_unknown(pages::visitors_of(reader, &self.pages, reader.calendar.days(window)))?;
+            overall.push(distinct(&row)?);
+            total.merge(row);
+        }
+        Ok(Trend { overall, by_value: Default::default(), total: distinct(&total)?, truncated: false })
     }
 }
 
@@ -136,7 +143,7 @@ impl Question for Uniques {
 
     fn plan(params: &Params, context: &Context) -> Result<Self> {
         let (period, of) = (params.period()?, Of::from_params(params)?);
-        let pages: BTreeSet<String> = params.all("page").map(|page| path_of(page).into()).collect();
+        let pages: BTreeSet<String> = params.all("page").map(|page| clean_page(page).into()).collect();
         let is_filtered = ["event", "where", "by"].iter().any(|name| params.get(name).is_some());
         if !pages.is_empty() && (is_filtered || of != Of::VISITOR || period == Period::Hour) {
             return Err(invalid("page: it goes with of=visitor, a period of a day or longer, and no other filter"));
@@ -145,15 +152,20 @@ impl Question for Uniques {
         Ok(Self { windows: params.windows(period, context)?, of, filter, by, pages })
     }
 
+    fn names(&self) -> Vec<Name> {
+        self.filter.names()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         match self.of {
             _ if !self.pages.is_empty() => self.of_pages(reader),
             Of::Sketch(of) => {
-                self.trend(reader, |cell: &Traffic| (Distinct::sketched(cell.sketches[of].clone()), cell.views))
+                self.trend(reader, |cell: &Traffic| Ok((Distinct::sketched(&cell.sketches[of], reader)?, cell.views)))
             }
             Of::User => {
-                let mut trend = self.trend(reader, |cell: &Users| (Distinct::exact(cell.members.cardinality()), 0))?;
-                trend.merge(self.trend(reader, |cell: &Traffic| (Distinct::default(), cell.views))?);
+                let mut trend =
+                    self.trend(reader, |cell: &Users| Ok((Distinct::exact(cell.members.cardinality()), 0)))?;
+                trend.merge(self.trend(reader, |cell: &Traffic| Ok((Distinct::default(), cell.views)))?);
                 Ok(trend)
             }
         }

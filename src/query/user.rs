@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
+use super::select::Filter;
 use super::user_days::{History, find_user, streaks, unknown_user};
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, online};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, online};
 use crate::calendar::{Day, Days, Period, date_of};
 use crate::codec;
 use crate::error::Result;
+use crate::event::canonical_id;
 use crate::fold::cell::stamps;
 use crate::fold::{Key, Series, Space};
 
@@ -70,6 +72,8 @@ pub struct UserAnswer {
     pub rewards: Vec<Earned>,
     pub flags: Vec<String>,
     pub online: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub truncated: bool,
     /// Only after a check-in: true for the one call that was the day's first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_today: Option<bool>,
@@ -130,12 +134,16 @@ impl Question for User {
         let event = params.text("event");
         let applies = |reward: &&Reward| event.as_ref().is_none_or(|event| *event == reward.event);
         Ok(Self {
-            id: params.text("id").unwrap_or_default(),
+            id: canonical_id(params.get("id").unwrap_or_default()).into(),
             on: on.map_err(|error| error.about("on"))?.last,
             now: context.now,
             rewards: context.rewards.iter().filter(applies).cloned().collect(),
             event,
         })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Filter::event(self.event.clone()).names()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
@@ -161,8 +169,11 @@ impl Question for User {
         let [week, month] = [Period::Week, Period::Month].map(|period| calendar.window_on(period, self.on));
         let marks = |window| calendar.days(window).iter().map(was_active).collect::<Vec<_>>();
         let count = |window| marks(window).into_iter().map(|mark| mark.map(u64::from)).sum();
-        // Yesterday's streak stands until today ends.
-        let end = if self.on == context.today() && !days.contains(&self.on) { self.on - 1 } else { self.on };
+        // Only a day that has ended can break a streak. An event may be a day ahead.
+        let mut end = self.on.min(context.today() + 2);
+        while end >= context.today() && !days.contains(&end) {
+            end -= 1;
+        }
         let current = streaks(days).find(|&(day, _)| day == end).map_or(0, |(_, length)| length);
         let mut rewards: Vec<_> =
             self.rewards.iter().zip(&earning).flat_map(|(r, days)| self.earned(r, days)).collect();
@@ -185,6 +196,7 @@ impl Question for User {
             rewards,
             flags,
             online,
+            truncated: history.truncated || earning.iter().any(|history| history.truncated),
             first_today: None,
         })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
 use super::select::Filter;
-use super::{Context, Param, Params, Question, Reader, Spec, ratio};
+use super::{Context, Name, Param, Params, Question, Reader, Spec, is_false, ratio};
 use crate::calendar::{Day, Days, Period, Window, date_of};
 use crate::error::{Error, Kind, Result, invalid};
 use crate::fold::Space;
@@ -19,11 +19,15 @@ pub struct History {
     pub days: BTreeSet<Day>,
     /// Set when the user was active on some expired day: the first day that is known.
     pub known_from: Option<Day>,
+    /// Some of the event's days may be hidden by the series budget.
+    pub truncated: bool,
 }
 
 impl History {
     pub(super) fn read(reader: &Reader, user: u32, event: Option<String>, range: Days) -> Result<Self> {
-        let selection = reader.select(Space::Users, &Filter::event(event));
+        let filter = Filter::event(event);
+        let selection = reader.select(Space::Users, &filter);
+        let truncated = reader.is_truncated::<Users>(&filter, None, range)?;
         let horizon = reader.outline.horizons.of(Period::Day);
         let range = reader.outline.clip(range).within(Days { first: horizon, last: Day::MAX });
         let holds = |window| reader.window::<Users>(&selection, window).map(|users| users.members.contains(user));
@@ -37,7 +41,7 @@ impl History {
         }
         let has_expired =
             reader.expired_users(&selection, Period::Day)?.iter().any(|users| users.members.contains(user));
-        Ok(Self { days, known_from: has_expired.then_some(horizon) })
+        Ok(Self { days, known_from: has_expired.then_some(horizon), truncated })
     }
 
     pub(super) fn knows(&self, day: Day) -> bool {
@@ -85,6 +89,8 @@ pub struct UserDaysAnswer {
     pub longest_streak: Option<u64>,
     /// The first day that ended without activity.
     pub first_missed: Option<String>,
+    #[serde(skip_serializing_if = "is_false")]
+    pub truncated: bool,
 }
 
 impl Question for UserDays {
@@ -113,6 +119,10 @@ impl Question for UserDays {
         Ok(Self { ids, op: op.unwrap_or(0), event: params.text("event"), range: params.days(context)? })
     }
 
+    fn names(&self) -> Vec<Name> {
+        Filter::event(self.event.clone()).names()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let found = self.ids.iter().filter_map(|id| find_user(reader, id, &self.event, self.range).transpose());
         found.map(|found| found.map(|(_, history)| history)).collect::<Result<_>>().map(Collected)
@@ -134,6 +144,7 @@ impl Question for UserDays {
         let (today, name) = (context.today(), |day| date_of(day).to_string());
         let begun = self.range.within(Days { last: today, ..Days::ALL });
         Ok(UserDaysAnswer {
+            truncated: found.iter().any(|history| history.truncated),
             rate: ratio(days.range(..=today).count() as u64, begun.count() as u64),
             longest_streak: Some(streaks(&days).map(|(_, length)| length).max().unwrap_or(0)),
             first_missed: self.range.iter().find(|day| *day < today && !days.contains(day)).map(name),

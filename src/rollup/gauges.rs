@@ -15,7 +15,8 @@ use crate::query::segment::Segment;
 use crate::query::stickiness::Stickiness;
 use crate::query::uniques::{Of, Uniques};
 use crate::query::{Context, Figure, Params, Question};
-use crate::store::Revisions;
+use crate::telemetry::TELEMETRY;
+use crate::text::printable;
 
 pub(super) const PERIODS: [Period; 4] = [Period::Hour, Period::Day, Period::Week, Period::Month];
 pub(super) const ROLLING_DAYS: [usize; 2] = [7, 30];
@@ -26,18 +27,26 @@ const WINDOWS: [&str; 2] = ["previous", "current"];
 
 pub(super) struct Job {
     /// The job runs when this or the hour changes, or always if it is `None`.
-    pub revision: fn(&Revisions) -> Option<u64>,
+    pub revision: fn(&Context) -> Option<u64>,
     pub run: fn(&Pass) -> Result<()>,
 }
 
 pub(super) const JOBS: [Job; 6] = [
     Job { revision: |_| None, run: live },
-    Job { revision: |changes| Some(changes.activity), run: activity },
-    Job { revision: |changes| Some(changes.activity), run: breakdowns },
-    Job { revision: |changes| Some(changes.past_activity), run: retention },
-    Job { revision: |changes| Some(changes.visits), run: traffic },
-    Job { revision: |changes| Some(changes.activity + changes.people), run: segments },
+    Job { revision: |context| Some(context.outline.revisions.activity + newest_day(context)), run: activity },
+    Job { revision: |context| Some(context.outline.revisions.activity), run: breakdowns },
+    Job { revision: |context| Some(context.outline.revisions.past_activity + newest_day(context)), run: retention },
+    Job { revision: |context| Some(context.outline.revisions.visits), run: traffic },
+    Job {
+        revision: |context| Some(context.outline.revisions.activity + context.outline.revisions.people),
+        run: segments,
+    },
 ];
+
+/// Retention and dormancy are known only up to it. It stands above the bits that a revision uses.
+fn newest_day(context: &Context) -> u64 {
+    context.outline.days.map_or(0, |days| (days.last as u64) << 48)
+}
 
 pub(super) struct Pass<'a> {
     pub node: &'a Node,
@@ -50,7 +59,10 @@ struct Family(GaugeVec);
 impl Family {
     /// A figure that is not known is absent, not 0.
     fn set(&self, labels: &[&str], value: Option<f64>) {
-        value.inspect(|&value| self.0.with_label_values(labels).set(value));
+        if let Some(value) = value {
+            let labels: Vec<_> = labels.iter().map(|label| printable(label)).collect();
+            self.0.with_label_values(&labels).set(value);
+        }
     }
 
     fn count(&self, labels: &[&str], value: Figure) {
@@ -233,7 +245,13 @@ fn traffic(pass: &Pass) -> Result<()> {
 
 fn segments(pass: &Pass) -> Result<()> {
     let users = pass.family("segment_users", "The users of a segment named in the configuration.", &["segment"]);
-    pass.node.settings.segments.iter().try_for_each(|(name, query)| {
-        pass.ask::<Segment>(Params::default().with("q", query)).map(|answer| users.count(&[name], answer.users))
-    })
+    for (name, query) in &pass.node.settings.segments {
+        let answered = pass.node.service.answer_in::<Segment>(pass.context, Params::default().with("q", query))?;
+        // A gauge cannot say that it is too low.
+        users.count(&[name], answered.answer.users.filter(|_| !answered.answer.truncated));
+        for warning in answered.warnings {
+            TELEMETRY.warn_once(format!("segments.{name}: {warning}"));
+        }
+    }
+    Ok(())
 }

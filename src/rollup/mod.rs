@@ -15,6 +15,7 @@ use crate::node::Node;
 use crate::query::Context;
 use crate::stop::Worker;
 use crate::telemetry::{Severity, TELEMETRY, gauge};
+use crate::watchdog::Pulse;
 use gauges::{JOBS, Pass};
 
 /// The gauges of the last pass, in Prometheus's text format.
@@ -67,9 +68,15 @@ impl Scheduler {
         let hour = context.calendar().window_at(Period::Hour, context.now).start;
         let mut outcome = Ok(());
         for (job, done) in JOBS.iter().zip(&mut self.done) {
-            let inputs = (job.revision)(&context.outline.revisions).map(|revision| (hour, revision));
+            let inputs = (job.revision)(context).map(|revision| (hour, revision));
             if inputs.is_none() || inputs != done.as_ref().map(|done| done.0) {
                 *ran += 1;
+                // A breakdown has a cell for each value, of which only the largest become gauges.
+                let context = &Context {
+                    deadline: self.node.service.query_time.into(),
+                    cell_limit: usize::MAX,
+                    ..context.clone()
+                };
                 let pass = Pass { node: &self.node, context, registry: Registry::new() };
                 let result = (job.run)(&pass);
                 *done = result.is_ok().then(|| (inputs.unwrap_or_default(), text(&pass.registry)));
@@ -100,10 +107,13 @@ impl Scheduler {
     pub fn spawn(mut self) -> [Worker; 2] {
         let (node, interval) = (self.node.clone(), self.node.settings.rollups.interval);
         let passes = Worker::spawn("rollup", move |stop| {
+            let pulse = Pulse::resting("rollups");
             loop {
                 let clock = self.node.service.clock.clone();
                 let next_hour = self.node.service.schema.calendar.hour_at(clock.seconds()).end * 1000;
+                pulse.beat();
                 self.pass();
+                pulse.rest();
                 // Gauges roll over on the hour, and so at midnight, whatever the interval.
                 let until_next_hour = Duration::from_millis((next_hour - clock.millis()).max(0) as u64);
                 let until_retry = if self.done.iter().all(Option::is_none) { Duration::from_secs(1) } else { interval };

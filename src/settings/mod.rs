@@ -4,7 +4,7 @@ mod kafka;
 mod remembered;
 mod secret;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,11 +21,11 @@ use crate::engine::{Disk, Options, Service, Shards};
 use crate::error::{Result, invalid};
 use crate::event::input::Input;
 use crate::event::{Mapping, Schema};
-use crate::fold::Budget;
 use crate::limits;
 use crate::query::segment::Segment;
 use crate::query::{Context, Reward};
-use crate::store::{Keep, Manifest, Wanted};
+use crate::shape::{Budget, Keep, Shape};
+use crate::store::{Manifest, Wanted};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -82,6 +82,8 @@ impl Default for Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct Activity {
     pub exclude: Vec<String>,
+    /// Events that are activity although a preset excludes them.
+    pub include: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -107,12 +109,21 @@ pub struct Limits {
     pub query_time: Duration,
     #[serde(with = "humantime_serde")]
     pub client_time: Duration,
+    #[serde(with = "humantime_serde")]
+    pub stall_time: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         let (query_time, client_time) = (Duration::from_secs(10), Duration::from_secs(30));
-        Self { series: 100_000, flags: 10_000, concurrent_queries: 64, query_time, client_time }
+        Self {
+            series: 100_000,
+            flags: 10_000,
+            concurrent_queries: 64,
+            query_time,
+            client_time,
+            stall_time: Duration::from_secs(60),
+        }
     }
 }
 
@@ -185,7 +196,9 @@ impl Settings {
             let Some(key) = name.strip_prefix("TALLYFOLD_").map(|key| key.to_lowercase().replace("__", ".")) else {
                 continue;
             };
-            if ["dimensions", "kafka.topics", "activity.exclude", "auth.hosts"].contains(&key.as_str()) {
+            if ["dimensions", "kafka.topics", "activity.exclude", "activity.include", "auth.hosts"]
+                .contains(&key.as_str())
+            {
                 let items: Vec<_> = value.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
                 layers = layers.set_override(key, items).map_err(invalid)?;
             } else {
@@ -229,9 +242,14 @@ impl Settings {
                 limits::RANKED_ROWS
             )));
         }
-        if self.limits.concurrent_queries == 0 || self.limits.query_time.is_zero() || self.limits.client_time.is_zero()
-        {
-            return Err(invalid("limits: `concurrent_queries`, `query_time` and `client_time` must be over 0"));
+        let Limits { concurrent_queries, query_time, client_time, stall_time, .. } = self.limits;
+        if concurrent_queries == 0 || [query_time, client_time, stall_time].contains(&Duration::ZERO) {
+            return Err(invalid(
+                "limits: `concurrent_queries`, `query_time`, `client_time` and `stall_time` must be over 0",
+            ));
+        }
+        if let Some(event) = self.activity.include.iter().find(|event| self.activity.exclude.contains(event)) {
+            return Err(invalid(format!("activity: {event:?} is in both `include` and `exclude`")));
         }
         self.kafka.check(self.cluster.as_ref())?;
 
@@ -244,8 +262,7 @@ impl Settings {
             }
             Mapping::new(&self.input_of(topic), &schema).map_err(|error| error.about(format!("topic.{topic}")))?;
         }
-        let (now, time_limit) = (Clock::system().seconds(), self.limits.query_time);
-        let context = Context { schema, rewards: Vec::new(), now, time_limit, outline: Default::default() };
+        let context = Context::empty(schema, Clock::system().seconds());
         let parse = |(name, text): (&String, &String)| {
             Segment::parse(text, &context).map(drop).map_err(|error| error.about(format!("segments.{name}")))
         };
@@ -265,19 +282,41 @@ impl Settings {
     }
 
     pub fn engine_options(&self, clock: Clock) -> Options {
-        let budget = Budget { series: self.limits.series, flags: self.limits.flags };
         Options {
             wanted: self.wanted(),
             keep: self.keep,
-            budget,
+            budget: self.shape().budget,
             cache_bytes: (self.storage.cache_mib as usize) << 20,
             clock,
         }
     }
 
     pub fn schema(&self, manifest: &Manifest) -> Schema {
-        let (dimensions, excluded) = (self.dimensions.clone(), self.activity.exclude.clone());
-        Schema { calendar: manifest.calendar, hash_key: manifest.hash_key, dimensions, excluded }
+        let Shape { excluded, included, .. } = self.shape();
+        Schema {
+            calendar: manifest.calendar,
+            hash_key: manifest.hash_key,
+            dimensions: self.dimensions.clone(),
+            excluded,
+            included,
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        let mut excluded = BTreeSet::from_iter(self.activity.exclude.iter().cloned());
+        let of_topics = self.topic.keys().map(|topic| self.input_of(topic));
+        for input in of_topics.chain([self.input.clone()]) {
+            // An unknown preset is reported by `check`.
+            excluded.extend(input.with_preset_applied().ok().and_then(|input| input.exclude).unwrap_or_default());
+        }
+        let included = BTreeSet::from_iter(self.activity.include.iter().cloned());
+        Shape {
+            keep: self.keep,
+            budget: Budget { series: self.limits.series, flags: self.limits.flags },
+            dimensions: self.dimensions.iter().cloned().collect(),
+            excluded: &excluded - &included,
+            included,
+        }
     }
 
     pub fn disk(&self) -> Disk {
@@ -286,7 +325,16 @@ impl Settings {
 
     pub fn service(&self, shards: std::sync::Arc<dyn Shards>, manifest: &Manifest, clock: Clock) -> Service {
         let (rewards, query_time) = (self.rewards.clone(), self.limits.query_time);
-        Service { shards, schema: self.schema(manifest), rewards, query_time, clock, disk: self.disk() }
+        Service {
+            shards,
+            schema: self.schema(manifest),
+            rewards,
+            budget: self.shape().budget,
+            query_time,
+            clock,
+            disk: self.disk(),
+            projects: Default::default(),
+        }
     }
 
     /// The service of one machine's store.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Limits, Settings, read_toml};
 use crate::error::Result;
-use crate::store::Keep;
+use crate::shape::Keep;
 
 const FILE: &str = "remembered.toml";
 
@@ -32,11 +32,13 @@ impl Settings {
     fn lasting(&self) -> toml::Table {
         let hour = String::from(self.keep.hour.max(Keep::default().hour));
         let (dimensions, exclude) = (self.dimensions.clone(), self.activity.exclude.clone());
+        let include = self.activity.include.clone();
         let series = self.limits.series.max(Limits::default().series);
         let flags = self.limits.flags.max(Limits::default().flags);
         toml::toml! {
             dimensions = dimensions
             activity.exclude = exclude
+            activity.include = include
             keep.hour = hour
             limits.series = series
             limits.flags = flags

@@ -1,10 +1,12 @@
 //! Kafka and files. Each batch carries the position that it brings its source to, and batches are submitted in
 //! the source's order, so whatever prefix of them a crash leaves committed is matched by the stored position.
 
+mod fields;
 pub mod file;
 pub mod kafka;
 mod pipeline;
 
+pub use fields::watch_fields;
 pub use pipeline::decode_in_order;
 
 use crate::event::Counts;

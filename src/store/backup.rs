@@ -5,12 +5,13 @@ use std::path::Path;
 use rocksdb::checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 
-use super::{Committer, Draft, FolderLock, Keep, Snapshot, Store, Wanted, database_path};
+use super::imports::StoredBlock;
+use super::{Committer, Draft, FolderLock, Snapshot, Store, Wanted, acknowledged, database_path, rejected};
 use crate::codec;
 use crate::error::{Result, damaged, invalid};
-use crate::event::Rejected;
 use crate::fold::cell::{self, Cell, Users, pages};
 use crate::fold::{IdPage, Key, Space};
+use crate::shape::Keep;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Checked {
@@ -30,7 +31,9 @@ impl Store {
     pub fn back_up(&self, folder: &Path) -> Result<()> {
         refuse_occupied(folder)?;
         let _locks = (FolderLock::take(folder)?, self.copying.lock());
-        Ok(Checkpoint::new(&*self.db)?.create_checkpoint(database_path(folder))?)
+        let commits = acknowledged::read(&database_path(&self.folder));
+        Checkpoint::new(&*self.db)?.create_checkpoint(database_path(folder))?;
+        commits.map_or(Ok(()), |commits| acknowledged::write(&database_path(folder), commits))
     }
 }
 
@@ -58,6 +61,8 @@ impl Snapshot {
     /// Reads and decodes everything. RocksDB verifies each block's checksum on the way.
     pub fn check(&self) -> Result<Checked> {
         self.store.dictionary()?;
+        // What is checked should be in files, even if the log was lost under a running server.
+        self.store.flush()?;
         let mut checked = Checked::default();
         self.scan(vec![0]..vec![0xff], |key, value| {
             (checked.keys, checked.bytes) = (checked.keys + 1, checked.bytes + (key.len() + value.len()) as u64);
@@ -71,13 +76,20 @@ impl Snapshot {
                     _ => Ok(()),
                 },
                 Space::Pages => pages::entries(value).try_for_each(|entry| pages::visitors(&[entry?]).map(drop)),
-                Space::Traffic | Space::FlagMembers | Space::UserFlags | Space::Claims => {
+                Space::Traffic | Space::FlagMembers | Space::UserFlags | Space::Claims | Space::Anchors => {
                     cell::merge(space, &[value]).map(drop)
                 }
                 Space::Ids => IdPage::ids(value).map(drop),
-                Space::Rejected => codec::decode::<Rejected>(value).map(drop),
-                // Opening the store has read the first three.
-                Space::Manifest | Space::Outline | Space::Series | Space::Positions | Space::Stale => Ok(()),
+                Space::Rejected => rejected::decode(value).map(drop),
+                Space::Imports => codec::decode::<StoredBlock>(value).map(drop),
+                // Opening the store has read the first five.
+                Space::Manifest
+                | Space::Outline
+                | Space::Series
+                | Space::Unused
+                | Space::Migration
+                | Space::Positions
+                | Space::Stale => Ok(()),
             }
         })?;
         Ok(checked)

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::writes::Writes;
-use super::{Keep, Outline, Revisions, Snapshot, Store, ids};
+use super::{Outline, Revisions, Snapshot, Store, acknowledged, database_path, ids, tidy};
 use crate::calendar::{Calendar, Days, HOUR};
 use crate::codec;
 use crate::error::Result;
 use crate::event::Command;
 use crate::fold::{Delta, Key, Series, Space, Spreader};
-use crate::limits;
+use crate::shape::Keep;
 
 /// Flushing merges each key's operands, so this bounds how many a read has to merge.
 const COMMITS_PER_FLUSH: u64 = 512;
@@ -22,6 +22,7 @@ pub struct Committer {
     pub(super) keep: Keep,
     published: Arc<RwLock<Arc<Snapshot>>>,
     online_pruned_at: i64,
+    pub(super) doubts_clock: bool,
 }
 
 /// A commit being put together on top of the latest snapshot.
@@ -49,15 +50,20 @@ impl Change {
 
     /// Has [`Store::tidy`] rewrite the files that hold old values of these keys.
     pub fn mark_stale(&mut self, bounds: Range<Vec<u8>>) {
-        let entry = (bounds.start, bounds.end, self.base.store.db.latest_sequence_number());
-        self.writes.put(Space::Stale.named(&codec::encode(&entry)), Vec::new());
+        self.writes.put(tidy::stale_key(&self.base.store.db, bounds), Vec::new());
     }
 }
 
 impl Committer {
     pub fn new(store: &Arc<Store>, keep: Keep) -> Result<Self> {
         let snapshot = Snapshot::new(store, store.stored_outline()?, 0);
-        Ok(Self { store: store.clone(), keep, published: Arc::new(RwLock::new(snapshot)), online_pruned_at: 0 })
+        Ok(Self {
+            store: store.clone(),
+            keep,
+            published: Arc::new(RwLock::new(snapshot)),
+            online_pruned_at: 0,
+            doubts_clock: false,
+        })
     }
 
     /// Always holds the snapshot of the last commit.
@@ -81,13 +87,12 @@ impl Committer {
         change.writes.operands = spreader.spread(&mut delta);
         delta.new_ids.into_iter().for_each(|page| change.writes.put(ids::page_key(page.first), page.bytes));
         self.write_series(&mut change, delta.series);
-        for mut rejected in delta.rejected {
-            change.base.hide_erased(&mut rejected)?;
-            let number = change.outline.rejected as i64;
-            change.outline.rejected += 1;
-            // A ring: the newest record takes the place of the oldest.
-            let place = number % limits::REJECTED_RECORDS as i64;
-            change.writes.put(Key::new(Space::Rejected, place, 0).encode(), codec::encode(&rejected));
+        change.revive_series();
+        for rejected in delta.rejected {
+            change.keep_rejected(rejected)?;
+        }
+        for block in delta.imported {
+            change.remember_import(block);
         }
         delta.positions.into_iter().for_each(|(name, value)| change.writes.put(Space::Positions.named(&name), value));
         if has_online && now - self.online_pruned_at >= HOUR {
@@ -98,6 +103,10 @@ impl Committer {
         match delta.command {
             Some(Command::Erase(id)) => change.erase(&id)?,
             Some(Command::Forget(days)) => change.forget(days)?,
+            Some(Command::Reshape(agreement)) => {
+                change.outline.agree(&agreement);
+                change.outline.revisions.add(Revisions::EVERYTHING);
+            }
             None => {}
         }
         if change.writes.is_empty() && change.outline == change.base.outline {
@@ -111,6 +120,15 @@ impl Committer {
         let (activity, visits, today) = (delta.activity_days(), delta.visit_days(), change.calendar().day_at(now));
         let outline = &mut change.outline;
         outline.widen(activity.into_iter().chain(visits).reduce(Days::spanning), delta.newest);
+        if delta.has_renamed_pages {
+            outline.renamed_pages = outline.renamed_pages.into_iter().chain(visits).reduce(Days::spanning);
+        }
+        outline.coverage.merge(&delta.coverage());
+        outline.projects.extend(delta.projects.iter().cloned());
+        if !delta.exclusions.is_subset(&outline.exclusions) {
+            outline.exclusions.extend(delta.exclusions.iter().cloned());
+            outline.revisions.add(Revisions::EVERYTHING);
+        }
         outline.users = delta.users.into();
         outline.counts.add(&delta.counts);
         outline.revisions.add(Revisions {
@@ -135,8 +153,12 @@ impl Committer {
 
     pub(super) fn publish(&mut self, mut change: Change, sync: bool) -> Result<()> {
         let Self { store, .. } = self;
+        change.outline.commits += 1;
         change.writes.put([Space::Outline as u8], codec::encode(&change.outline));
         change.writes.write(store, sync)?;
+        if sync {
+            acknowledged::write(&database_path(&store.folder), change.outline.commits)?;
+        }
 
         let version = change.base.version + 1;
         if change.removes_cells {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rocksdb::{BlockBasedOptions, DB, DBRawIterator, DBRecoveryMode, MergeOperands, Options, WriteOptions};
 
-use super::{Manifest, Outline, database_path};
+use super::{Manifest, Outline, acknowledged, database_path};
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::fold::{Space, cell};
@@ -33,7 +33,7 @@ pub(super) fn options(block_cache_bytes: usize) -> Options {
     options.set_write_buffer_size(32 << 20);
     // So many files of large commits are about as large as the next level, with which they are merged.
     options.set_level_zero_file_num_compaction_trigger(12);
-    options.set_max_open_files(512);
+    options.set_max_open_files((crate::files::open_limit() / 4).min(512) as i32);
     options.set_keep_log_file_num(2);
     options.set_max_log_file_size(1 << 20);
     options.set_log_level(rocksdb::LogLevel::Warn);
@@ -45,10 +45,24 @@ pub(super) fn options(block_cache_bytes: usize) -> Options {
 }
 
 pub(super) fn open(path: &Path, block_cache_bytes: usize) -> Result<DB> {
-    DB::open(&options(block_cache_bytes), path).map_err(|error| {
+    let mut options = options(block_cache_bytes);
+    let mut opened = DB::open(&options, path);
+    let is_corrupt = opened.as_ref().is_err_and(|error| error.kind() == rocksdb::ErrorKind::Corruption);
+    if is_corrupt && acknowledged::read(path).is_some() {
+        // Opening for writing drops the log after the damage, so first see what would be left.
+        options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
+        acknowledged::check(path, stored_outline(&DB::open_for_read_only(&options, path, false)?)?.commits)?;
+        tracing::warn!("the end of the store's log is torn; it held nothing that was acknowledged");
+        opened = DB::open(&options, path);
+    }
+    opened.map_err(|error| {
         let is_missing = ["does not exist", "No such file"].iter().any(|sign| error.as_ref().contains(sign));
         if is_missing { damaged(error) } else { error.into() }
     })
+}
+
+pub(super) fn stored_outline(db: &DB) -> Result<Outline> {
+    codec::decode(&db.get([Space::Outline as u8])?.ok_or_else(|| damaged("the outline is missing"))?)
 }
 
 pub(super) fn write_options(sync: bool) -> WriteOptions {

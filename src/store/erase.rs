@@ -1,19 +1,12 @@
 //! Removes an id's text and keeps its fingerprint, so that counts stay and a replay finds the same user.
 
 use super::commit::Change;
-use super::{Snapshot, ids};
+use super::{Snapshot, ids, rejected};
 use crate::codec;
 use crate::error::Result;
 use crate::event::{PackedId, Rejected};
 use crate::fold::cell::{Addend, UserDelta, Users};
 use crate::fold::{IdPage, Key, Space};
-
-const HIDDEN: &str = "(erased)";
-
-fn hide(rejected: &mut Rejected, id: &str) {
-    rejected.record = HIDDEN.into();
-    rejected.reason = rejected.reason.replace(id, HIDDEN);
-}
 
 impl Change {
     pub(super) fn erase(&mut self, id: &str) -> Result<()> {
@@ -31,13 +24,10 @@ impl Change {
             self.mark_stale(ids::page_key(page.first).into()..ids::page_key(page.first + 1).into());
         }
 
-        let in_json = serde_json::to_string(id).expect("text encodes");
-        let spellings = [id, &in_json[1..in_json.len() - 1]];
-        for (key, mut rejected) in self.base.rejected()? {
-            let is_in = |text: &[u8]| spellings.iter().any(|id| memchr::memmem::find(text, id.as_bytes()).is_some());
-            if is_in(&rejected.record) || is_in(rejected.reason.as_bytes()) {
-                hide(&mut rejected, id);
-                self.writes.put(key.encode(), codec::encode(&rejected));
+        for (key, mut record) in self.base.rejected()? {
+            if record.mentions(id, user) {
+                record.hide(Some(id));
+                self.writes.put(key.encode(), rejected::encode(&record));
             }
         }
         self.mark_stale(Space::Rejected.bounds());
@@ -53,13 +43,20 @@ impl Snapshot {
         if erased.members.is_empty() {
             return Ok(());
         }
-        let text = String::from_utf8_lossy(&rejected.record).into_owned();
+        let is_erased = |user| self.user_number(user).map(|number| number.is_some_and(|n| erased.members.contains(n)));
+        if let Some(user) = rejected.user
+            && is_erased(user)?
+        {
+            rejected.hide(None);
+            return Ok(());
+        }
+        let text = rejected.plain_text();
         let cells = text.split(['"', ',', ';', '\t']);
-        let words = text.split(|c: char| c.is_whitespace() || "\"\\,;|:{}[]".contains(c));
+        let words = text.split(|c: char| c.is_whitespace() || "\"\\,;|:{}[]=&/".contains(c));
         for piece in text.split('"').chain(cells).chain(words).filter(|piece| !piece.is_empty()) {
-            let number = self.user_number(self.store.manifest.hash_key.fingerprint(piece))?;
-            if number.is_some_and(|number| erased.members.contains(number)) {
-                hide(rejected, piece);
+            let user = self.store.manifest.hash_key.fingerprint(piece);
+            if is_erased(user)? && rejected.mentions(piece, user) {
+                rejected.hide(Some(piece));
             }
         }
         Ok(())

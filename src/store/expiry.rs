@@ -1,82 +1,44 @@
 //! Moves the horizons forward, and the cells behind them to wherever they are still needed.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::commit::Change;
 use super::{Committer, Revisions};
-use crate::calendar::{DAY, Day, Period, Window};
-use crate::error::{Result, invalid};
+use crate::calendar::{Day, Period, Window, date_of};
+use crate::error::Result;
 use crate::fold::{Horizons, Key, Space};
+use crate::shape::Lifetime;
 
 /// Bounds the size of each write when years expire at once.
 const WINDOWS_PER_STEP: usize = 8;
 
-/// How long something is kept: a whole number of days, or for ever.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Lifetime(u32);
-
-impl Lifetime {
-    pub const FOREVER: Self = Self(u32::MAX);
-
-    pub fn days(days: u32) -> Self {
-        Self(days)
-    }
+/// Expiry deletes, so it does not go by a clock that has leapt ahead until that clock has run on for a while. A
+/// server that was off for long looks the same, and only expires later.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TrustedClock {
+    today: Option<Day>,
+    /// What the clock showed when it was first seen to have leapt.
+    leapt_to: Option<Day>,
 }
 
-impl TryFrom<String> for Lifetime {
-    type Error = String;
+impl TrustedClock {
+    const LONGEST_STEP: Day = 14;
+    const DAYS_OF_DOUBT: Day = 3;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let time = if text == "forever" { Ok(Duration::MAX) } else { humantime::parse_duration(&text) };
-        // `6m` is minutes. Taken as such, it would delete nearly everything.
-        match time.ok().filter(|time| time.as_secs() >= DAY as u64) {
-            Some(time) => Ok(time.as_secs().div_ceil(DAY as u64).try_into().map_or(Self::FOREVER, Self)),
-            None => Err(format!("{text:?} is not `forever` or a time of a day or more, like `90d`, `6months` or `2y`")),
+    /// Returns the day that it has surely become.
+    fn observe(&mut self, shown: Day) -> Day {
+        let mut trusted = self.today.unwrap_or(shown);
+        if let Some(leapt_to) = self.leapt_to.take_if(|day| shown >= *day + Self::DAYS_OF_DOUBT) {
+            trusted = leapt_to;
         }
-    }
-}
-
-impl From<Lifetime> for String {
-    fn from(lifetime: Lifetime) -> Self {
-        if lifetime == Lifetime::FOREVER { "forever".into() } else { format!("{}d", lifetime.0) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Keep {
-    pub hour: Lifetime,
-    pub day: Lifetime,
-    pub week: Lifetime,
-    pub month: Lifetime,
-    pub year: Lifetime,
-    pub pages: Lifetime,
-}
-
-impl Default for Keep {
-    fn default() -> Self {
-        let forever = Lifetime::FOREVER;
-        Self { hour: Lifetime(35), day: forever, week: forever, month: forever, year: forever, pages: forever }
-    }
-}
-
-impl Keep {
-    /// No period outlives the ones that it is part of.
-    fn of(&self, period: Period) -> Lifetime {
-        [self.hour.min(self.day), self.day, self.week, self.month, self.year][period as usize]
-    }
-
-    pub fn check(&self) -> Result<()> {
-        for (part, whole) in [(Period::Day, Period::Week), (Period::Day, Period::Month), (Period::Month, Period::Year)]
-        {
-            if self.of(part) > self.of(whole) {
-                return Err(invalid(format!("keep.{} must not be longer than keep.{}", part.name(), whole.name())));
-            }
+        if shown <= trusted + Self::LONGEST_STEP {
+            trusted = shown;
+            self.leapt_to = None;
+        } else {
+            self.leapt_to = Some(self.leapt_to.map_or(shown, |day| day.min(shown)));
         }
-        Ok(())
+        self.today = Some(trusted);
+        trusted
     }
 }
 
@@ -86,18 +48,25 @@ impl Committer {
     pub(super) fn expire(&mut self, incoming: Option<i64>, now: i64) -> Result<Change> {
         let (calendar, mut change) = (self.store.manifest.calendar, self.begin());
         let Some(newest) = change.outline.newest.max(incoming) else { return Ok(change) };
-        let anchor = calendar.day_at(newest.min(now));
-        let cutoff = |lifetime: Lifetime| Some(anchor - i64::from(lifetime.0)).filter(|&day| day > 0);
+        let wanted = calendar.day_at(newest.min(now));
+        let anchor = wanted.min(change.outline.clock.observe(calendar.day_at(now)));
+        if anchor < wanted && !self.doubts_clock {
+            let (from, to) = (date_of(anchor), date_of(calendar.day_at(now)));
+            tracing::warn!("the clock has leapt from {from} to {to}; expiry waits a few days in case it is wrong");
+        }
+        self.doubts_clock = anchor < wanted;
+        let keep = change.outline.agreement.as_ref().map_or(self.keep, |agreed| agreed.shape.keep);
+        let cutoff = |lifetime: Lifetime| Some(anchor - lifetime.days()).filter(|&day| day > 0);
 
         // Parts go first, so that a window holds them all when its own turn comes.
         for period in Period::ALL {
-            let Some(cutoff) = cutoff(self.keep.of(period)) else { continue };
+            let Some(cutoff) = cutoff(keep.of(period)) else { continue };
             // Hours expire by whole days.
             let stride = period.max(Period::Day);
             let target = calendar.window_on(stride, cutoff).start;
             while change.outline.horizons.of(period) < target {
                 let horizon = change.outline.horizons.of(period);
-                let first = change.outline.days.filter(|days| days.last >= horizon).map_or(target, |days| days.first);
+                let first = change.outline.coverage.days().first_from(horizon).unwrap_or(target);
                 let first = calendar.window_on(stride, horizon.max(first).min(target));
                 let steps = if period == Period::Hour { usize::MAX } else { WINDOWS_PER_STEP };
                 let end = calendar.onwards(first).take_while(|window| window.start <= target).take(steps).last();
@@ -105,7 +74,7 @@ impl Committer {
                 change = self.after_step(change)?;
             }
         }
-        if let Some(target) = cutoff(self.keep.pages).filter(|&target| target > change.outline.horizons.pages) {
+        if let Some(target) = cutoff(keep.pages).filter(|&target| target > change.outline.horizons.pages) {
             change.remove(Key::between(Space::Pages, Window::day(Horizons::NOTHING_EXPIRED), Window::day(target)));
             change.outline.horizons.pages = target;
             change.outline.revisions.visits += 1;

@@ -9,8 +9,10 @@ use crate::codec;
 use crate::error::{Result, invalid};
 use crate::fold::{ANY, Key, Space, cell};
 
-/// Starts the name of each position whose value is the [`DaySet`] that an import has folded from some bytes.
-pub const IMPORT_MARKS: &[u8] = b"file:";
+/// These start the names of positions whose value is the [`DaySet`] that was imported from some bytes. Only format 1
+/// wrote the first kind.
+pub const TEXT_MARKS: &[u8] = b"file:";
+pub const PARQUET_MARKS: &[u8] = b"parquet:";
 
 /// A set cannot give back a part, so every day of a month that is rebuilt must still be there.
 pub fn check_forgettable(outline: &Outline, calendar: &Calendar, days: Days) -> Result<()> {
@@ -33,7 +35,8 @@ impl Change {
             tracing::error!(%error, "nothing was forgotten");
             return Ok(());
         }
-        for (name, done) in base.positions(IMPORT_MARKS)? {
+        self.outline.forgotten.push(asked);
+        for (name, done) in [base.positions(TEXT_MARKS)?, base.positions(PARQUET_MARKS)?].concat() {
             let mut done: DaySet = codec::decode(&done)?;
             done.remove(asked);
             self.writes.put(Space::Positions.named(&name), codec::encode(&done));
@@ -55,6 +58,8 @@ impl Change {
             calendar.windows(Period::Month, days).try_for_each(|month| self.rebuild(space, month, days))?;
         }
         self.outline.revisions.add(Revisions::EVERYTHING);
+        self.outline.coverage.remove(days);
+        self.retire_series(days)?;
         self.narrow_outline(days)
     }
 

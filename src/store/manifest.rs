@@ -10,7 +10,7 @@ use crate::error::{Result, damaged, invalid};
 use crate::event::HashKey;
 use crate::fold::Space;
 
-const FORMAT: u64 = 1;
+pub(super) const FORMAT: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {

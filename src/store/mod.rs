@@ -4,6 +4,7 @@
 //! positions. After any crash, the store is therefore at the end of some commit, and the sources go on from
 //! exactly there. Readers get the snapshot that the last commit published.
 
+mod acknowledged;
 mod backup;
 mod cache;
 mod commit;
@@ -13,11 +14,15 @@ mod expiry;
 mod folder_lock;
 mod forget;
 mod ids;
+mod imports;
 mod manifest;
+pub mod migration;
 mod outline;
 mod redistribute;
+mod rejected;
 mod snapshot;
 mod tidy;
+mod unused;
 mod writes;
 
 use std::path::{Path, PathBuf};
@@ -30,9 +35,8 @@ pub use backup::{Checked, restore};
 pub use cache::Cached;
 pub use commit::Committer;
 pub use database::Draft;
-pub use expiry::{Keep, Lifetime};
 pub use folder_lock::FolderLock;
-pub use forget::{IMPORT_MARKS, check_forgettable};
+pub use forget::{PARQUET_MARKS, TEXT_MARKS, check_forgettable};
 pub use manifest::{Manifest, Shard, Wanted};
 pub use outline::{Outline, Revisions};
 pub use redistribute::{Redistribution, Routing};
@@ -75,15 +79,18 @@ impl Store {
             Draft::create(folder, &wanted.manifest())?.finish()?;
         }
         let db = Arc::new(database::open(&database_path(folder), cache_bytes / 4)?);
+        wanted.check(&Manifest::read(&db)?)?;
+        let has_migrated = migration::run(&db, folder)?;
         let manifest = Manifest::read(&db)?;
-        wanted.check(&manifest)?;
+        acknowledged::check(&database_path(folder), database::stored_outline(&db)?.commits)?;
 
         let mut series = SeriesTable::default();
         database::scan(db.raw_iterator(), Space::Series.bounds(), |key, value| {
             let in_order = series.intern(codec::decode(value)?) == Key::decode(key)?.slot;
             in_order.then_some(()).ok_or_else(|| damaged("a series is missing"))
         })?;
-        Ok(Arc::new(Self {
+        series.set_unused(unused::read(&db, series.count())?);
+        let store = Arc::new(Self {
             db,
             folder: folder.into(),
             manifest,
@@ -93,7 +100,11 @@ impl Store {
             traffic: Cache::new(cache_bytes / 16),
             copying: Mutex::default(),
             _lock: lock,
-        }))
+        });
+        if has_migrated {
+            store.tidy()?;
+        }
+        Ok(store)
     }
 
     pub fn dictionary(&self) -> Result<&RwLock<Dictionary>> {
@@ -101,7 +112,7 @@ impl Store {
     }
 
     fn stored_outline(&self) -> Result<Outline> {
-        codec::decode(&self.db.get([Space::Outline as u8])?.ok_or_else(|| damaged("the outline is missing"))?)
+        database::stored_outline(&self.db)
     }
 
     pub fn disk_bytes(&self) -> u64 {

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::expiry::TrustedClock;
 use crate::calendar::Days;
-use crate::event::Counts;
-use crate::fold::Horizons;
+use crate::event::{Counts, Project};
+use crate::fold::{Coverage, Horizons};
+use crate::shape::{Agreement, Budget};
 
 /// Each counts the commits that changed that part, so that the scheduler can skip what stayed the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +48,20 @@ pub struct Outline {
     /// How many rejected records were ever stored.
     pub rejected: u64,
     pub revisions: Revisions,
+    /// How many commits the store has had.
+    pub commits: u64,
+    pub coverage: Coverage,
+    /// Those of every preset that has fed the store.
+    pub exclusions: BTreeSet<String>,
+    /// Those that were read while none was chosen.
+    pub projects: BTreeSet<Project>,
+    /// Every `forget` so far, in order.
+    pub forgotten: Vec<Days>,
+    pub clock: TrustedClock,
+    /// Only a cluster's shards have one, which then stands in for each node's settings.
+    pub agreement: Option<Agreement>,
+    /// A migration renamed pages on these days, so one page may be on several shards.
+    pub renamed_pages: Option<Days>,
 }
 
 impl Outline {
@@ -58,6 +74,24 @@ impl Outline {
         self.horizons = self.horizons.latest(other.horizons);
         self.counts.add(&other.counts);
         self.revisions.add(other.revisions);
+        self.coverage.merge(&other.coverage);
+        self.exclusions.extend(other.exclusions.iter().cloned());
+        self.projects.extend(other.projects.iter().cloned());
+        self.renamed_pages = self.renamed_pages.into_iter().chain(other.renamed_pages).reduce(Days::spanning);
+        if let Some(agreement) = &other.agreement {
+            self.agree(agreement);
+        }
+    }
+
+    /// The cluster's budget, where there is one.
+    pub fn budget_or(&self, own: Budget) -> Budget {
+        self.agreement.as_ref().map_or(own, |agreed| agreed.shape.budget)
+    }
+
+    pub(super) fn agree(&mut self, agreement: &Agreement) {
+        if self.agreement.as_ref().is_none_or(|own| own.version <= agreement.version) {
+            self.agreement = Some(agreement.clone());
+        }
     }
 
     pub(super) fn widen(&mut self, days: Option<Days>, newest: Option<i64>) {

@@ -6,13 +6,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Draft, Manifest, Outline, Shard, Snapshot, ids};
+use croaring::Bitmap;
+
+use super::{Draft, Manifest, Outline, Shard, Snapshot, ids, unused};
 use crate::codec;
 use crate::error::Result;
 use crate::event::{Fingerprint, hash_text};
 use crate::fold::cell::stamps::{self, Stamps};
 use crate::fold::cell::{Addend, Cell, UserDelta, Users, pages};
-use crate::fold::{Dictionary, IdPage, Key, Series, SeriesTable, Space};
+use crate::fold::{Dictionary, IdPage, Key, OTHER, Series, SeriesTable, Space};
 
 #[derive(Clone, Copy)]
 pub struct Routing {
@@ -27,6 +29,7 @@ pub struct Redistribution<'a> {
     dictionaries: Vec<Dictionary>,
     /// Every new shard gets the same table.
     series: SeriesTable,
+    used_series: Bitmap,
     outline: Outline,
     manifest: &'a Manifest,
     routing: Routing,
@@ -39,6 +42,24 @@ struct Renumbering {
     series: Vec<u32>,
 }
 
+/// An event name is known to be counted in full if its number is below that of the names past the budget. So the
+/// names of which every shard knows this come first, and then those overflows.
+fn first_series(old: &[Arc<Snapshot>]) -> SeriesTable {
+    let tables: Vec<_> = old.iter().map(|shard| shard.store.series.read()).collect();
+    let mut first = SeriesTable::default();
+    for event in tables.iter().flat_map(|table| table.events()) {
+        if event.name != OTHER && tables.iter().all(|table| !table.may_have_missed(event.name)) {
+            first.intern(Series::Event { name: event.name.into(), activeness: event.activeness });
+        }
+    }
+    for table in &tables {
+        for &id in table.unnamed() {
+            first.intern(Series::clone(table.get(id)));
+        }
+    }
+    first
+}
+
 impl<'a> Redistribution<'a> {
     /// Writes a store in each of `folders`, and returns how many users they hold.
     pub fn run(old: &[Arc<Snapshot>], manifest: &'a Manifest, folders: &[PathBuf], routing: Routing) -> Result<u64> {
@@ -49,7 +70,10 @@ impl<'a> Redistribution<'a> {
         let dictionaries = folders.iter().map(|_| Dictionary::with_room(0)).collect();
         let mut outline = old[0].outline.clone();
         old[1..].iter().for_each(|shard| outline.merge(&shard.outline));
-        let mut new = Self { drafts, dictionaries, series: SeriesTable::default(), outline, manifest, routing };
+        // The new cluster settles on its own shape, and every page goes to its one shard.
+        (outline.agreement, outline.renamed_pages) = (None, None);
+        let series = first_series(old);
+        let mut new = Self { drafts, dictionaries, series, used_series: Bitmap::new(), outline, manifest, routing };
         for (index, shard) in old.iter().enumerate() {
             let renumbering = new.renumber(shard)?;
             shard.scan(vec![0]..vec![0xff], |key, value| new.copy(&renumbering, index == 0, key, value))?;
@@ -62,7 +86,15 @@ impl<'a> Redistribution<'a> {
     }
 
     fn renumber(&mut self, old: &Snapshot) -> Result<Renumbering> {
-        let series = old.store.series.read().iter().map(|(_, series)| self.series.intern(series.clone())).collect();
+        let (table, mut series) = (old.store.series.read(), Vec::new());
+        for (id, description) in table.iter() {
+            let new_id = self.series.intern(description.clone());
+            if !table.unused().contains(id) {
+                self.used_series.add(new_id);
+            }
+            series.push(new_id);
+        }
+        drop(table);
         let (mut users, mut pages) = (Vec::new(), self.drafts.iter().map(|_| Vec::new()).collect::<Vec<Vec<IdPage>>>());
         let store = |draft: &Draft, page: IdPage| draft.put(&ids::page_key(page.first), &page.bytes);
         old.ids(0..old.outline.users as u32, |_, id| {
@@ -88,12 +120,18 @@ impl<'a> Redistribution<'a> {
         let space = Space::of(stored_key)?;
         let key = match space {
             Space::Positions if stored_key[1..] == *self.routing.left_behind => return Ok(()),
-            Space::Positions | Space::Rejected if is_first => return self.drafts[0].put(stored_key, value),
+            Space::Positions | Space::Rejected | Space::Imports | Space::Anchors if is_first => {
+                return self.drafts[0].put(stored_key, value);
+            }
             Space::Positions
             | Space::Rejected
             | Space::Manifest
             | Space::Outline
             | Space::Stale
+            | Space::Imports
+            | Space::Anchors
+            | Space::Unused
+            | Space::Migration
             | Space::Ids
             | Space::Series => return Ok(()),
             _ => Key::decode(stored_key)?,
@@ -155,12 +193,15 @@ impl<'a> Redistribution<'a> {
 
     fn finish(mut self) -> Result<u64> {
         self.outline.series = self.series.count();
-        self.outline.leaves = self.series.iter().filter(|(_, series)| matches!(series, Series::Leaf(_))).count() as u32;
+        let is_used_leaf = |&id: &u32| matches!(**self.series.get(id), Series::Leaf(_));
+        self.outline.leaves = self.used_series.iter().filter(is_used_leaf).count() as u32;
+        let unused = unused::encode(&self.used_series.flip(0..self.series.count()));
         for (draft, dictionary) in self.drafts.into_iter().zip(&self.dictionaries) {
             let mut names = self.series.iter();
             names.try_for_each(|(id, series)| {
                 draft.put(&Key::new(Space::Series, 0, id).encode(), &codec::encode(series))
             })?;
+            draft.put(&unused::KEY, &unused)?;
             self.outline.users = dictionary.users().into();
             draft.put(&[Space::Outline as u8], &codec::encode(&self.outline))?;
             (self.outline.counts, self.outline.rejected) = Default::default();

@@ -7,9 +7,8 @@ use rocksdb::{DBPinnableSlice, DBRawIterator, ReadOptions};
 
 use super::database::{self, Frozen};
 use super::{Cached, Outline, Store};
-use crate::codec;
 use crate::error::Result;
-use crate::event::{Fingerprint, Rejected};
+use crate::event::Fingerprint;
 use crate::fold::{Key, Space};
 
 pub struct Snapshot {
@@ -83,18 +82,6 @@ impl Snapshot {
 
     pub fn position(&self, name: &[u8]) -> Result<Option<Vec<u8>>> {
         Ok(self.frozen.get().get(Space::Positions.named(name))?)
-    }
-
-    /// Oldest first, each with its key.
-    pub fn rejected(&self) -> Result<Vec<(Key, Rejected)>> {
-        let mut records = Vec::new();
-        self.scan(Space::Rejected.bounds(), |key, value| {
-            records.push((Key::decode(key)?, codec::decode(value)?));
-            Ok(())
-        })?;
-        let oldest = self.outline.rejected as usize % records.len().max(1);
-        records.rotate_left(oldest);
-        Ok(records)
     }
 
     pub fn user_number(&self, user: Fingerprint) -> Result<Option<u32>> {

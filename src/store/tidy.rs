@@ -1,6 +1,7 @@
 //! Rewrites the files that still hold expired, forgotten or erased values.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rocksdb::{BottommostLevelCompaction, CompactOptions};
 
@@ -9,15 +10,21 @@ use crate::codec;
 use crate::error::Result;
 use crate::fold::Space;
 
+/// While this key is there, the files may hold old values of the keys in `bounds`.
+pub(super) fn stale_key(db: &rocksdb::DB, bounds: Range<Vec<u8>>) -> Vec<u8> {
+    Space::Stale.named(&codec::encode(&(bounds.start, bounds.end, db.latest_sequence_number())))
+}
+
 impl Store {
     /// May take a while, and holds up neither commits nor queries.
     pub fn tidy(&self) -> Result<()> {
         // A compaction keeps whatever a snapshot can see, so a range waits for the queries that began before it.
         let oldest_snapshot = self.db.property_int_value("rocksdb.oldest-snapshot-sequence")?.unwrap_or(0);
+        let has_snapshots = self.db.property_int_value("rocksdb.num-snapshots")? != Some(0);
         let (mut ranges, mut done) = (BTreeMap::new(), rocksdb::WriteBatch::default());
         database::scan(self.db.raw_iterator(), Space::Stale.bounds(), |key, _| {
             let (start, end, sequence): (Vec<u8>, Vec<u8>, u64) = codec::decode(&key[1..])?;
-            if sequence < oldest_snapshot {
+            if sequence < oldest_snapshot || !has_snapshots {
                 let space_and_period: Vec<u8> = start.iter().copied().take(2).collect();
                 let (first, last) = ranges.entry(space_and_period).or_insert((start.clone(), end.clone()));
                 (*first, *last) = (start.min(first.clone()), end.max(last.clone()));

@@ -1,6 +1,7 @@
 //! The values that merge, and their stored forms.
 
 pub mod pages;
+pub mod sightings;
 pub mod stamps;
 mod traffic;
 mod users;
@@ -44,6 +45,7 @@ pub fn merge(space: Space, parts: &[&[u8]]) -> Result<Vec<u8>> {
         Space::Traffic => TrafficDelta::merge(parts),
         Space::Pages => pages::merge(parts),
         Space::FlagMembers | Space::UserFlags => stamps::merge(parts),
+        Space::Anchors => sightings::merge(parts),
         Space::Claims => {
             let claims: Vec<Claimed> = parts.iter().map(|part| codec::decode(part)).collect::<Result<_>>()?;
             let first_of_latest_day = claims.into_iter().min_by_key(|&(day, _)| std::cmp::Reverse(day));

@@ -89,7 +89,7 @@ impl Narrowing {
     pub fn new(segment: Option<&Segment>, reader: &Reader) -> Result<Self> {
         let truncated = segment.map_or(Ok(false), |segment| segment.is_truncated(reader))?;
         match segment.map(|segment| segment.users(reader)) {
-            Some(Err(error)) if error.kind != Kind::Expired => Err(error),
+            Some(Err(error)) if error.kind != Kind::Unknown => Err(error),
             users => Ok(Self { users, truncated }),
         }
     }

@@ -2,14 +2,13 @@
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
-use std::time::Instant;
 
 use croaring::Bitmap;
 
 use super::{QUERY, Segment};
-use crate::error::{Result, damaged};
+use crate::error::{Kind, Result, damaged};
 use crate::event::PackedId;
-use crate::query::{Context, Params, Question, Reader, Request, Spec};
+use crate::query::{Context, Name, Params, Question, Reader, Request, Reservation, Spec};
 use crate::store::Snapshot;
 
 const IDS_PER_REFILL: usize = 8192;
@@ -31,7 +30,8 @@ impl IdStream {
 
     /// One shard's part.
     pub fn of(snapshot: Arc<Snapshot>, request: &Request) -> Result<Self> {
-        let reader = Reader::new(&snapshot, Instant::now() + request.context.time_limit);
+        let memory = Reservation::default();
+        let reader = Reader::new(&snapshot, &request.context, &memory);
         let users = Segment::plan(&request.params, &request.context)?.users(&reader)?;
         Ok(Self { count: users.cardinality(), lines: Box::new(Lines { snapshot, users, text: Cursor::default() }) })
     }
@@ -40,6 +40,37 @@ impl IdStream {
         parts.try_fold(Self { count: 0, lines: Box::new(io::empty()) }, |all, part| {
             part.map(|part| Self { count: all.count + part.count, lines: Box::new(all.lines.chain(part.lines)) })
         })
+    }
+}
+
+/// A list of ids has no place for a caveat, so this is asked first, and refuses what a count would only flag.
+pub struct ExportCheck(Segment);
+
+impl Question for ExportCheck {
+    const SPEC: Spec = Spec::new("export-check", "", &[QUERY]);
+    /// Whether it is truncated.
+    type Partial = bool;
+    type Answer = ();
+
+    fn plan(params: &Params, context: &Context) -> Result<Self> {
+        Segment::plan(params, context).map(Self)
+    }
+
+    fn names(&self) -> Vec<Name> {
+        self.0.names()
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<bool> {
+        self.0.is_truncated(reader)
+    }
+
+    fn finish(self, truncated: bool, _: &Context) -> Result<()> {
+        if truncated {
+            return Err(
+                Kind::Unknown.error("some of the segment's events were past limits.series, so its users are not known")
+            );
+        }
+        Ok(())
     }
 }
 

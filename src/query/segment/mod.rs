@@ -9,12 +9,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use evaluate::Narrowing;
-pub use ids::IdStream;
+pub use ids::{ExportCheck, IdStream};
 
 use super::select::Filter;
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, is_false};
+use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
 use crate::calendar::Days;
-use crate::error::{Result, unless_expired};
+use crate::error::{Result, unless_unknown};
 
 const QUERY: Param = Param::new("q", "A segment, such as: new(2026-03) and not did(purchase, -29d..today)").required();
 
@@ -71,8 +71,20 @@ impl Question for Segment {
         Self::parse(params.get("q").unwrap_or_default(), context).map_err(|error| error.about("q"))
     }
 
+    fn names(&self) -> Vec<Name> {
+        let mut names = Vec::new();
+        for leaf in self.leaves() {
+            match leaf {
+                Self::Did(filter, _) | Self::AtLeast(_, filter, _) => names.extend(filter.names()),
+                Self::Flag(flag) => names.push(Name::Flag(flag.clone())),
+                _ => {}
+            }
+        }
+        names
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        Ok((unless_expired(self.users(reader))?.map(|users| users.cardinality()), self.is_truncated(reader)?))
+        Ok((unless_unknown(self.users(reader))?.map(|users| users.cardinality()), self.is_truncated(reader)?))
     }
 
     fn finish(self, (users, truncated): Self::Partial, _: &Context) -> Result<SegmentAnswer> {

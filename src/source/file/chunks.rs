@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::event::{Decoder, Mapping, Origin, Table, whole_values};
+use crate::event::{Decoder, Mapping, Origin, Reason, Table, whole_values};
 use crate::limits;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -29,6 +29,8 @@ pub(super) struct Chunk {
     pub first_line: u64,
     /// The start of one record that was too large to read.
     pub is_too_large: bool,
+    /// The text ends with it, and not with a line end.
+    pub has_open_end: bool,
 }
 
 impl Chunk {
@@ -37,7 +39,7 @@ impl Chunk {
     }
 }
 
-pub(super) fn count_lines(bytes: &[u8]) -> u64 {
+fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
@@ -74,14 +76,38 @@ impl Format {
         }
     }
 
-    pub fn decode(&self, chunk: &Chunk, decoder: &mut Decoder) {
+    /// `is_growing` says that some process is still writing the file.
+    pub fn decode(&self, chunk: &Chunk, mapping: &Mapping, is_growing: bool, decoder: &mut Decoder) {
         let origin = Origin::line(chunk.first_line);
-        decoder.reserve(chunk.bytes.len());
-        match self {
-            _ if chunk.is_too_large => decoder.reject_too_large(&chunk.bytes, origin),
-            Self::Table(table, _) => decoder.rows(table, &chunk.bytes, origin),
-            Self::Lines | Self::Values => decoder.text(&chunk.bytes, origin),
+        if chunk.is_too_large {
+            return decoder.reject_too_large(&chunk.bytes, origin);
         }
+        let (whole, cut) = chunk.bytes.split_at(self.cut_line(chunk, mapping, is_growing).unwrap_or(chunk.bytes.len()));
+        decoder.reserve(whole.len());
+        match self {
+            Self::Table(table, _) => decoder.rows(table, whole, origin),
+            Self::Lines | Self::Values => decoder.text(whole, origin),
+        }
+        if !cut.is_empty() {
+            let why =
+                "the last line has no line end and may be cut short; import the file again once that line is ended";
+            decoder.reject(Reason::Syntax, why.into(), cut, Origin::line(chunk.first_line + count_lines(whole)));
+        }
+    }
+
+    /// Where the last line starts, if it may not be whole. JSON shows that by itself.
+    fn cut_line(&self, chunk: &Chunk, mapping: &Mapping, is_growing: bool) -> Option<usize> {
+        if !chunk.has_open_end {
+            return None;
+        }
+        let (whole, last) = chunk.bytes.split_at(self.whole(&chunk.bytes));
+        let may_be_cut = match self {
+            Self::Table(table, _) => is_growing || table.looks_cut(whole, last),
+            Self::Lines => is_growing && mapping.reads_combined_log() && !last.ends_with(b"}"),
+            Self::Values => false,
+        };
+        // More lines than one follow a stray quote, which the decoder names.
+        (may_be_cut && !last.trim_ascii().is_empty() && !last.contains(&b'\n')).then_some(whole.len())
     }
 }
 
@@ -125,13 +151,18 @@ impl<R: Read> Chunks<R> {
         let rest = self.buffer.split_off(length);
         let (bytes, first_line) = (std::mem::replace(&mut self.buffer, rest), self.line);
         self.line += count_lines(&bytes);
-        Chunk { bytes, first_line, is_too_large: false }
+        Chunk { bytes, first_line, is_too_large: false, has_open_end: false }
     }
 
     fn read(&mut self) -> Result<Chunk> {
         for length in [CHUNK_BYTES, limits::RECORD_BYTES + CHUNK_BYTES] {
-            let whole = if self.fill(length)? { self.format.whole(&self.buffer) } else { self.buffer.len() };
-            if whole > 0 || self.buffer.is_empty() {
+            if !self.fill(length)? {
+                let has_open_end =
+                    !matches!(self.format, Format::Values) && !matches!(self.buffer.last(), Some(b'\n' | b'\r'));
+                return Ok(Chunk { has_open_end, ..self.cut(self.buffer.len()) });
+            }
+            let whole = self.format.whole(&self.buffer);
+            if whole > 0 {
                 return Ok(self.cut(whole));
             }
         }

@@ -1,29 +1,35 @@
-//! Importing files, whatever their format, compression and encoding.
+//! Importing files, whatever their format, compression and encoding, and each record once.
 
 mod chunks;
-mod marks;
+mod earlier;
+mod old_marks;
 mod open;
+mod overlap;
 mod parquet;
 mod preview;
+mod recorder;
+mod required;
+mod runs;
+mod turn;
+mod window;
 
 use std::io::Read;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use open::{decompressed, open};
+pub use open::{decompressed, head};
 pub use preview::Preview;
 
 use super::{decode_in_order, is_mostly_rejected};
 use crate::engine::Service;
 use crate::error::Result;
 use crate::event::input::Input;
-use crate::event::{Batch, Counts, Decoder, Mapping, Pace, Reason, Rejected, Skip};
+use crate::event::{Batch, Counts, Decoder, Found, Mapping, Reason, Rejected};
 use crate::query::Context;
-use chunks::{Chunks, Format};
-use marks::{Marks, Piece};
-
-const REJECTIONS_SHOWN: usize = 5;
+use chunks::{Chunk, Chunks};
+use old_marks::{OldHistory, OldMarks};
+use open::{Opened, open};
+use recorder::{Decoded, Recorder};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Import {
@@ -32,6 +38,12 @@ pub struct Import {
     pub to: Option<String>,
     /// Applies over the configured `[input]`.
     pub input: Input,
+    /// The file is refused if one of these never has a value.
+    pub required_fields: Vec<String>,
+    /// Counts what would otherwise be refused as doubtful.
+    pub is_confirmed: bool,
+    /// Some process is still writing the file.
+    pub is_growing: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,79 +52,75 @@ pub struct Summary {
     pub already_imported: u64,
     /// The first few.
     pub rejected: Vec<Rejected>,
+    pub warnings: Vec<String>,
     /// Set when nearly everything was rejected.
     pub advice: Option<String>,
 }
 
-impl Summary {
-    /// Counts a piece's batch, and takes out of it what an earlier import has already counted.
-    fn add(&mut self, batch: &mut Batch, was_seen: bool) {
-        let room = REJECTIONS_SHOWN - self.rejected.len();
-        self.rejected.extend(batch.rejected.iter().take(room).cloned());
-        if was_seen {
-            self.already_imported += std::mem::take(&mut batch.counts.skipped[Skip::Range as usize]);
-        }
-        self.counts.add(&batch.counts);
-        if was_seen {
-            batch.counts = Counts { accepted: batch.counts.accepted, ..Counts::default() };
-            batch.rejected.clear();
-        }
-    }
-}
-
 impl Import {
-    /// Returns once everything is on disk. `text` comes from [`open`].
-    pub fn run(&self, service: &Service, configured: &Input, text: impl Read + Send) -> Result<Summary> {
-        // Two imports of the same bytes at once would each find them new.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock();
+    /// Returns once everything is on disk.
+    pub fn run(&self, service: &Service, configured: &Input, bytes: impl Read + Send) -> Result<Summary> {
         service.disk.check()?;
-        service.shards.settle()?;
-
-        let mapping = Mapping::new(&self.input.clone().over(configured), &service.schema)?;
         let context = service.context()?;
+        let mapping = Mapping::new(&self.input.clone().over(configured), &context.schema)?;
         let days = context.calendar().parse_bounds(self.from.as_deref(), self.to.as_deref(), context.today())?;
-        let (format, chunks) = Chunks::open(text, &mapping, service.clock.millis())?;
-        let mut marks = Marks::new(service, &context, (&mapping, &format), days);
-        let pieces = chunks.flat_map(|chunk| match chunk.and_then(|chunk| marks.pieces(chunk)) {
-            Ok(pieces) => pieces.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        });
-        let decode = |piece: Piece| {
-            let mut decoder = Decoder::new(&mapping, &self.name, service.clock.millis());
-            decoder.only_days(piece.days);
-            format.decode(&piece.chunk, &mut decoder);
-            piece.chunk.recycle();
-            let batch = decoder.finish();
-            let positions = vec![piece.mark.position(&batch, &mapping.schema.calendar)];
-            Ok((Batch { positions, pace: Pace::Backlog, ..batch }, piece.was_seen))
-        };
+        let (now, scratch) = (service.clock.millis(), &service.disk.folder);
 
-        let (mut summary, mut flags) = (Summary::default(), 0);
-        let read = decode_in_order(pieces, decode, |(mut batch, was_seen)| {
-            service.disk.check()?;
-            summary.add(&mut batch, was_seen);
-            flags += batch.flags.len() as u64;
-            service.shards.submit(batch)
+        let Opened { text, parquet } = open(bytes, &mapping, scratch)?;
+        let columns = parquet.as_ref().map_or(&[][..], |parquet| &parquet.columns);
+        let text = self.require_fields(text, columns, &mapping, now, scratch)?;
+        let parquet_mark = parquet.map(|parquet| parquet.mark(&*turn::keeper(service)?, days)).transpose()?;
+        let mut recorder = Recorder::new(self, service, &mapping, days, parquet_mark)?;
+
+        let (format, chunks) = Chunks::open(text, &mapping, now)?;
+        let mut old_marks = OldMarks::new(&format, mapping.identity, days);
+        let with_history = |chunk: Result<Chunk>| {
+            let chunk = chunk?;
+            Ok((old_marks.history(&chunk.bytes, || turn::keeper(service))?, chunk))
+        };
+        let decode = |(old, chunk): (OldHistory, Chunk)| {
+            let mut decoder = Decoder::new(&mapping, &self.name, service.clock.millis());
+            decoder.only_days(days);
+            decoder.keep_traces();
+            format.decode(&chunk, &mapping, self.is_growing, &mut decoder);
+            let has_open_end = chunk.has_open_end;
+            chunk.recycle();
+            Ok(Decoded { traces: decoder.take_traces(), batch: decoder.finish(), old, has_open_end })
+        };
+        let mut found = Found::default();
+        let read = decode_in_order(chunks.map(with_history), decode, |decoded| {
+            service.admit_projects(&decoded.batch)?;
+            found.add(&decoded.batch);
+            recorder.add(decoded)
         });
-        service.shards.settle()?;
-        read?;
+        let submitted = read.and_then(|()| recorder.submit_rest());
+        recorder.settle()?;
+        submitted?;
+
+        let mut summary = recorder.summary;
         // Only folding finds out that there is no room for a flag.
-        let refused = |context: &Context| context.outline.counts.rejected[Reason::Limit as usize];
-        (0..(refused(&service.context()?) - refused(&context)).min(flags)).for_each(|_| summary.counts.refuse_one());
-        let sample =
-            summary.rejected.first().filter(|_| is_mostly_rejected(&summary.counts) && summary.already_imported == 0);
-        summary.advice = sample.map(|sample| mapping.advice(&sample.reason, &sample.record, service.clock.millis()));
+        if recorder.flags > 0 {
+            let refused = |context: &Context| context.outline.counts.rejected[Reason::Limit as usize];
+            for _ in 0..recorder.flags.min(refused(&service.context()?) - refused(&context)) {
+                summary.counts.refuse_one();
+            }
+        }
+        if is_mostly_rejected(&summary.counts) && summary.already_imported == 0 {
+            summary.advice = summary.rejected.first().map(|sample| mapping.advice(&sample.reason, &sample.record, now));
+        } else if summary.counts.total() > 0 {
+            let missing = mapping.expected_fields(found).into_iter().filter(|field| !field.is_found);
+            summary.warnings.extend(missing.map(|field| field.warning()));
+        }
         Ok(summary)
     }
 }
 
 /// Lets tests and fuzz targets run the whole path from bytes to batches without a store.
 pub fn decode_all(bytes: &[u8], mapping: &Mapping, now: i64) -> Result<Batch> {
-    let (format, chunks): (Format, _) = Chunks::open(open(std::io::Cursor::new(bytes.to_vec()))?, mapping, now)?;
+    let (format, chunks) = Chunks::open(open(bytes, mapping, &std::env::temp_dir())?.text, mapping, now)?;
     let mut decoder = Decoder::new(mapping, "", now);
     for chunk in chunks {
-        format.decode(&chunk?, &mut decoder);
+        format.decode(&chunk?, mapping, false, &mut decoder);
     }
     Ok(decoder.finish())
 }

@@ -1,11 +1,21 @@
 //! From a file's bytes to UTF-8 text, going by its content and never by its name.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
 
+use super::parquet::Parquet;
 use crate::codec::as_utf8;
 use crate::error::{Result, invalid};
+use crate::event::Mapping;
 
-type Text = Box<dyn Read + Send>;
+pub type Text<'a> = Box<dyn Read + Send + 'a>;
+
+const PARQUET: &[u8] = b"PAR1";
+
+pub(super) struct Opened<'a> {
+    pub text: Text<'a>,
+    pub parquet: Option<Parquet>,
+}
 
 fn peek<R: Read>(mut reader: R, length: u64) -> io::Result<(Vec<u8>, impl Read)> {
     let mut head = Vec::new();
@@ -13,7 +23,7 @@ fn peek<R: Read>(mut reader: R, length: u64) -> io::Result<(Vec<u8>, impl Read)>
     Ok((head.clone(), Cursor::new(head).chain(reader)))
 }
 
-pub fn decompressed(bytes: impl Read + Send + 'static) -> Result<Text> {
+pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<Text<'a>> {
     let (magic, bytes) = peek(bytes, 4)?;
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))),
@@ -22,14 +32,19 @@ pub fn decompressed(bytes: impl Read + Send + 'static) -> Result<Text> {
     })
 }
 
-pub fn open(bytes: impl Read + Send + 'static) -> Result<Text> {
-    let (magic, mut bytes) = peek(decompressed(bytes)?, 4)?;
+/// As much of a file as it takes to read its first `length` bytes of records.
+pub fn head<'a>(bytes: impl Read + Send + 'a, length: usize) -> Result<Text<'a>> {
+    let (magic, bytes) = peek(decompressed(bytes)?, 4)?;
+    Ok(Box::new(bytes.take(if magic == PARQUET { u64::MAX } else { length as u64 })))
+}
+
+/// A temporary file may be made in `scratch`.
+pub(super) fn open<'a>(bytes: impl Read + Send + 'a, mapping: &Mapping, scratch: &Path) -> Result<Opened<'a>> {
+    let (magic, bytes) = peek(decompressed(bytes)?, 4)?;
     match &magic[..] {
-        b"PAR1" => {
-            // Parquet is read from its end, which a pipe does not allow.
-            let mut file = tempfile::tempfile()?;
-            io::copy(&mut bytes, &mut file).and_then(|_| file.rewind())?;
-            Ok(Box::new(super::parquet::as_json_lines(file)?))
+        PARQUET => {
+            let (parquet, lines) = Parquet::open(bytes, mapping, scratch)?;
+            Ok(Opened { text: Box::new(lines), parquet: Some(parquet) })
         }
         b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
             Err(invalid("this is a spreadsheet or a zip archive; save or unpack it as CSV"))
@@ -37,7 +52,7 @@ pub fn open(bytes: impl Read + Send + 'static) -> Result<Text> {
         [_, 0, _, 0] | [0, _, 0, _] => {
             Err(invalid("this looks like UTF-16 without a byte-order mark; save it as UTF-8"))
         }
-        _ => Ok(Box::new(lines(as_utf8(bytes))?)),
+        _ => Ok(Opened { text: Box::new(lines(as_utf8(bytes))?), parquet: None }),
     }
 }
 

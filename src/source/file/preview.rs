@@ -1,12 +1,13 @@
 //! A dry run: how the first records of a file are understood.
 
 use std::io::Read;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Import;
 use super::chunks::Chunks;
-use crate::calendar::DaySet;
+use super::open::open;
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::event::input::Input;
@@ -27,14 +28,22 @@ impl Preview {
 }
 
 impl Import {
-    pub fn preview(&self, schema: &Schema, configured: &Input, text: impl Read, now: Millis) -> Result<Preview> {
+    pub fn preview(
+        &self,
+        schema: &Schema,
+        configured: &Input,
+        bytes: impl Read + Send,
+        now: Millis,
+        scratch: &Path,
+    ) -> Result<Preview> {
         let (mapping, calendar) = (Mapping::new(&self.input.clone().over(configured), schema)?, schema.calendar);
         let days = calendar.parse_bounds(self.from.as_deref(), self.to.as_deref(), calendar.day_at(now / 1000))?;
-        let (format, mut chunks) = Chunks::open(text, &mapping, now)?;
+        let (format, mut chunks) = Chunks::open(open(bytes, &mapping, scratch)?.text, &mapping, now)?;
         let mut decoder = Decoder::new(&mapping, &self.name, now);
         decoder.explain(RECORDS);
-        decoder.only_days(Some(DaySet::of(days)));
-        let chunk = chunks.next().transpose()?.inspect(|chunk| format.decode(chunk, &mut decoder));
+        decoder.only_days(days);
+        let chunk =
+            chunks.next().transpose()?.inspect(|chunk| format.decode(chunk, &mapping, self.is_growing, &mut decoder));
         let records = decoder.explained();
         let is_hopeless = records.iter().all(|record| record.outcome.starts_with("rejected"));
         let sample = chunk.zip(records.first()).filter(|_| is_hopeless);

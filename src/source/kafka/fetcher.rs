@@ -7,18 +7,21 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::Bounded;
 use super::identity::Identity;
 use super::position::Cursor;
 use super::raw::{self, Message, Queue};
 use crate::error::{Kind, Result, unavailable};
 use crate::settings::Kafka;
 
-pub struct Fetcher(BaseConsumer<Identity>);
+pub struct Fetcher(Bounded<BaseConsumer<Identity>>);
 
 /// Records, and where they leave each partition that they are from.
 pub struct Fetched<'f> {
     pub records: Vec<Message<'f>>,
     pub cursors: BTreeMap<i32, Cursor>,
+    /// By partition, the offset after the last ones that held no record, as transactions and compaction leave them.
+    pub skipped_to: BTreeMap<i32, i64>,
     /// Some partition has no more to give for now.
     pub reached_end: bool,
 }
@@ -48,10 +51,12 @@ impl Fetcher {
             ("fetch.wait.max.ms", "100"),
             ("fetch.error.backoff.ms", "100"),
             ("fetch.max.bytes", "4194304"),
+            // It also bounds a batch once decompressed, for which librdkafka triples its buffer until that fits.
+            ("receive.message.max.bytes", "1000000000"),
             ("queued.min.messages", "50000"),
             ("queued.max.messages.kbytes", queued_kib),
         ]);
-        Ok(Self(Identity::ask_for_ids(&mut config).create_with_context(Identity::default())?))
+        Ok(Self(Bounded::new(Identity::ask_for_ids(&mut config).create_with_context(Identity::default())?)))
     }
 
     pub fn start(&self, topic: &str, topic_id: &str, cursors: &BTreeMap<i32, Cursor>) -> Result<Stream<'_>> {
@@ -60,17 +65,42 @@ impl Fetcher {
             queue.collect(&self.0, topic, partition)?;
             raw::add_start(&mut list, topic, partition, cursor.offset, cursor.epoch)?;
         }
-        self.0.assign(&list)?;
-        let (consumer, events) = (&self.0, Queue::of_events(&self.0));
+        self.0.call("assigning partitions", Duration::from_secs(10), move |consumer| Ok(consumer.assign(&list)?))?;
+        let (consumer, events) = (&*self.0, Queue::of_events(&self.0));
         Ok(Stream { consumer, queue, events, topic_id: topic_id.into(), cursors: cursors.clone(), diverged: None })
     }
+}
+
+/// The offset from which the log is another than was read, which librdkafka gives only in its message. A broker that
+/// was restored from a snapshot knows nothing of the epoch, and so cannot say where.
+fn divergence(message: &str) -> Option<i64> {
+    if message.contains("No epoch found") {
+        return Some(i64::MAX);
+    }
+    let (_, rest) = message.split_once("truncation detected")?.1.split_once("end offset is ")?;
+    rest.split(' ').next()?.parse().ok()
+}
+
+/// The last offset in `run` that does not follow the one before. The first should be `expected`.
+fn last_skip(expected: i64, run: &[Message]) -> Option<i64> {
+    if run[run.len() - 1].offset() - expected < run.len() as i64 {
+        return None;
+    }
+    let mut pairs = run.array_windows().rev();
+    Some(
+        pairs.find(|[before, after]| after.offset() > before.offset() + 1).map_or(&run[0], |[_, after]| after).offset(),
+    )
 }
 
 impl<'f> Stream<'f> {
     /// Returns within `wait`, with or without records.
     pub fn next(&mut self, most: usize, wait: Duration) -> Result<Fetched<'f>> {
-        let mut fetched =
-            Fetched { records: self.queue.take(most, wait), cursors: BTreeMap::new(), reached_end: false };
+        let mut fetched = Fetched {
+            records: self.queue.take(most, wait),
+            cursors: BTreeMap::new(),
+            skipped_to: BTreeMap::new(),
+            reached_end: false,
+        };
         // After taking: a fetch names its topic by id (from Kafka 3.1), so a change is logged before its records.
         self.serve_events()?;
         if !fetched.records.is_empty() && !self.consumer.context().is(&self.topic_id) {
@@ -79,7 +109,8 @@ impl<'f> Stream<'f> {
         let runs = fetched
             .records
             .chunk_by(|a, b| a.partition() == b.partition() && a.error().is_none() && b.error().is_none());
-        for last in runs.filter_map(<[_]>::last) {
+        for run in runs {
+            let last = &run[run.len() - 1];
             let cursor = match last.error() {
                 None => Cursor { offset: last.offset() + 1, epoch: last.leader_epoch(), truncated_to: None },
                 Some(RDKafkaErrorCode::PartitionEOF) => {
@@ -93,15 +124,15 @@ impl<'f> Stream<'f> {
                 }
                 Some(code) => {
                     let text = String::from_utf8_lossy(last.payload());
-                    // librdkafka gives the offset only in its message.
-                    let end =
-                        text.split_once("truncation detected").and_then(|(_, rest)| rest.split_once("end offset is "));
-                    let end = end.and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-                    self.diverged = end.map(|end| (last.partition(), end));
+                    self.diverged = divergence(&text).map(|end| (last.partition(), end));
                     return Err(unavailable(format!("Kafka: {code}: {text}")));
                 }
             };
-            if self.cursors.insert(last.partition(), cursor) != Some(cursor) {
+            let before = self.cursors.insert(last.partition(), cursor);
+            if let Some(offset) = before.and_then(|before| last_skip(before.offset, run)) {
+                fetched.skipped_to.insert(last.partition(), offset);
+            }
+            if before != Some(cursor) {
                 fetched.cursors.insert(last.partition(), cursor);
             }
         }

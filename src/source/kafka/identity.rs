@@ -9,10 +9,8 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::position::NO_ID;
 use super::probe::Quiet;
-
-/// What a consumer starts with, and keeps with brokers that give topics no ids.
-const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
 
 #[derive(Default)]
 pub struct Identity {

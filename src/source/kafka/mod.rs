@@ -1,34 +1,44 @@
 //! Consumes one topic. Work goes in sessions: each checks the stored position against the log and reads on from
 //! it, and any trouble or change simply ends the session, so there is one way to start and no other recovery.
 
+mod admin;
+mod compaction;
+mod deadline;
 mod fetcher;
+mod health;
 mod identity;
 mod ledger;
 mod position;
 mod probe;
+mod progress;
 mod raw;
 mod records;
 mod registry;
 mod sender;
 mod session;
+mod watcher;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use admin::Admin;
+pub use deadline::Bounded;
 pub use fetcher::Fetcher;
 pub use ledger::{Ledger, StoreLedger};
-pub use position::{Cursor, Log, Position};
+pub use position::{Cursor, Log, Position, is_same_topic};
 pub use probe::{Probe, Quiet};
 pub use sender::Sender;
 
 use crate::engine::Service;
-use crate::error::{Result, invalid};
-use crate::event::{Batch, Counts, Mapping};
+use crate::error::{Result, invalid, unavailable};
+use crate::event::input::Input;
+use crate::event::{Batch, Counts};
 use crate::settings::{Kafka, Settings};
 use crate::stop::{Stop, Worker};
-use crate::telemetry::{Severity, TELEMETRY};
+use health::Health;
+use position::{Compaction, Gap};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -36,17 +46,31 @@ pub struct Topic {
     pub name: String,
     kafka: Kafka,
     service: Service,
-    mapping: Mapping,
+    input: Input,
     ledger: Box<dyn Ledger>,
+    health: Health,
     /// Held for each session.
     turn: Mutex<()>,
     /// What this process has read, until it has said once that nearly all of it is rejected.
     seen: Mutex<Option<Counts>>,
 }
 
-enum Opened {
-    Ready(Position, Log),
-    Gap(String),
+/// What to do about a gap.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AtGap {
+    Stop,
+    Skip,
+    /// Takes another cluster's topic, or one with another id, for the same records at the same offsets.
+    KeepOffsets,
+}
+
+/// What a session starts from.
+struct Start {
+    position: Position,
+    log: Log,
+    /// The partitions to read. One without a leader may have no cursor yet.
+    partitions: Vec<i32>,
+    gap: Option<Gap>,
 }
 
 impl Topic {
@@ -57,8 +81,9 @@ impl Topic {
             name: name.into(),
             kafka: settings.kafka.clone(),
             service: service.clone(),
-            mapping: Mapping::new(&settings.input_of(name), &service.schema)?,
+            input: settings.input_of(name),
             ledger,
+            health: Health::new(name, settings.limits.stall_time),
             turn: Mutex::default(),
             seen: Mutex::new(Some(Counts::default())),
         }))
@@ -66,95 +91,83 @@ impl Topic {
 
     pub fn spawn(self: &Arc<Self>) -> Worker {
         let topic = self.clone();
-        topic.report(false, false);
+        topic.health.set_up(false);
         Worker::spawn("kafka", move |stop| {
             while !stop.is_set() {
+                topic.health.reader.beat();
                 if let Err(error) = topic.attempt(&stop) {
-                    TELEMETRY.raise(&topic.subject(), Severity::Warning, error);
-                    topic.report(false, false);
+                    topic.health.failed(error);
                     stop.wait(RETRY);
                 }
             }
         })
     }
 
-    fn subject(&self) -> String {
-        format!("topic {}", self.name)
-    }
-
-    fn gap_subject(&self) -> String {
-        format!("topic {} is stopped", self.name)
-    }
-
-    /// An outage says nothing about a gap, so it leaves that gauge as it is.
-    fn report(&self, is_up: bool, has_gap: bool) {
-        let gap = TELEMETRY.source_gap.with_label_values(&[&self.name]);
-        TELEMETRY.source_up.with_label_values(&[&self.name]).set(is_up.into());
-        if is_up {
-            gap.set(has_gap.into());
-            TELEMETRY.resolve(&self.subject());
-        }
-        if is_up && !has_gap {
-            TELEMETRY.resolve(&self.gap_subject());
-        }
+    fn accepts_compaction(&self) -> bool {
+        self.input.accept_compaction == Some(true)
     }
 
     fn attempt(&self, stop: &Stop) -> Result<()> {
         let (turn, probe) = (self.turn.lock(), Probe::new(&self.kafka, &self.name)?);
-        match self.open(&probe, false)? {
-            Opened::Ready(position, log) => {
-                self.report(true, false);
-                self.read(&probe, position, &log, stop)
-            }
-            Opened::Gap(gap) => {
-                let advice = format!("{gap}. To go on without those records, run `tallyfold accept-gap {}`", self.name);
-                TELEMETRY.raise(&self.gap_subject(), Severity::Problem, advice);
-                self.report(true, true);
-                parking_lot::MutexGuard::unlock_fair(turn);
-                stop.wait(RETRY);
-                Ok(())
-            }
-        }
+        let start = self.open(&probe, AtGap::Stop).inspect_err(|_| self.health.excuse())?;
+        let Some(gap) = &start.gap else { return self.read(&probe, start, stop) };
+        self.health.found_gap(gap);
+        parking_lot::MutexGuard::unlock_fair(turn);
+        stop.wait(RETRY);
+        Ok(())
     }
 
-    /// With `accepts`, a gap is reported for the last time, and the position is moved past it.
-    fn open(&self, probe: &Probe, accepts: bool) -> Result<Opened> {
+    /// A gap is returned even where `at_gap` moves the position past it.
+    fn open(&self, probe: &Probe, at_gap: AtGap) -> Result<Start> {
         let (stored, partitions) = self.ledger.open(&probe.log()?)?;
         // Read after the position, so that it cannot end before it by mere age.
         let log = probe.log()?;
-        let new = || Position {
-            cluster_id: log.cluster_id.clone(),
-            topic_id: log.topic_id.clone(),
-            first_partitions: log.offsets.len() as i32,
-            ..Position::default()
-        };
+        let new = || Position { first_partitions: log.offsets.len() as i32, ..Position::new(&log) };
         let mut position = stored.clone().unwrap_or_else(new);
-        let gap = position.find_gap(&log);
-        if accepts {
-            position.accept_gap(&log);
+        if self.accepts_compaction() {
+            position.compaction.retain(|_, state| !matches!(state, Compaction::Found(_)));
         }
-        if gap.is_none() || accepts {
-            let starts = probe.offsets(log.offsets.len() as i32, self.kafka.start(&self.service.schema.calendar)?)?;
-            for partition in partitions {
-                let Some(offsets) = log.offsets.get(partition as usize) else { continue };
-                let start =
-                    if partition < position.first_partitions { starts[partition as usize] } else { offsets.start };
-                position.cursors.entry(partition).or_insert(Cursor::at(if start < 0 { offsets.end } else { start }));
+        let gap = position.find_gap(&log);
+        match at_gap {
+            AtGap::Stop => {}
+            _ if log.offsets.contains(&None) => {
+                return Err(unavailable("a partition has no leader; try again once all have"));
             }
+            AtGap::Skip => position.accept_gap(&log),
+            AtGap::KeepOffsets => {
+                position.move_to(&log);
+                if let Some(gap) = position.find_gap(&log) {
+                    return Err(invalid(format!("the stored offsets do not fit the topic: {}", gap.what)));
+                }
+            }
+        }
+        let lacks_cursors = partitions.iter().any(|partition| !position.cursors.contains_key(partition));
+        if lacks_cursors && (gap.is_none() || at_gap != AtGap::Stop) {
+            self.add_cursors(probe, &mut position, &log, &partitions)?;
         }
         if stored.as_ref() != Some(&position) {
             self.ledger.write(Some(Batch::default()), &position)?;
         }
-        Ok(gap.map_or(Opened::Ready(position, log), Opened::Gap))
+        Ok(Start { position, log, partitions, gap })
+    }
+
+    fn add_cursors(&self, probe: &Probe, position: &mut Position, log: &Log, partitions: &[i32]) -> Result<()> {
+        let starts = probe.offsets(self.kafka.start(&self.service.schema.calendar)?)?;
+        for &partition in partitions {
+            let index = partition as usize;
+            let (Some(Some(offsets)), Some(&Some(start))) = (log.offsets.get(index), starts.get(index)) else {
+                continue;
+            };
+            let start = if partition < position.first_partitions { start } else { offsets.start };
+            position.cursors.entry(partition).or_insert(Cursor::at(if start < 0 { offsets.end } else { start }));
+        }
+        Ok(())
     }
 
     /// Goes on after a gap, and returns what it was.
-    pub fn accept_gap(&self) -> Result<String> {
+    pub fn accept_gap(&self, how: AtGap) -> Result<String> {
         let no_gap = || invalid(format!("the topic {} has no gap", self.name));
         let _turn = self.turn.try_lock_for(Duration::from_secs(5)).ok_or_else(no_gap)?;
-        match self.open(&Probe::new(&self.kafka, &self.name)?, true)? {
-            Opened::Gap(gap) => Ok(gap),
-            Opened::Ready(..) => Err(no_gap()),
-        }
+        Ok(self.open(&Probe::new(&self.kafka, &self.name)?, how)?.gap.ok_or_else(no_gap)?.what)
     }
 }

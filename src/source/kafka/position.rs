@@ -5,6 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub const NO_EPOCH: i32 = -1;
+/// The id of every topic on brokers that give topics none.
+pub const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
+
+/// An upgrade of the brokers gives a topic its id, and leaves it the same topic.
+pub fn is_same_topic(id: &str, other: &str) -> bool {
+    id == other || id == NO_ID || other == NO_ID
+}
 
 /// The next offset to read in one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +38,30 @@ pub struct Position {
     pub has_understood: bool,
     /// How many partitions there were at first. `kafka.start` applies to those; later ones are read whole.
     pub first_partitions: i32,
+    /// By partition. Format 1 has none of the fields from here on.
+    #[serde(default)]
+    pub compaction: BTreeMap<i32, Compaction>,
+    /// By partition, how far records were read and rejected while none was understood.
+    #[serde(default)]
+    pub rejected_until: BTreeMap<i32, i64>,
+    /// The id of the topic whose offsets this one goes on with.
+    #[serde(default)]
+    pub moved_from: Option<String>,
+}
+
+/// Of records that compaction took before they were read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Compaction {
+    /// The offset of the record after them.
+    Found(i64),
+    AcceptedUntil(i64),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Gap {
+    pub what: String,
+    /// A way on other than skipping it.
+    pub alternative: Option<&'static str>,
 }
 
 /// A topic as its brokers describe it.
@@ -38,53 +69,128 @@ pub struct Position {
 pub struct Log {
     pub cluster_id: String,
     pub topic_id: String,
-    /// By partition: the first offset and the one after the last.
-    pub offsets: Vec<std::ops::Range<i64>>,
+    /// By partition: the first offset and the one after the last; `None` while it has no leader that answers.
+    pub offsets: Vec<Option<std::ops::Range<i64>>>,
+    /// The fewest that a partition has.
+    pub replicas: usize,
+    pub brokers: usize,
+}
+
+impl Log {
+    /// A partition that does not exist is empty.
+    pub fn offsets_of(&self, partition: i32) -> Option<std::ops::Range<i64>> {
+        self.offsets.get(partition as usize).cloned().unwrap_or(Some(0..0))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.offsets.iter().all(|offsets| offsets.as_ref().is_some_and(|offsets| offsets.end == 0))
+    }
 }
 
 impl Position {
-    fn is_of(&self, log: &Log) -> bool {
-        (&self.cluster_id, &self.topic_id) == (&log.cluster_id, &log.topic_id)
+    pub fn new(log: &Log) -> Self {
+        Self { cluster_id: log.cluster_id.clone(), topic_id: log.topic_id.clone(), ..Self::default() }
     }
 
-    /// What is missing between this position and `log`. A truncation is also noted in the position.
-    pub fn find_gap(&mut self, log: &Log) -> Option<String> {
-        if self.cluster_id != log.cluster_id {
-            return Some(format!("the brokers are of another cluster ({}, not {})", log.cluster_id, self.cluster_id));
+    fn is_of(&self, log: &Log) -> bool {
+        self.cluster_id == log.cluster_id && is_same_topic(&self.topic_id, &log.topic_id)
+    }
+
+    /// The part that is about one partition.
+    pub fn part(&self, partition: i32) -> Self {
+        fn only<T: Copy>(all: &BTreeMap<i32, T>, partition: i32) -> BTreeMap<i32, T> {
+            all.get(&partition).map(|&own| (partition, own)).into_iter().collect()
         }
-        if self.topic_id != log.topic_id {
-            return Some("the topic was deleted and created again".into());
+        Self {
+            cluster_id: self.cluster_id.clone(),
+            topic_id: self.topic_id.clone(),
+            cursors: only(&self.cursors, partition),
+            has_understood: self.has_understood,
+            first_partitions: self.first_partitions,
+            compaction: only(&self.compaction, partition),
+            rejected_until: only(&self.rejected_until, partition),
+            moved_from: self.moved_from.clone(),
+        }
+    }
+
+    /// Adds the part about other partitions.
+    pub fn join(&mut self, part: Self) {
+        self.has_understood |= part.has_understood;
+        self.cursors.extend(part.cursors);
+        self.compaction.extend(part.compaction);
+        self.rejected_until.extend(part.rejected_until);
+    }
+
+    /// What is missing between this position and `log`. A truncation, and a topic's new id, are noted in the position.
+    pub fn find_gap(&mut self, log: &Log) -> Option<Gap> {
+        if !self.is_of(log) {
+            let what = if self.cluster_id == log.cluster_id {
+                "the topic was deleted and created again".into()
+            } else {
+                format!("the brokers are of another cluster ({}, not {})", log.cluster_id, self.cluster_id)
+            };
+            let alternative =
+                "If the topic was moved with its records and offsets, add --keep-offsets, or they all count twice";
+            return Some(Gap { what, alternative: Some(alternative) });
+        }
+        if self.topic_id == NO_ID {
+            self.topic_id.clone_from(&log.topic_id);
         }
         let mut gaps = Vec::new();
         for (&partition, cursor) in &mut self.cursors {
-            let offsets = log.offsets.get(partition as usize).cloned().unwrap_or(0..0);
+            let offsets = log.offsets_of(partition).unwrap_or(cursor.offset..cursor.offset);
             cursor.truncated_to = cursor.truncated_to.or((cursor.offset > offsets.end).then_some(offsets.end));
-            if let Some(end) = cursor.truncated_to {
-                gaps.push(format!(
-                    "partition {partition} was truncated to offset {end} after {} was reached",
-                    cursor.offset
-                ));
-            } else if cursor.offset < offsets.start {
-                let (first, last) = (cursor.offset, offsets.start - 1);
-                gaps.push(format!(
-                    "retention removed offsets {first} to {last} of partition {partition} before they were read"
-                ));
-            }
+            let reached = cursor.offset;
+            let mut alternative = None;
+            let what = if cursor.truncated_to == Some(reached) {
+                format!("partition {partition} was truncated or restored somewhere before offset {reached}")
+            } else if let Some(end) = cursor.truncated_to {
+                format!("partition {partition} was truncated to offset {end} after {reached} was reached")
+            } else if reached < offsets.start {
+                let last = offsets.start - 1;
+                format!("retention removed offsets {reached} to {last} of partition {partition} before they were read")
+            } else if let Some(Compaction::Found(next)) = self.compaction.get(&partition) {
+                alternative =
+                    Some("If the newest record of each key is all that counts, set accept_compaction for the topic");
+                format!(
+                    "compaction removed records before offset {next} of partition {partition} before they were read"
+                )
+            } else {
+                continue;
+            };
+            gaps.push(Gap { what, alternative });
         }
         gaps.into_iter().next()
+    }
+
+    /// Takes `log` for the same records at the same offsets. Its leader epochs are its own.
+    pub fn move_to(&mut self, log: &Log) {
+        if self.is_of(log) {
+            return;
+        }
+        self.moved_from = Some(std::mem::replace(&mut self.topic_id, log.topic_id.clone()));
+        self.cluster_id.clone_from(&log.cluster_id);
+        for cursor in self.cursors.values_mut() {
+            *cursor = Cursor::at(cursor.offset);
+        }
     }
 
     /// Moves past every gap, to the oldest record that cannot have been read.
     pub fn accept_gap(&mut self, log: &Log) {
         if !self.is_of(log) {
-            *self = Self { cluster_id: log.cluster_id.clone(), topic_id: log.topic_id.clone(), ..Self::default() };
+            *self = Self::new(log);
         }
         self.cursors.retain(|&partition, _| (partition as usize) < log.offsets.len());
+        let was_compacted = self.compaction.values().any(|state| matches!(state, Compaction::Found(_)));
         for (&partition, cursor) in &mut self.cursors {
-            let offsets = &log.offsets[partition as usize];
+            let Some(offsets) = log.offsets_of(partition) else { continue };
             let offset = cursor.truncated_to.unwrap_or(cursor.offset).clamp(offsets.start, offsets.end);
             if offset != cursor.offset || cursor.truncated_to.is_some() {
                 *cursor = Cursor::at(offset);
+                self.rejected_until.remove(&partition);
+            }
+            if was_compacted {
+                self.compaction.insert(partition, Compaction::AcceptedUntil(offsets.end));
             }
         }
     }
@@ -95,22 +201,31 @@ mod tests {
     use super::*;
 
     fn log(offsets: std::ops::Range<i64>) -> Log {
-        Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: vec![offsets] }
+        Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: vec![Some(offsets)], replicas: 1, brokers: 1 }
     }
 
     fn position(offset: i64) -> Position {
         Position {
-            cluster_id: "c".into(),
-            topic_id: "t".into(),
             cursors: [(0, Cursor::at(offset))].into(),
             has_understood: true,
             first_partitions: 1,
+            ..Position::new(&log(0..0))
         }
     }
 
     #[test]
     fn either_end_of_the_log_is_no_gap() {
         assert_eq!([5, 9].map(|offset| position(offset).find_gap(&log(5..9))), [None, None]);
+    }
+
+    #[test]
+    fn a_topic_that_gets_an_id_is_the_same_and_then_keeps_that_id() {
+        let mut position = Position { topic_id: NO_ID.into(), ..position(7) };
+        assert_eq!(position.find_gap(&log(0..9)), None);
+        let recreated = Log { topic_id: "other".into(), ..log(0..9) };
+        assert!(position.find_gap(&recreated).is_some());
+        position.move_to(&recreated);
+        assert_eq!((position.find_gap(&recreated), position.cursors[&0].offset), (None, 7));
     }
 
     #[test]

@@ -144,24 +144,15 @@ pub fn add_start(list: &mut TopicPartitionList, topic: &str, partition: i32, off
     Ok(())
 }
 
-pub struct Description {
-    /// A topic that is created again gets another.
-    pub id: String,
-    pub partitions: i32,
-}
-
-/// `None` when the topic does not exist.
-pub fn describe<C: ConsumerContext>(
+/// A topic's id, which changes when it is created again. `None` when the topic does not exist.
+pub fn topic_id<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topic: &str,
+    broker: i32,
     wait: Duration,
-) -> Result<Option<Description>> {
-    let (name, queue, client) =
-        (CString::new(topic).map_err(invalid)?, Queue::new(consumer), consumer.client().native_ptr());
-    // By default the request waits for a controller, which not every broker names.
-    let metadata = consumer.fetch_metadata(Some(topic), wait)?;
-    let leader = metadata.topics().first().and_then(|topic| topic.partitions().iter().map(|part| part.leader()).max());
-    let broker = leader.filter(|&id| id >= 0).or(metadata.brokers().first().map(|broker| broker.id())).unwrap_or(-1);
+) -> Result<Option<String>> {
+    let name = CString::new(topic).map_err(invalid)?;
+    let (queue, client) = (Queue::new(consumer), consumer.client().native_ptr());
     // SAFETY: the request copies its arguments, which are then destroyed. What is read of the event is copied out
     // before the event is destroyed, and the result has one description for the one name.
     unsafe {
@@ -169,12 +160,13 @@ pub fn describe<C: ConsumerContext>(
         let options =
             sys::rd_kafka_AdminOptions_new(client, sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
         sys::rd_kafka_AdminOptions_set_request_timeout(options, wait.as_millis() as i32, [0; 1].as_mut_ptr(), 1);
+        // By default the request waits for a controller, which not every broker names.
         sys::rd_kafka_AdminOptions_set_broker(options, broker, [0; 1].as_mut_ptr(), 1);
         sys::rd_kafka_DescribeTopics(client, topics, options, queue.0.as_ptr());
         sys::rd_kafka_AdminOptions_destroy(options);
         sys::rd_kafka_TopicCollection_destroy(topics);
 
-        let event = sys::rd_kafka_queue_poll(queue.0.as_ptr(), -1);
+        let event = sys::rd_kafka_queue_poll(queue.0.as_ptr(), 2 * wait.as_millis() as i32);
         let read = || {
             let (mut count, result) = (0, sys::rd_kafka_event_DescribeTopics_result(event));
             if sys::rd_kafka_event_error(event) != RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR || result.is_null() {
@@ -187,12 +179,13 @@ pub fn describe<C: ConsumerContext>(
                 RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR => {}
                 code => return Err(code.into()),
             }
-            sys::rd_kafka_TopicDescription_partitions(description, &raw mut count);
             let id = CStr::from_ptr(sys::rd_kafka_Uuid_base64str(sys::rd_kafka_TopicDescription_topic_id(description)));
-            Ok(Description { id: id.to_string_lossy().into(), partitions: count as i32 })
+            Ok(id.to_string_lossy().into_owned())
         };
         let described = if event.is_null() { Err(RDKafkaErrorCode::OperationTimedOut) } else { read() };
-        sys::rd_kafka_event_destroy(event);
+        if !event.is_null() {
+            sys::rd_kafka_event_destroy(event);
+        }
         match described {
             Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
             other => other.map(Some).map_err(|code| unavailable(format!("Kafka does not answer: {code}"))),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
@@ -19,6 +19,10 @@ use crate::settings::Secret;
 
 const MOST_SCHEMAS: usize = 10_000;
 const MOST_REFERENCES: usize = 100;
+/// A replica of the registry may not have a new schema yet, so a missing one is asked for again for so long.
+const MISSING_TIME: Duration = Duration::from_secs(5);
+/// But only once in so long, or junk would hold the topic up.
+const MISSING_INTERVAL: Duration = Duration::from_secs(30);
 
 pub enum Framed {
     Json,
@@ -48,6 +52,7 @@ pub struct Registry {
     url: reqwest::Url,
     client: reqwest::blocking::Client,
     known: Mutex<HashMap<u32, Arc<Framed>>>,
+    last_waited: Mutex<Option<Instant>>,
 }
 
 impl Registry {
@@ -55,11 +60,20 @@ impl Registry {
         apache_avro::util::max_allocation_bytes(4 * limits::RECORD_BYTES);
         let client =
             reqwest::blocking::Client::builder().timeout(Duration::from_secs(10)).build().map_err(unavailable)?;
-        Ok(Self { url: url.expose().parse().map_err(unavailable)?, client, known: Mutex::default() })
+        Ok(Self {
+            url: url.expose().parse().map_err(unavailable)?,
+            client,
+            known: Mutex::default(),
+            last_waited: Mutex::default(),
+        })
     }
 
     /// A registry that does not answer is an error, so that the source waits and rejects nothing.
     pub fn schema(&self, id: u32) -> Result<Arc<Framed>> {
+        let unreadable = |why: &str| Ok(Arc::new(Framed::Unreadable(format!("schema {id} {why}"))));
+        if i32::try_from(id).is_err() {
+            return unreadable("has an id that no Schema Registry gives");
+        }
         let mut known = self.known.lock();
         if let Some(schema) = known.get(&id) {
             return Ok(schema.clone());
@@ -67,9 +81,26 @@ impl Registry {
         if known.len() == MOST_SCHEMAS {
             known.clear();
         }
-        let schema = Arc::new(self.load(id)?);
-        known.insert(id, schema.clone());
-        Ok(schema)
+        match self.load_patiently(id)? {
+            Some(schema) => Ok(known.entry(id).or_insert(schema.into()).clone()),
+            // Not remembered, as it may be there for the next record.
+            None => unreadable("is not in the Schema Registry, or refers to one that is not"),
+        }
+    }
+
+    fn load_patiently(&self, id: u32) -> Result<Option<Framed>> {
+        let mut loaded = self.load(id)?;
+        let mut last_waited = self.last_waited.lock();
+        if loaded.is_none() && last_waited.is_none_or(|time| time.elapsed() > MISSING_INTERVAL) {
+            let start = *last_waited.insert(Instant::now());
+            while loaded.is_none() && start.elapsed() < MISSING_TIME {
+                std::thread::sleep(MISSING_TIME / 20);
+                loaded = self.load(id)?;
+            }
+            // Patience that was rewarded is not used up.
+            last_waited.take_if(|_| loaded.is_some());
+        }
+        Ok(loaded)
     }
 
     fn get(&self, path: &[&str]) -> Result<Option<Registered>> {
@@ -78,6 +109,10 @@ impl Registry {
             .map_err(|()| unavailable("kafka.schema_registry has no host"))?
             .pop_if_empty()
             .extend(path);
+        // A schema that is referred to may have been deleted softly since.
+        if path[0] == "subjects" {
+            url.set_query(Some("deleted=true"));
+        }
         let failed = |error: reqwest::Error| unavailable(format!("the Schema Registry: {}", error.without_url()));
         let response = self.client.get(url).send().map_err(failed)?;
         if response.status() == reqwest::StatusCode::NOT_FOUND {
@@ -92,14 +127,12 @@ impl Registry {
         response.error_for_status().and_then(|response| response.json()).map_err(failed)
     }
 
-    fn load(&self, id: u32) -> Result<Framed> {
-        let unreadable = |why: &str| Ok(Framed::Unreadable(format!("schema {id} {why}")));
-        let Some(main) = self.get(&["schemas", "ids", &id.to_string()])? else {
-            return unreadable("is not in the Schema Registry");
-        };
+    fn load(&self, id: u32) -> Result<Option<Framed>> {
+        let unreadable = |why: &str| Ok(Some(Framed::Unreadable(format!("schema {id} {why}"))));
+        let Some(main) = self.get(&["schemas", "ids", &id.to_string()])? else { return Ok(None) };
         match main.schema_type.as_deref() {
             None | Some("AVRO") => {}
-            Some("JSON") => return Ok(Framed::Json),
+            Some("JSON") => return Ok(Some(Framed::Json)),
             Some(_) => return unreadable("is neither Avro nor JSON"),
         }
         let (mut references, mut texts) = (main.references, Vec::new());
@@ -107,7 +140,7 @@ impl Registry {
             references.get(texts.len()).filter(|_| texts.len() < MOST_REFERENCES)
         {
             let Some(found) = self.get(&["subjects", subject, "versions", &version.to_string()])? else {
-                return unreadable("refers to one that is not in the Schema Registry");
+                return Ok(None);
             };
             let new: Vec<_> =
                 found.references.into_iter().filter(|reference| !references.contains(reference)).collect();
@@ -115,7 +148,7 @@ impl Registry {
             texts.push(found.schema);
         }
         match Schema::parse_str_with_list(&main.schema, texts.iter().rev()) {
-            Ok((schema, others)) => Ok(Framed::Avro(schema, others)),
+            Ok((schema, others)) => Ok(Some(Framed::Avro(schema, others))),
             Err(why) => unreadable(&format!("does not parse: {why}")),
         }
     }

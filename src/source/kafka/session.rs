@@ -1,90 +1,82 @@
-//! One session of a topic: the records flow, and a watcher measures the lag and notices when the topic changes.
+//! One session of a topic, in which the records flow from the brokers to the ledger.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::compaction::CompactionCheck;
 use super::fetcher::{Fetched, Fetcher};
 use super::registry::Registry;
-use super::{Cursor, Log, Position, Probe, Sender, Topic, records};
-use crate::error::Result;
-use crate::event::{Batch, Decoder, Pace, Skip};
-use crate::source::{decode_in_order, is_mostly_rejected};
+use super::{Cursor, Position, Probe, Sender, Start, Topic, records};
+use crate::error::{Result, unavailable};
+use crate::event::{Batch, Decoder, Mapping, Pace, Skip};
+use crate::source::{decode_in_order, is_mostly_rejected, watch_fields};
 use crate::stop::Stop;
-use crate::telemetry::TELEMETRY;
 
 /// So many stay in a core's cache from taking them to freeing them.
 const RECORDS_PER_BATCH: usize = 1024;
 const BATCH_WAIT: Duration = Duration::from_millis(20);
-const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 /// Records older than this are a backlog, which is folded in larger commits.
 const BACKLOG_AGE_MILLIS: i64 = 3000;
 const REJECTIONS_BEFORE_ADVICE: u64 = 5;
 
+/// See [`Fetched`].
+struct Decoded {
+    batch: Batch,
+    cursors: BTreeMap<i32, Cursor>,
+    skipped_to: BTreeMap<i32, i64>,
+}
+
 impl Topic {
-    pub(super) fn read(&self, probe: &Probe, position: Position, log: &Log, stop: &Stop) -> Result<()> {
-        let (ended, partitions) = (Stop::default(), position.cursors.keys().map(i32::to_string).collect::<Vec<_>>());
-        tracing::info!(topic = self.name, partitions = partitions.len(), "reading");
+    pub(super) fn read(&self, probe: &Probe, start: Start, stop: &Stop) -> Result<()> {
+        let ended = Stop::default();
+        tracing::info!(topic = self.name, partitions = start.position.cursors.len(), "reading");
         let outcome = std::thread::scope(|scope| {
             let watcher = scope.spawn(|| {
-                let watched = self.watch(probe, log, &ended);
+                let watched = self.watch(probe, &start, &ended);
                 ended.set();
                 watched
             });
-            let folded = self.fold(position, &|| stop.is_set() || ended.is_set() || !self.ledger.is_current());
+            let should_end = || stop.is_set() || ended.is_set() || !self.ledger.is_current();
+            let folded = self.fold(start.position.clone(), &start.log.topic_id, &should_end);
             ended.set();
             folded.and(watcher.join().expect("the watcher does not panic"))
         });
         if !self.ledger.is_current() {
-            partitions
-                .iter()
-                .for_each(|partition| drop(TELEMETRY.consumer_lag.remove_label_values(&[&self.name, partition])));
+            self.health.forget_lag(&start.partitions);
         }
         outcome
     }
 
-    /// Returns when the topic is no longer the one of `began_with`.
-    fn watch(&self, probe: &Probe, began_with: &Log, ended: &Stop) -> Result<()> {
-        loop {
-            let (settled, log) = (self.ledger.settled(probe)?.unwrap_or_default(), probe.log()?);
-            let has_gap = settled.cursors.iter().any(|(&partition, cursor)| {
-                log.offsets.get(partition as usize).is_none_or(|offsets| cursor.offset > offsets.end)
-            });
-            if has_gap || log.topic_id != began_with.topic_id || log.offsets.len() != began_with.offsets.len() {
-                return Ok(());
-            }
-            for (partition, cursor) in &settled.cursors {
-                let lag = log.offsets[*partition as usize].end - cursor.offset;
-                TELEMETRY.consumer_lag.with_label_values(&[&self.name, &partition.to_string()]).set(lag as f64);
-            }
-            if ended.wait(WATCH_INTERVAL) {
-                return Ok(());
-            }
-        }
-    }
-
-    fn fold(&self, mut position: Position, should_end: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+    fn fold(&self, mut position: Position, topic_id: &str, should_end: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+        let mapping = Mapping::new(&self.input, &self.service.current_schema())?;
         let registry = self.kafka.schema_registry.as_ref().map(Registry::new).transpose()?;
         let producer = || Sender::new(&self.kafka.client(&[("message.timeout.ms", "10000")]));
         let dead_letters =
             self.kafka.dead_letter_topic.as_ref().map(|topic| producer().map(|sender| (sender, topic))).transpose()?;
         let fetcher = Fetcher::new(&self.kafka, "16384")?;
-        let mut stream = fetcher.start(&self.name, &position.topic_id, &position.cursors)?;
+        let mut stream = fetcher.start(&self.name, topic_id, &position.cursors)?;
 
         let fetch = || {
             while !should_end() {
                 if self.service.disk.check().is_ok() {
                     return Some(stream.next(RECORDS_PER_BATCH, BATCH_WAIT));
                 }
+                self.health.reader.beat();
                 std::thread::sleep(BATCH_WAIT);
             }
             None
         };
+        let reported = position.rejected_until.clone();
         let decode = |fetched: Fetched| {
             if fetched.records.is_empty() && fetched.cursors.is_empty() && !fetched.reached_end {
                 return Ok(None);
             }
             let now = self.service.clock.millis();
-            let mut decoder = Decoder::new(&self.mapping, &self.name, now);
-            dead_letters.as_ref().inspect(|_| decoder.keep_every_rejection());
+            let mut decoder = Decoder::new(&mapping, &self.name, now);
+            decoder.has_reported(reported.clone());
+            if dead_letters.is_some() {
+                decoder.keep_every_rejection();
+            }
             records::decode(&fetched.records, registry.as_ref(), &mut decoder)?;
             let is_old = fetched
                 .records
@@ -92,22 +84,29 @@ impl Topic {
                 .and_then(|record| record.timestamp())
                 .is_some_and(|time| now - time > BACKLOG_AGE_MILLIS);
             let pace = if is_old && !fetched.reached_end { Pace::Backlog } else { Pace::Live };
-            Ok(Some((Batch { pace, ..decoder.finish() }, fetched.cursors)))
+            Ok(Some(Decoded {
+                batch: Batch { pace, ..decoder.finish() },
+                cursors: fetched.cursors,
+                skipped_to: fetched.skipped_to,
+            }))
         };
-        let mut cursors = position.cursors.clone();
-        let submit = |decoded: Option<(Batch, _)>| {
-            let Some((batch, moved)) = decoded else { return self.ledger.write(None, &position) };
+        let (mut cursors, mut compaction) = (position.cursors.clone(), CompactionCheck::new(self));
+        let submit = |decoded: Option<Decoded>| {
+            self.health.reader.beat();
+            let Some(Decoded { batch, cursors: moved, skipped_to }) = decoded else {
+                return self.ledger.write(None, &position);
+            };
+            if compaction.finds_loss(&skipped_to, &mut position)? {
+                return Err(unavailable("compaction has removed records"));
+            }
+            self.service.admit_projects(&batch)?;
             if let Some((sender, topic)) = dead_letters.as_ref().filter(|_| !batch.rejected.is_empty()) {
                 sender.dead_letters(topic, &batch.rejected)?;
             }
-            self.advise(&batch);
-            cursors.extend::<std::collections::BTreeMap<i32, Cursor>>(moved);
-            let counts = &batch.counts;
-            position.has_understood |=
-                counts.accepted + counts.skipped_total() > counts.skipped[Skip::Tombstone as usize];
-            if position.has_understood {
-                position.cursors.clone_from(&cursors);
-            }
+            self.advise(&mapping, &batch);
+            watch_fields(&mapping, &batch);
+            cursors.extend(moved);
+            advance(&mut position, &cursors, &batch);
             self.ledger.write(Some(batch), &position)
         };
         let outcome = decode_in_order(std::iter::from_fn(fetch), decode, submit);
@@ -120,7 +119,7 @@ impl Topic {
         outcome.and(self.ledger.write(Some(Batch::default()), &position))
     }
 
-    fn advise(&self, batch: &Batch) {
+    fn advise(&self, mapping: &Mapping, batch: &Batch) {
         let mut seen = self.seen.lock();
         let Some(counts) = seen.as_mut() else { return };
         counts.add(&batch.counts);
@@ -128,13 +127,30 @@ impl Topic {
             && counts.rejected_total() >= REJECTIONS_BEFORE_ADVICE
             && is_mostly_rejected(counts)
         {
-            let advice = self.mapping.advice(&sample.reason, &sample.record, self.service.clock.millis());
+            let advice = mapping.advice(&sample.reason, &sample.record, self.service.clock.millis());
             tracing::warn!(
                 topic = self.name,
                 "nearly every record is rejected, the last because {}. {advice}",
                 sample.reason
             );
             *seen = None;
+        }
+    }
+}
+
+/// Moves `position` to where `batch` leaves the `cursors`, unless none of the topic's records has been understood.
+fn advance(position: &mut Position, cursors: &BTreeMap<i32, Cursor>, batch: &Batch) {
+    let counts = &batch.counts;
+    position.has_understood |= counts.accepted + counts.skipped_total() > counts.skipped[Skip::Tombstone as usize];
+    if position.has_understood {
+        position.cursors.clone_from(cursors);
+        position.rejected_until.retain(|partition, until| cursors.get(partition).is_some_and(|at| at.offset < *until));
+        return;
+    }
+    for (&partition, cursor) in cursors {
+        if position.cursors.get(&partition).is_some_and(|start| start.offset < cursor.offset) {
+            let until = position.rejected_until.entry(partition).or_default();
+            *until = cursor.offset.max(*until);
         }
     }
 }

@@ -1,0 +1,65 @@
+//! Which mapped fields have had a value. One that never has leaves a figure at 0 without any record being rejected.
+
+use super::mapping::Role;
+use super::{Batch, Mapping};
+
+/// What some records held.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Found {
+    /// A bit for each slot.
+    slots: u64,
+    has_visits: bool,
+    has_visitors: bool,
+}
+
+impl Found {
+    pub fn add(&mut self, batch: &Batch) {
+        self.slots |= batch.filled_slots;
+        self.has_visits |= !batch.visits.is_empty();
+        self.has_visitors |= batch.visits.iter().any(|visit| visit.hashes[0] != 0);
+    }
+
+    pub fn add_paths<'a>(&mut self, mapping: &Mapping, paths: impl Iterator<Item = &'a str>) {
+        for path in paths {
+            if let Some(slot) = mapping.paths.iter().position(|known| known == path) {
+                self.slots |= 1 << slot;
+            }
+        }
+    }
+}
+
+pub struct Expected<'a> {
+    pub field: &'a str,
+    /// Its paths, as a message names them.
+    pub paths: String,
+    pub is_found: bool,
+}
+
+impl Expected<'_> {
+    pub fn warning(&self) -> String {
+        format!("no record has had a value for the field {} (at {}); check its mapping", self.field, self.paths)
+    }
+}
+
+impl Mapping {
+    /// The fields that ought to have a value now and then: what the user named, and what a preset cannot do without.
+    pub fn expected_fields(&self, found: Found) -> Vec<Expected<'_>> {
+        let mut expected = Vec::new();
+        for field in &self.fields {
+            let is_needed = match field.role {
+                Some(Role::Kind | Role::Event) => field.is_mapped,
+                Some(Role::Page) => field.is_mapped && found.has_visits,
+                _ => false,
+            };
+            if field.is_users_own || is_needed {
+                let is_found = found.slots & field.slots.mask != 0;
+                expected.push(Expected { field: &field.name, paths: self.name_paths(&field.slots), is_found });
+            }
+        }
+        if found.has_visits && expected.iter().all(|known| known.field != "visitor_id") {
+            let paths = [Role::VisitorId, Role::UserId, Role::Ip].map(|role| self.describe(role)).join(" or ");
+            expected.push(Expected { field: "visitor_id", paths, is_found: found.has_visitors });
+        }
+        expected
+    }
+}

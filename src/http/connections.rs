@@ -1,0 +1,140 @@
+//! Accepts connections, and never more than the process has files for. At that limit, the connection that has been
+//! idle for longest makes room, so that no number of idle clients keeps another out.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use hyper::service::Service;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use openssl::ssl::{Ssl, SslAcceptor};
+use parking_lot::{Mutex, RwLock};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+const MOST_CONNECTIONS: u64 = 4096;
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+/// Room for the longest URL and its headers.
+const BUFFER_BYTES: usize = 128 << 10;
+const RETRY: Duration = Duration::from_millis(100);
+
+/// What a connection waits for, in the order in which connections are closed to make room.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WaitingFor {
+    Request,
+    /// To send a body, or to take an answer.
+    Client,
+    Server,
+}
+
+pub struct Connection {
+    state: Mutex<(WaitingFor, Instant)>,
+    close: CancellationToken,
+}
+
+impl Connection {
+    pub fn set(&self, waiting: WaitingFor) {
+        *self.state.lock() = (waiting, Instant::now());
+    }
+}
+
+pub struct Connections {
+    pub router: Router,
+    pub tls: Arc<RwLock<Option<SslAcceptor>>>,
+    pub client_time: Duration,
+}
+
+impl Connections {
+    /// Serves until `shutdown` resolves, and then lets requests finish for a few seconds.
+    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+        // Each may have a temporary file too, and the other half is for the store and Kafka.
+        let most = (crate::files::open_limit() / 4).clamp(1, MOST_CONNECTIONS) as u32;
+        let (places, stopping) = (Arc::new(Semaphore::new(most as usize)), CancellationToken::new());
+        let open: Arc<Mutex<HashMap<u64, Arc<Connection>>>> = Arc::default();
+        let server = Arc::new(self);
+        let accept_all = async {
+            for number in 0..u64::MAX {
+                let Ok((socket, _)) = listener.accept().await else {
+                    tokio::time::sleep(RETRY).await;
+                    continue;
+                };
+                let place = loop {
+                    if places.available_permits() == 0 {
+                        close_idlest(&open.lock());
+                    }
+                    if let Ok(place) = timeout(RETRY, places.clone().acquire_owned()).await {
+                        break place;
+                    }
+                };
+                let state = Mutex::new((WaitingFor::Request, Instant::now()));
+                let connection = Arc::new(Connection { state, close: CancellationToken::new() });
+                open.lock().insert(number, connection.clone());
+                let (server, open, stopping) = (server.clone(), open.clone(), stopping.clone());
+                tokio::spawn(async move {
+                    connection.close.run_until_cancelled(server.greet(socket, &connection, &stopping)).await;
+                    open.lock().remove(&number);
+                    drop(place);
+                });
+            }
+        };
+        tokio::select! {
+            () = accept_all => {}
+            () = shutdown => {}
+        }
+        drop(listener);
+        stopping.cancel();
+        let _ = timeout(SHUTDOWN_GRACE, places.acquire_many(most)).await;
+    }
+
+    async fn greet(&self, socket: TcpStream, connection: &Arc<Connection>, stopping: &CancellationToken) -> Option<()> {
+        socket.set_nodelay(true).ok()?;
+        let tls = self.tls.read().as_ref().map(|acceptor| Ssl::new(acceptor.context()));
+        let Some(tls) = tls else { return self.converse(socket, connection, stopping).await };
+        let mut stream = tokio_openssl::SslStream::new(tls.ok()?, socket).ok()?;
+        timeout(self.client_time, Pin::new(&mut stream).accept()).await.ok()?.ok()?;
+        self.converse(stream, connection, stopping).await
+    }
+
+    async fn converse(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        connection: &Arc<Connection>,
+        stopping: &CancellationToken,
+    ) -> Option<()> {
+        let routes = TowerToHyperService::new(self.router.clone());
+        let answer = hyper::service::service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
+            connection.set(WaitingFor::Server);
+            request.extensions_mut().insert(connection.clone());
+            let (response, connection) = (routes.call(request), connection.clone());
+            async move {
+                let response = response.await;
+                let is_streamed = response
+                    .as_ref()
+                    .is_ok_and(|response| hyper::body::Body::size_hint(response.body()).exact().is_none());
+                connection.set(if is_streamed { WaitingFor::Client } else { WaitingFor::Request });
+                response
+            }
+        });
+        let mut http = hyper::server::conn::http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(self.client_time).max_buf_size(BUFFER_BYTES);
+        let mut served = std::pin::pin!(http.serve_connection(TokioIo::new(stream), answer));
+        if let Some(outcome) = stopping.run_until_cancelled(served.as_mut()).await {
+            return outcome.ok();
+        }
+        served.as_mut().graceful_shutdown();
+        served.await.ok()
+    }
+}
+
+fn close_idlest(open: &HashMap<u64, Arc<Connection>>) {
+    let idlest = open.values().min_by_key(|connection| *connection.state.lock());
+    if let Some(connection) = idlest.filter(|connection| connection.state.lock().0 != WaitingFor::Server) {
+        connection.close.cancel();
+    }
+}

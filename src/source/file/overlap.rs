@@ -1,0 +1,219 @@
+//! Decides which records of a file an earlier import has counted.
+//!
+//! Every import stores an imprint of each record, in the commit that counts it, and leaves out only stretches that
+//! lie deep inside one run of an earlier import. So every 256 consecutive records of every imported file stand
+//! together in some import, where their anchor finds them. A stored record is matched at most once in a file, so
+//! equal rows within a file all count.
+
+use std::collections::BTreeMap;
+
+use croaring::Bitmap;
+use foldhash::HashMap;
+
+use super::earlier::Earlier;
+use super::runs::{Alignment, Run, RunFinder};
+use super::window::{SAMPLE_BELOW, SURE_RUN, Window};
+use crate::calendar::{Calendar, Day, Days, HourFinder};
+use crate::error::{Result, invalid};
+use crate::event::imported::{Counted, ImportId, Imprint, OpenEnd};
+
+pub struct Overlap {
+    /// The mapping's identity.
+    reading: u64,
+    wanted: Days,
+    days: HourFinder,
+    /// By import, the records that have been matched.
+    used: HashMap<ImportId, Bitmap>,
+    ongoing: Vec<Run>,
+    strays_by_day: BTreeMap<Day, Strays>,
+    pub strays: Strays,
+}
+
+/// A record that stands where an earlier import had a last line without a line end, and differs from that.
+pub struct Completed {
+    pub position: u32,
+    pub earlier: OpenEnd,
+}
+
+/// Of the samples that are in no run, how many an earlier import has all the same.
+#[derive(Clone, Copy, Default)]
+pub struct Strays {
+    samples: u32,
+    known: u32,
+    /// Those that repeat within one file. Where many do, it means little that two files share some.
+    repeated: u32,
+}
+
+impl Strays {
+    fn add(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.known += other.known;
+        self.repeated += other.repeated;
+    }
+
+    pub fn hint_at_overlap(self) -> bool {
+        self.known >= 2 && self.known > 2 * self.repeated
+    }
+
+    fn show_overlap(self) -> bool {
+        self.hint_at_overlap() && (self.known == self.samples || (self.known >= 4 && 3 * self.known > self.samples))
+    }
+}
+
+pub fn imported_otherwise(days: Days) -> crate::error::Error {
+    invalid(format!(
+        "this was imported before with other fields, or times read another way, for days that include {days}. So \
+         that nothing counts twice, `tallyfold forget` the file's days first"
+    ))
+}
+
+impl Overlap {
+    pub fn new(reading: u64, wanted: Days, calendar: Calendar) -> Self {
+        Self {
+            reading,
+            wanted,
+            days: HourFinder::new(calendar),
+            used: HashMap::default(),
+            ongoing: Vec::new(),
+            strays_by_day: BTreeMap::new(),
+            strays: Strays::default(),
+        }
+    }
+
+    pub fn day_of(&mut self, second: u32) -> Day {
+        self.days.find(second).1
+    }
+
+    /// Marks the records of the window. Marking a record again changes nothing.
+    pub fn mark(&mut self, window: &mut Window, earlier: &mut Earlier) -> Result<Vec<Completed>> {
+        let mut runs = RunFinder::find(window, earlier, &self.ongoing)?;
+        let mut completed = Vec::new();
+        for run in &runs {
+            for position in run.records.clone() {
+                self.match_record(window, earlier, run.alignment, position)?;
+            }
+            completed.extend(Self::completed_after(run, window, earlier)?);
+        }
+        runs.sort_by_key(|run| (run.alignment.import, run.records.start));
+        for [before, after] in runs.array_windows() {
+            self.match_between(window, earlier, before, after)?;
+        }
+        for used in self.used.values_mut() {
+            used.run_optimize();
+        }
+        // One for each import is enough to go on with, however many ways a file that repeats itself lines up.
+        runs.retain(|run| run.records.end == window.end());
+        runs.dedup_by_key(|run| run.alignment.import);
+        self.ongoing = runs;
+        Ok(completed)
+    }
+
+    /// The record at `position` equals the stored one that `alignment` puts beside it.
+    fn match_record(
+        &mut self,
+        window: &mut Window,
+        earlier: &mut Earlier,
+        alignment: Alignment,
+        position: u32,
+    ) -> Result<()> {
+        let (record, stored_position) = (window.at(position), alignment.stored(position));
+        let block = earlier.block(alignment.import, stored_position)?.expect("the record was compared");
+        let stored = block.imprint(stored_position).counted;
+        if record.run == 0 {
+            record.run = alignment.name();
+        }
+        if stored == Counted::No {
+            return Ok(());
+        }
+        if block.reading != self.reading {
+            return block.days.span_within(self.wanted).map_or(Ok(()), |days| Err(imported_otherwise(days)));
+        }
+        let is_still_counted = record.second.is_some_and(|second| block.days.contains(self.days.find(second).1));
+        // Two records that were each counted on their own are two, and need two of this file's.
+        let is_another = record.counted == Counted::Here && stored == Counted::Here;
+        if is_still_counted
+            && !is_another
+            && self.used.entry(alignment.import).or_default().add_checked(stored_position)
+        {
+            record.counted = record.counted.max(stored);
+        }
+        Ok(())
+    }
+
+    /// Where two runs of one import are close together in both files, the records between them are matched singly.
+    fn match_between(&mut self, window: &mut Window, earlier: &mut Earlier, before: &Run, after: &Run) -> Result<()> {
+        let import = before.alignment.import;
+        let own = before.records.end..after.records.start;
+        let stored = before.alignment.stored(own.start)..after.alignment.stored(own.end);
+        if after.alignment.import != import || own.len().max(stored.len()) > SURE_RUN as usize {
+            return Ok(());
+        }
+        for position in own {
+            for stored_position in stored.clone() {
+                let record = window.at(position);
+                if record.counted == Counted::No
+                    && earlier.hash(import, stored_position)? == Some(Imprint::short(record.hash))
+                {
+                    self.match_record(window, earlier, Alignment::new(position, import, stored_position), position)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn completed_after(run: &Run, window: &Window, earlier: &mut Earlier) -> Result<Option<Completed>> {
+        let (position, stored_position) = (run.records.end, run.alignment.stored(run.records.end));
+        let Some(block) = earlier.block(run.alignment.import, stored_position)? else { return Ok(None) };
+        let was_counted =
+            |end: &OpenEnd| block.imprint(stored_position).counted != Counted::No && block.days.contains(end.day);
+        let is_last = block.end() == stored_position + 1 && window.get(position).is_some();
+        Ok(block.open_end.filter(|end| is_last && was_counted(end)).map(|earlier| Completed { position, earlier }))
+    }
+
+    /// Looks at the samples among `positions` that would be counted. Returns days on which so many of them were
+    /// imported before that the file must hold an earlier one in another order.
+    pub fn find_strays(
+        &mut self,
+        window: &Window,
+        earlier: &mut Earlier,
+        positions: std::ops::Range<u32>,
+    ) -> Result<Option<Days>> {
+        let mut copies: HashMap<u64, u32> = HashMap::default();
+        for sample in &window.samples {
+            *copies.entry(sample.hash).or_default() += 1;
+        }
+        let (mut in_window, mut known_days, mut suspect_days) = (Strays::default(), None, None);
+        let widened = |days: Option<Days>, day| Some(days.map_or(Days::one(day), |days| days.spanning(Days::one(day))));
+        for sample in window.samples.iter().filter(|sample| positions.contains(&sample.position)) {
+            let record = window.get(sample.position).expect("a sample is in its window");
+            let Some(second) = record.second.filter(|_| record.counted == Counted::No && record.run == 0) else {
+                continue;
+            };
+            let day = self.day_of(second);
+            let sightings = earlier.sightings(sample.hash)?;
+            let repeats = copies[&sample.hash] > 1 || sightings.array_windows().any(|[a, b]| a.import == b.import);
+            let mut is_known = false;
+            for sighting in sightings.iter().filter(|_| !repeats) {
+                let block = earlier.block(sighting.import, sighting.position)?;
+                is_known |= block.is_some_and(|block| {
+                    block.imprint(sighting.position).counted != Counted::No && block.days.contains(day)
+                });
+            }
+            let found = Strays { samples: 1, known: is_known.into(), repeated: repeats.into() };
+            in_window.add(found);
+            if is_known {
+                known_days = widened(known_days, day);
+            }
+            // Files that are sorted by user share their days thinly, all along.
+            if sample.hash < SAMPLE_BELOW {
+                let on_day = self.strays_by_day.entry(day).or_default();
+                on_day.add(found);
+                if on_day.known >= 4 && on_day.show_overlap() {
+                    suspect_days = widened(suspect_days, day);
+                }
+            }
+        }
+        self.strays.add(in_window);
+        Ok(if in_window.show_overlap() { known_days } else { suspect_days })
+    }
+}
