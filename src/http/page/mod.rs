@@ -36,6 +36,7 @@ struct Page {
     report: Option<Result<Report>>,
     segment: Option<Result<Figure>>,
     user: Option<Result<UserAnswer>>,
+    warnings: Vec<String>,
     conditions: Vec<String>,
     lag: u64,
     store_bytes: u64,
@@ -85,7 +86,7 @@ pub(super) async fn render(
     let params = super::questions::params(query);
     let page = app.query(move |app| {
         let service = &app.node.service;
-        let asker = Asker { service, context: service.context()?, params: &params };
+        let asker = Asker { service, context: service.context()?, params: &params, warnings: Default::default() };
         let segment = |q| {
             let params = Params::default().with("q", q);
             grant.require(Segment::SPEC.access_for(&params, &asker.context))?;
@@ -107,6 +108,7 @@ pub(super) async fn render(
             report: asker.context.outline.days.map(|_| asker.report()),
             segment: params.get("q").map(segment),
             user: params.get("user").map(user),
+            warnings: asker.warnings.take().into_iter().collect(),
             conditions: TELEMETRY.conditions(&[Severity::Problem, Severity::Warning]),
             lag: TELEMETRY.total_lag(),
             store_bytes: service.store_bytes(),

@@ -1,5 +1,8 @@
 //! The figures of the page.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use super::chart::{self, Chart, Shape};
 use super::count;
 use crate::calendar::{Period, date_of};
@@ -20,6 +23,8 @@ pub struct Asker<'a> {
     pub service: &'a Service,
     pub context: Context,
     pub params: &'a Params,
+    /// Of all its answers so far.
+    pub warnings: RefCell<BTreeSet<String>>,
 }
 
 pub struct Tile {
@@ -63,7 +68,9 @@ fn plotted(figure: Figure) -> Option<f32> {
 
 impl Asker<'_> {
     pub fn ask<Q: Question>(&self, params: Params) -> Result<Q::Answer> {
-        self.service.ask_in::<Q>(&self.context, params)
+        let answered = self.service.answer_in::<Q>(&self.context, params)?;
+        self.warnings.borrow_mut().extend(answered.warnings);
+        Ok(answered.answer)
     }
 
     /// The page's own values of these parameters.
