@@ -9,7 +9,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::Bounded;
 use super::identity::Identity;
-use super::position::Cursor;
+use super::position::{Cursor, LastRecord};
 use super::raw::{self, Message, Queue};
 use crate::error::{Kind, Result, unavailable};
 use crate::settings::Kafka;
@@ -22,6 +22,7 @@ pub struct Fetched<'f> {
     pub cursors: BTreeMap<i32, Cursor>,
     /// By partition, the offset after the last ones that held no record, as transactions and compaction leave them.
     pub skipped_to: BTreeMap<i32, i64>,
+    pub last_records: BTreeMap<i32, LastRecord>,
     /// Some partition has no more to give for now.
     pub reached_end: bool,
 }
@@ -32,7 +33,9 @@ pub struct Stream<'f> {
     events: Queue<'f>,
     topic_id: String,
     cursors: BTreeMap<i32, Cursor>,
-    /// A partition, and the offset from which its leader epochs show other records than those that were read.
+    /// Those that are still to be read again and compared.
+    expected: BTreeMap<i32, LastRecord>,
+    /// A partition, and the offset from which it has other records than those that were read.
     pub diverged: Option<(i32, i64)>,
 }
 
@@ -60,14 +63,34 @@ impl Fetcher {
     }
 
     pub fn start(&self, topic: &str, topic_id: &str, cursors: &BTreeMap<i32, Cursor>) -> Result<Stream<'_>> {
+        self.resume(topic, topic_id, cursors, BTreeMap::new())
+    }
+
+    /// Like `start`, but fails unless the log still has the `expected` records.
+    pub fn resume(
+        &self,
+        topic: &str,
+        topic_id: &str,
+        cursors: &BTreeMap<i32, Cursor>,
+        expected: BTreeMap<i32, LastRecord>,
+    ) -> Result<Stream<'_>> {
         let (queue, mut list) = (Queue::new(&self.0), TopicPartitionList::new());
         for (&partition, cursor) in cursors {
             queue.collect(&self.0, topic, partition)?;
-            raw::add_start(&mut list, topic, partition, cursor.offset, cursor.epoch)?;
+            let first = expected.get(&partition).map_or(cursor.offset, |last| last.offset);
+            raw::add_start(&mut list, topic, partition, first, cursor.epoch)?;
         }
         self.0.call("assigning partitions", Duration::from_secs(10), move |consumer| Ok(consumer.assign(&list)?))?;
         let (consumer, events) = (&*self.0, Queue::of_events(&self.0));
-        Ok(Stream { consumer, queue, events, topic_id: topic_id.into(), cursors: cursors.clone(), diverged: None })
+        Ok(Stream {
+            consumer,
+            queue,
+            events,
+            topic_id: topic_id.into(),
+            cursors: cursors.clone(),
+            expected,
+            diverged: None,
+        })
     }
 }
 
@@ -99,6 +122,7 @@ impl<'f> Stream<'f> {
             records: self.queue.take(most, wait),
             cursors: BTreeMap::new(),
             skipped_to: BTreeMap::new(),
+            last_records: BTreeMap::new(),
             reached_end: false,
         };
         // After taking: a fetch names its topic by id (from Kafka 3.1), so a change is logged before its records.
@@ -106,13 +130,21 @@ impl<'f> Stream<'f> {
         if !fetched.records.is_empty() && !self.consumer.context().is(&self.topic_id) {
             return Err(unavailable("the topic was deleted and created again"));
         }
+        if !self.expected.is_empty() {
+            fetched.records = self.without_expected(fetched.records)?;
+        }
         let runs = fetched
             .records
             .chunk_by(|a, b| a.partition() == b.partition() && a.error().is_none() && b.error().is_none());
         for run in runs {
             let last = &run[run.len() - 1];
             let cursor = match last.error() {
-                None => Cursor { offset: last.offset() + 1, epoch: last.leader_epoch(), truncated_to: None },
+                None => {
+                    fetched
+                        .last_records
+                        .insert(last.partition(), LastRecord { offset: last.offset(), timestamp: last.timestamp() });
+                    Cursor { offset: last.offset() + 1, epoch: last.leader_epoch(), truncated_to: None }
+                }
                 Some(RDKafkaErrorCode::PartitionEOF) => {
                     fetched.reached_end = true;
                     // The markers that this passes may be of a later epoch than the last record.
@@ -140,6 +172,27 @@ impl<'f> Stream<'f> {
             fetched.records.retain(|message| message.error().is_none());
         }
         Ok(fetched)
+    }
+
+    fn without_expected(&mut self, records: Vec<Message<'f>>) -> Result<Vec<Message<'f>>> {
+        let mut new = Vec::with_capacity(records.len());
+        for record in records {
+            let partition = record.partition();
+            let Some(&expected) = self.expected.get(&partition).filter(|_| record.error().is_none()) else {
+                new.push(record);
+                continue;
+            };
+            if record.offset() >= self.cursors[&partition].offset {
+                self.expected.remove(&partition);
+                new.push(record);
+            } else if expected != (LastRecord { offset: record.offset(), timestamp: record.timestamp() }) {
+                self.diverged = Some((partition, i64::MAX));
+                return Err(unavailable(format!("partition {partition} has other records than those that were read")));
+            } else if expected.offset + 1 == self.cursors[&partition].offset {
+                self.expected.remove(&partition);
+            }
+        }
+        Ok(new)
     }
 
     /// The binding's `poll` gives `None` for a log line too, so that does not show that all were served.

@@ -47,6 +47,17 @@ pub struct Position {
     /// The id of the topic whose offsets this one goes on with.
     #[serde(default)]
     pub moved_from: Option<String>,
+    /// By partition.
+    #[serde(default)]
+    pub last_records: BTreeMap<i32, LastRecord>,
+}
+
+/// A session reads this record again first. A broker that was restored from a snapshot hands out the same offsets and
+/// leader epochs a second time, so only the record itself shows that the log is another.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastRecord {
+    pub offset: i64,
+    pub timestamp: Option<i64>,
 }
 
 /// Of records that compaction took before they were read.
@@ -110,6 +121,7 @@ impl Position {
             compaction: only(&self.compaction, partition),
             rejected_until: only(&self.rejected_until, partition),
             moved_from: self.moved_from.clone(),
+            last_records: only(&self.last_records, partition),
         }
     }
 
@@ -119,6 +131,14 @@ impl Position {
         self.cursors.extend(part.cursors);
         self.compaction.extend(part.compaction);
         self.rejected_until.extend(part.rejected_until);
+        self.last_records.extend(part.last_records);
+    }
+
+    /// Those that retention has not removed.
+    pub fn last_records_in(&self, log: &Log) -> BTreeMap<i32, LastRecord> {
+        let mut kept = self.last_records.clone();
+        kept.retain(|&partition, last| log.offsets_of(partition).is_some_and(|offsets| offsets.contains(&last.offset)));
+        kept
     }
 
     /// What is missing between this position and `log`. A truncation, and a topic's new id, are noted in the position.
@@ -170,6 +190,7 @@ impl Position {
         }
         self.moved_from = Some(std::mem::replace(&mut self.topic_id, log.topic_id.clone()));
         self.cluster_id.clone_from(&log.cluster_id);
+        self.last_records.clear();
         for cursor in self.cursors.values_mut() {
             *cursor = Cursor::at(cursor.offset);
         }
@@ -181,6 +202,7 @@ impl Position {
             *self = Self::new(log);
         }
         self.cursors.retain(|&partition, _| (partition as usize) < log.offsets.len());
+        self.last_records.retain(|partition, _| self.cursors.contains_key(partition));
         let was_compacted = self.compaction.values().any(|state| matches!(state, Compaction::Found(_)));
         for (&partition, cursor) in &mut self.cursors {
             let Some(offsets) = log.offsets_of(partition) else { continue };
@@ -188,6 +210,7 @@ impl Position {
             if offset != cursor.offset || cursor.truncated_to.is_some() {
                 *cursor = Cursor::at(offset);
                 self.rejected_until.remove(&partition);
+                self.last_records.remove(&partition);
             }
             if was_compacted {
                 self.compaction.insert(partition, Compaction::AcceptedUntil(offsets.end));

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::compaction::CompactionCheck;
 use super::fetcher::{Fetched, Fetcher};
+use super::position::LastRecord;
 use super::registry::Registry;
-use super::{Cursor, Position, Probe, Sender, Start, Topic, records};
+use super::{Cursor, Log, Position, Probe, Sender, Start, Topic, records};
 use crate::error::{Result, unavailable};
 use crate::event::{Batch, Decoder, Mapping, Pace, Skip};
 use crate::source::{decode_in_order, is_mostly_rejected, watch_fields};
@@ -24,6 +25,7 @@ struct Decoded {
     batch: Batch,
     cursors: BTreeMap<i32, Cursor>,
     skipped_to: BTreeMap<i32, i64>,
+    last_records: BTreeMap<i32, LastRecord>,
 }
 
 impl Topic {
@@ -37,7 +39,7 @@ impl Topic {
                 watched
             });
             let should_end = || stop.is_set() || ended.is_set() || !self.ledger.is_current();
-            let folded = self.fold(start.position.clone(), &start.log.topic_id, &should_end);
+            let folded = self.fold(start.position.clone(), &start.log, &should_end);
             ended.set();
             folded.and(watcher.join().expect("the watcher does not panic"))
         });
@@ -47,14 +49,14 @@ impl Topic {
         outcome
     }
 
-    fn fold(&self, mut position: Position, topic_id: &str, should_end: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+    fn fold(&self, mut position: Position, log: &Log, should_end: &(dyn Fn() -> bool + Sync)) -> Result<()> {
         let mapping = Mapping::new(&self.input, &self.service.current_schema())?;
         let registry = self.kafka.schema_registry.as_ref().map(Registry::new).transpose()?;
         let producer = || Sender::new(&self.kafka.client(&[("message.timeout.ms", "10000")]));
         let dead_letters =
             self.kafka.dead_letter_topic.as_ref().map(|topic| producer().map(|sender| (sender, topic))).transpose()?;
         let fetcher = Fetcher::new(&self.kafka, "16384")?;
-        let mut stream = fetcher.start(&self.name, topic_id, &position.cursors)?;
+        let mut stream = fetcher.resume(&self.name, &log.topic_id, &position.cursors, position.last_records_in(log))?;
 
         let fetch = || {
             while !should_end() {
@@ -88,12 +90,13 @@ impl Topic {
                 batch: Batch { pace, ..decoder.finish() },
                 cursors: fetched.cursors,
                 skipped_to: fetched.skipped_to,
+                last_records: fetched.last_records,
             }))
         };
         let (mut cursors, mut compaction) = (position.cursors.clone(), CompactionCheck::new(self));
         let submit = |decoded: Option<Decoded>| {
             self.health.reader.beat();
-            let Some(Decoded { batch, cursors: moved, skipped_to }) = decoded else {
+            let Some(Decoded { batch, cursors: moved, skipped_to, last_records }) = decoded else {
                 return self.ledger.write(None, &position);
             };
             if compaction.finds_loss(&skipped_to, &mut position)? {
@@ -107,6 +110,9 @@ impl Topic {
             watch_fields(&mapping, &batch);
             cursors.extend(moved);
             advance(&mut position, &cursors, &batch);
+            if position.has_understood {
+                position.last_records.extend(last_records);
+            }
             self.ledger.write(Some(batch), &position)
         };
         let outcome = decode_in_order(std::iter::from_fn(fetch), decode, submit);

@@ -57,10 +57,10 @@ impl Progress<'_> {
     }
 }
 
-/// A position as format 1 encoded it, in format 2. That of a topic has three more fields, all empty.
+/// A position as format 1 encoded it, in format 2. That of a topic has four more fields, all empty.
 pub fn upgraded_position(name: &[u8], mut value: Vec<u8>) -> Vec<u8> {
     if name.starts_with(b"kafka:") {
-        value.extend([0; 3]);
+        value.extend([0; 4]);
     }
     value
 }
