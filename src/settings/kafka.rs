@@ -11,6 +11,8 @@ use crate::calendar::Calendar;
 use crate::error::{Result, invalid};
 use crate::event::TimeReader;
 
+/// Before and after its processing.
+const POSTHOG_TOPICS: [&str; 2] = ["events_plugin_ingestion", "clickhouse_events_json"];
 /// Exactness depends on these, so `kafka.properties` cannot change them.
 const RESERVED: [&str; 7] = [
     "auto.offset.reset",
@@ -109,6 +111,12 @@ impl Kafka {
             if topics[..index].contains(topic) {
                 return Err(invalid(format!("kafka.topics: {topic:?} is named twice, or is also written to")));
             }
+        }
+        if POSTHOG_TOPICS.iter().all(|&name| self.topics.iter().any(|topic| topic == name)) {
+            let names = POSTHOG_TOPICS.join(" and ");
+            return Err(invalid(format!(
+                "kafka.topics: {names} hold the same events, which would count twice; keep one"
+            )));
         }
         if self.schema_registry.as_ref().is_some_and(|url| reqwest::Url::parse(url.expose()).is_err()) {
             return Err(invalid("kafka.schema_registry: it is not a URL"));
