@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-use super::Setup;
 use super::publisher::Publisher;
-use crate::error::{Error, Result};
+use super::{Setup, WAIT};
+use crate::error::{Error, Result, unavailable};
 use crate::event::Batch;
 
 /// A transaction's end: the offsets that hold it. Everybody who added to it shares one.
@@ -56,8 +56,13 @@ impl State {
 }
 
 impl Direct {
+    /// While Kafka is away each caller takes its whole timeout, and the queue behind it must not grow.
+    fn take_turn(&self) -> Result<MutexGuard<'_, State>> {
+        self.0.try_lock_for(WAIT).ok_or_else(|| unavailable("Kafka does not take writes; try again"))
+    }
+
     pub fn submit(&self, setup: &Setup, batch: Batch) -> Result<()> {
-        let mut state = self.0.lock();
+        let mut state = self.take_turn()?;
         state.lost.take().map_or(Ok(()), Err)?;
         state.add(setup, batch)?;
         state.has_unwatched = true;
@@ -65,10 +70,10 @@ impl Direct {
     }
 
     pub fn commit(&self, setup: &Setup, batch: Batch) -> Result<BTreeMap<u32, i64>> {
-        let mut state = self.0.lock();
+        let mut state = self.take_turn()?;
         let outcome = state.add(setup, batch)?;
         // Callers who waited during the last commit get their turn here, and so join this one.
-        parking_lot::MutexGuard::bump(&mut state);
+        MutexGuard::bump(&mut state);
         if outcome.get().is_none() {
             state.commit();
         }
@@ -85,7 +90,7 @@ impl Direct {
     }
 
     pub fn commit_if_due(&self) {
-        let mut state = self.0.lock();
+        let Ok(mut state) = self.take_turn() else { return };
         if state.publisher.as_ref().is_some_and(Publisher::is_due) {
             state.commit();
         }

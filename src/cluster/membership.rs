@@ -1,7 +1,8 @@
 //! Membership of a consumer group, used only to learn which partitions are this node's. They are read elsewhere.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
@@ -25,28 +26,47 @@ pub struct Share {
     pub partitions: Vec<i32>,
     /// Proves to Kafka that these partitions were given to this member.
     pub proof: Option<Arc<ConsumerGroupMetadata>>,
+    /// The client gave its partitions up by itself, as it does when it cannot reach the group's coordinator.
+    pub is_lost: bool,
+    /// Set from giving up every partition until the group hands some out again, or says that there are none.
+    pub waiting_since: Option<Instant>,
 }
 
 #[derive(Default)]
-pub struct Listener(Mutex<Share>, Quiet);
+pub struct Listener {
+    share: Mutex<Share>,
+    /// librdkafka forgets it before a rebalance ends.
+    is_lost: AtomicBool,
+    quiet: Quiet,
+}
 
 impl ClientContext for Listener {
     fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
-        self.1.error(error, reason);
+        self.quiet.error(error, reason);
     }
 
     fn log(&self, level: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
-        self.1.log(level, facility, message);
+        self.quiet.log(level, facility, message);
     }
 }
 
 impl ConsumerContext for Listener {
-    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, _: &Rebalance) {
+    fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance) {
+        self.is_lost.store(matches!(rebalance, Rebalance::Revoke(_)) && consumer.assignment_lost(), Ordering::Relaxed);
+    }
+
+    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance) {
         let assigned = consumer.assignment().unwrap_or_default();
         let _ = consumer.pause(&assigned);
-        let partitions = assigned.elements().iter().map(|element| element.partition()).collect();
-        let mut share = self.0.lock();
-        *share = Share { turn: share.turn + 1, partitions, proof: consumer.group_metadata().map(Arc::new) };
+        let is_waiting = assigned.count() == 0 && !matches!(rebalance, Rebalance::Assign(_));
+        let mut share = self.share.lock();
+        *share = Share {
+            turn: share.turn + 1,
+            partitions: assigned.elements().iter().map(|element| element.partition()).collect(),
+            proof: consumer.group_metadata().map(Arc::new),
+            is_lost: self.is_lost.load(Ordering::Relaxed),
+            waiting_since: is_waiting.then(|| share.waiting_since.unwrap_or_else(Instant::now)),
+        };
     }
 }
 
@@ -72,6 +92,7 @@ impl Membership {
             .set("client.id", format!("{CLIENT_PREFIX}{}", setup.cluster.advertise))
             .set("partition.assignment.strategy", strategy);
         let consumer: BaseConsumer<Listener> = config.create_with_context(Listener::default())?;
+        consumer.context().share.lock().waiting_since = Some(Instant::now());
         consumer.subscribe(&[topic])?;
         let consumer = Arc::new(Bounded::new(consumer));
         let (polled, subject) = (consumer.clone(), format!("group {group}"));
@@ -84,7 +105,7 @@ impl Membership {
                 {
                     TELEMETRY.raise(&subject, Severity::Problem, refusal);
                 }
-                let latest = polled.context().0.lock().turn;
+                let latest = polled.context().share.lock().turn;
                 if std::mem::replace(&mut turn, latest) != latest {
                     TELEMETRY.resolve(&subject);
                 }
@@ -94,11 +115,16 @@ impl Membership {
     }
 
     pub fn share(&self) -> Share {
-        self.consumer.context().0.lock().clone()
+        self.consumer.context().share.lock().clone()
     }
 
     pub fn turn(&self) -> u64 {
-        self.consumer.context().0.lock().turn
+        self.consumer.context().share.lock().turn
+    }
+
+    /// Whether the group has taken far longer than a rebalance to say which partitions are this node's.
+    pub fn is_overdue(&self, session_timeout: Duration) -> bool {
+        self.consumer.context().share.lock().waiting_since.is_some_and(|since| since.elapsed() > 3 * session_timeout)
     }
 
     /// The addresses of the group's members. The group's own connection is held up during a rebalance, so

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use rdkafka::consumer::Consumer;
@@ -42,6 +43,7 @@ pub struct Router {
     /// The group's turn and the shape's generation for which the session was opened.
     turn: AtomicU64,
     generation: AtomicU64,
+    created_at: Instant,
 }
 
 impl Router {
@@ -57,6 +59,7 @@ impl Router {
             shape: cluster.shape.clone(),
             turn: 0.into(),
             generation: 0.into(),
+            created_at: Instant::now(),
         })
     }
 
@@ -112,6 +115,18 @@ impl Router {
         Ok(())
     }
 
+    /// A router without partitions looks like one with nothing to read, so it must not stay so unnoticed.
+    fn check_started(&self) -> Result<()> {
+        let session_timeout = self.setup.cluster.session_timeout;
+        if self.membership.is_overdue(session_timeout) {
+            return Err(unavailable("its consumer group hands out no partitions"));
+        }
+        if self.shape.generation() == 0 && self.created_at.elapsed() > 3 * session_timeout {
+            return Err(unavailable("it waits for the cluster's settings, which come with the first shard"));
+        }
+        Ok(())
+    }
+
     /// Whatever a failed transaction held is read again from the committed offsets.
     fn or_start_over(&self, step: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
         let mut state = self.state.lock();
@@ -140,6 +155,7 @@ fn join(mut parts: Vec<Position>, log: &Log) -> Option<Position> {
 impl Ledger for Router {
     fn open(&self, log: &Log) -> Result<(Option<Position>, Vec<i32>)> {
         let _ = self.or_start_over(|state| self.commit(state));
+        self.check_started()?;
         let mut state = self.state.lock();
         if state.publisher.is_none() {
             state.publisher = Some(Publisher::new(&self.setup, &self.topic)?);
@@ -188,5 +204,6 @@ impl Ledger for Router {
     fn is_current(&self) -> bool {
         self.turn.load(Ordering::Relaxed) == self.membership.turn()
             && self.generation.load(Ordering::Relaxed) == self.shape.generation()
+            && self.check_started().is_ok()
     }
 }

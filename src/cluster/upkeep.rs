@@ -16,6 +16,7 @@ use crate::watchdog::Pulse;
 
 /// What `/readyz` says is wrong while this node joins, or does not serve one of its shards.
 pub const READINESS: &str = "cluster";
+const UNWRITTEN_SETTINGS: &str = "the cluster's settings could not be written to the shuffle topic";
 
 impl Cluster {
     /// Joins the shards' group.
@@ -32,7 +33,8 @@ impl Cluster {
             while !stop.wait(TICK) {
                 pulse.beat();
                 let share = member.share();
-                if std::mem::replace(&mut turn, share.turn) != share.turn {
+                // While Kafka is away no other node can take the shards, and the lease stops any that falls behind.
+                if std::mem::replace(&mut turn, share.turn) != share.turn && !share.is_lost {
                     cluster.owner.take_on(&share.partitions, &mut workers);
                 }
                 cluster.report_readiness(turn > 0);
@@ -147,22 +149,29 @@ impl Cluster {
             TELEMETRY.resolve("settings");
         } else {
             let warning = format!(
-                "this node differs from the cluster in {}, and goes by the cluster's. They change once all nodes \
-                 agree, or with `tallyfold cluster apply`",
+                "this node differs from the cluster in {}, and goes by the cluster's. They change once as many nodes \
+                 agree as it has ever had, or with `tallyfold cluster apply`",
                 differences.join(", ")
             );
             TELEMETRY.raise("settings", Severity::Warning, warning);
         }
         if keeper.is_none() {
+            TELEMETRY.resolve(UNWRITTEN_SETTINGS);
             return Ok(());
         }
         let all_answered = peers.iter().all(Option::is_some);
         let live: Vec<_> =
             [self.own_shape.clone()].into_iter().chain(peers.into_iter().flatten().map(|peer| peer.shape)).collect();
         if let Some(next) = shape::propose(agreed.as_ref(), &live, all_answered) {
-            self.direct.commit(self.setup(), Batch::of(Command::Reshape(next.clone())))?;
+            if let Err(error) = self.direct.commit(self.setup(), Batch::of(Command::Reshape(next.clone()))) {
+                // Without any, no topic is read.
+                let severity = if agreed.is_none() { Severity::Problem } else { Severity::Warning };
+                TELEMETRY.raise(UNWRITTEN_SETTINGS, severity, &error);
+                return Err(error);
+            }
             self.shape.hear(&next);
         }
+        TELEMETRY.resolve(UNWRITTEN_SETTINGS);
         Ok(())
     }
 
