@@ -186,6 +186,7 @@ impl Shards for Cluster {
         let ((mut parts, mut elsewhere), mut cause) = (self.local_parts(), None);
         let addresses = self.peers.addresses.read().clone();
         for address in addresses.iter().filter(|_| !elsewhere.is_empty()).collect::<Vec<_>>() {
+            request.context.deadline.check()?;
             match client::send(self.peers.request(address, &Ask::Ids(request.clone(), elsewhere.clone()))) {
                 Ok(response) => {
                     let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());

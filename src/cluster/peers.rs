@@ -12,7 +12,7 @@ use crate::client;
 use crate::codec;
 use crate::engine::encoded_partial;
 use crate::error::{Kind, Result, unavailable};
-use crate::query::{IdStream, Request};
+use crate::query::{IdStream, Request, Reservation};
 use crate::settings::{Secret, Settings};
 use crate::shape::{Agreement, Shape};
 
@@ -143,10 +143,13 @@ impl Cluster {
         };
         let parts = match ask {
             Ask::Partials(request, shards) => {
-                let partial = |(shard, engine): &(u32, std::sync::Arc<crate::engine::Engine>)| {
-                    Ok((*shard, encoded_partial(request, &engine.snapshot())?))
-                };
-                served(shards).iter().map(partial).collect::<Result<_>>()?
+                let (memory, mut parts) = (Reservation::default(), Vec::new());
+                for (shard, engine) in served(shards) {
+                    let part = encoded_partial(request, &engine.snapshot())?;
+                    memory.add(part.len())?;
+                    parts.push((shard, part));
+                }
+                parts
             }
             Ask::Ids(request, shards) => {
                 let (shards, engines): (Vec<_>, Vec<_>) = served(shards).into_iter().unzip();

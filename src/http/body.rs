@@ -28,13 +28,28 @@ pub(super) struct BodyBudgets {
     spooled: Arc<Semaphore>,
     /// For whole bodies.
     memory: Arc<Semaphore>,
+    /// For those of other nodes. A POST holds its share while it waits for a peer, which may be waiting for this node.
+    peer_memory: Arc<Semaphore>,
 }
 
 impl Default for BodyBudgets {
     fn default() -> Self {
         let budget = |bytes| Arc::new(Semaphore::new(bytes));
-        Self { arriving: budget(32 << 20), spooled: budget(2 << 30), memory: budget(4 * crate::limits::BODY_BYTES) }
+        Self {
+            arriving: budget(32 << 20),
+            spooled: budget(2 << 30),
+            memory: budget(4 * crate::limits::BODY_BYTES),
+            peer_memory: budget(32 << 20),
+        }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BodyKind {
+    Plain,
+    /// It takes the share of the largest, as it may grow to that.
+    Compressed,
+    OfPeer,
 }
 
 /// A request's body, whose connection counts as idle while no byte of it comes.
@@ -88,15 +103,14 @@ pub(super) fn decompress(bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>> {
 impl App {
     /// Reads a body of at most `limit` bytes. Its share of the memory budget is held as long as the permit.
     pub(super) async fn read_body(&self, body: Upload, limit: usize) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
-        self.read_growing_body(body, limit, false).await
+        self.read_body_as(body, limit, BodyKind::Plain).await
     }
 
-    /// A body that `will_grow`, by being decompressed, takes the share of the largest.
-    pub(super) async fn read_growing_body(
+    pub(super) async fn read_body_as(
         &self,
         upload: Upload,
         limit: usize,
-        will_grow: bool,
+        kind: BodyKind,
     ) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
         let (stated, patience) = (upload.body.size_hint().exact(), self.node.settings.limits.client_time);
         if stated > Some(limit as u64) {
@@ -123,7 +137,11 @@ impl App {
         timeout(patience, receive).await.map_err(|_| too_slow())??;
 
         let length = spooled.num_permits();
-        let room = self.bodies.memory.clone().acquire_many_owned(if will_grow { limit } else { length } as u32);
+        let room = match kind {
+            BodyKind::Plain => self.bodies.memory.clone().acquire_many_owned(length as u32),
+            BodyKind::Compressed => self.bodies.memory.clone().acquire_many_owned(limit as u32),
+            BodyKind::OfPeer => self.bodies.peer_memory.clone().acquire_many_owned(length as u32),
+        };
         let permit = timeout(patience, room).await.ok().and_then(Result::ok).ok_or_else(busy)?;
         let mut bytes = vec![0; length];
         spool.rewind()?;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Shared;
-use super::body::Upload;
+use super::body::{BodyKind, Upload};
 use super::guard::Grant;
 use crate::error::{Result, invalid};
 use crate::event::{Decoder, Origin};
@@ -61,14 +61,16 @@ pub(super) async fn events(
     body: Upload,
 ) -> Result<Json<Receipt>> {
     grant.require(Access::Write)?;
-    let is_compressed = match headers.get("content-encoding").map(|name| name.as_bytes()) {
-        None | Some(b"identity") => false,
-        Some(b"gzip" | b"zstd") => true,
+    let kind = match headers.get("content-encoding").map(|name| name.as_bytes()) {
+        None | Some(b"identity") => BodyKind::Plain,
+        Some(b"gzip" | b"zstd") => BodyKind::Compressed,
         Some(_) => return Err(invalid("Content-Encoding: use gzip or zstd")),
     };
-    let (bytes, permit) = app.read_growing_body(body, limits::BODY_BYTES, is_compressed).await?;
+    let (bytes, mut permit) = app.read_body_as(body, limits::BODY_BYTES, kind).await?;
     let receipt = app.blocking(move |app| {
-        let bytes = if is_compressed { super::body::decompress(bytes, limits::BODY_BYTES)? } else { bytes };
+        let bytes =
+            if kind == BodyKind::Compressed { super::body::decompress(bytes, limits::BODY_BYTES)? } else { bytes };
+        drop(permit.split(permit.num_permits().saturating_sub(bytes.len())));
         let now = app.node.service.clock.millis();
         let mapping = app.mapping()?;
         let mut decoder = Decoder::new(&mapping, "http", now);

@@ -47,7 +47,7 @@ async fn ask(
 }
 
 /// An answer counts against the questions' memory until the client has taken it.
-fn held_bytes(bytes: Vec<u8>) -> Result<Bytes> {
+pub(super) fn held_bytes(bytes: Vec<u8>) -> Result<Bytes> {
     struct Held {
         bytes: Vec<u8>,
         _memory: Reservation,
