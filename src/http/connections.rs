@@ -2,11 +2,14 @@
 //! idle for longest makes room, so that no number of idle clients keeps another out.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
+use axum::body::{Body, HttpBody};
+use futures_util::StreamExt;
 use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -24,11 +27,10 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 const BUFFER_BYTES: usize = 128 << 10;
 const RETRY: Duration = Duration::from_millis(100);
 
-/// What a connection waits for, in the order in which connections are closed to make room.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What a connection waits for.
+#[derive(Clone, Copy, PartialEq)]
 pub enum WaitingFor {
-    Request,
-    /// To send a body, or to take an answer.
+    /// To send a request or its body, or to take an answer.
     Client,
     Server,
 }
@@ -72,7 +74,7 @@ impl Connections {
                         break place;
                     }
                 };
-                let state = Mutex::new((WaitingFor::Request, Instant::now()));
+                let state = Mutex::new((WaitingFor::Client, Instant::now()));
                 let connection = Arc::new(Connection { state, close: CancellationToken::new() });
                 open.lock().insert(number, connection.clone());
                 let (server, open, stopping) = (server.clone(), open.clone(), stopping.clone());
@@ -113,12 +115,9 @@ impl Connections {
             request.extensions_mut().insert(connection.clone());
             let (response, connection) = (routes.call(request), connection.clone());
             async move {
-                let response = response.await;
-                let is_streamed = response
-                    .as_ref()
-                    .is_ok_and(|response| hyper::body::Body::size_hint(response.body()).exact().is_none());
-                connection.set(if is_streamed { WaitingFor::Client } else { WaitingFor::Request });
-                response
+                let Ok(response) = response.await;
+                connection.set(WaitingFor::Client);
+                Ok::<_, Infallible>(response.map(|body| note_progress(body, connection)))
             }
         });
         let mut http = hyper::server::conn::http1::Builder::new();
@@ -132,9 +131,18 @@ impl Connections {
     }
 }
 
+/// A client that takes a stream is not idle.
+fn note_progress(body: Body, connection: Arc<Connection>) -> Body {
+    if body.size_hint().exact().is_some() {
+        return body;
+    }
+    Body::from_stream(body.into_data_stream().inspect(move |_| connection.set(WaitingFor::Client)))
+}
+
+/// Closes the one whose client has been silent for longest.
 fn close_idlest(open: &HashMap<u64, Arc<Connection>>) {
-    let idlest = open.values().min_by_key(|connection| *connection.state.lock());
-    if let Some(connection) = idlest.filter(|connection| connection.state.lock().0 != WaitingFor::Server) {
+    let idle = open.values().filter(|connection| connection.state.lock().0 == WaitingFor::Client);
+    if let Some(connection) = idle.min_by_key(|connection| connection.state.lock().1) {
         connection.close.cancel();
     }
 }

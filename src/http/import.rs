@@ -52,10 +52,12 @@ pub(super) async fn run(
     grant.require(Access::Admin)?;
     let import = options(&headers)?;
     let permit = app.imports.clone().try_acquire_owned();
-    let permit = permit.map_err(|_| Kind::Busy.error("too many imports at once; try again"))?;
     let mut file = file_of(upload, &app);
     let summary = app.blocking(move |app| {
-        let (_permit, node) = (permit, &app.node);
+        let Ok(_permit) = permit else {
+            return after_draining(Err(Kind::Busy.error("too many imports at once; try again")), file);
+        };
+        let node = &app.node;
         if let Some(cluster) = &node.cluster
             && node.service.shards.keeper().is_none()
             && !headers.contains_key(PASSED_ON_HEADER)
