@@ -37,12 +37,19 @@ pub struct Scheduler {
     /// For each job: the hour and the revision that it last ran for, and its text.
     done: Vec<Option<((i64, u64), String)>>,
     last_whole_pass: i64,
+    pulse: Pulse,
     pub gauges: Gauges,
 }
 
 impl Scheduler {
     pub fn new(node: Arc<Node>) -> Self {
-        Self { node, done: vec![None; JOBS.len()], last_whole_pass: 0, gauges: Gauges::default() }
+        Self {
+            node,
+            done: vec![None; JOBS.len()],
+            last_whole_pass: 0,
+            pulse: Pulse::resting("rollups"),
+            gauges: Gauges::default(),
+        }
     }
 
     /// Returns how many jobs had to run. A job that fails leaves its gauges absent, never stale.
@@ -71,6 +78,8 @@ impl Scheduler {
             let inputs = (job.revision)(context).map(|revision| (hour, revision));
             if inputs.is_none() || inputs != done.as_ref().map(|done| done.0) {
                 *ran += 1;
+                // It has stalled only once it has outlived its own deadline.
+                self.pulse.waiting_since(Instant::now() + self.node.service.query_time);
                 // A breakdown has a cell for each value, of which only the largest become gauges.
                 let context = &Context {
                     deadline: self.node.service.query_time.into(),
@@ -107,13 +116,12 @@ impl Scheduler {
     pub fn spawn(mut self) -> [Worker; 2] {
         let (node, interval) = (self.node.clone(), self.node.settings.rollups.interval);
         let passes = Worker::spawn("rollup", move |stop| {
-            let pulse = Pulse::resting("rollups");
             loop {
                 let clock = self.node.service.clock.clone();
                 let next_hour = self.node.service.schema.calendar.hour_at(clock.seconds()).end * 1000;
-                pulse.beat();
+                self.pulse.beat();
                 self.pass();
-                pulse.rest();
+                self.pulse.rest();
                 // Gauges roll over on the hour, and so at midnight, whatever the interval.
                 let until_next_hour = Duration::from_millis((next_hour - clock.millis()).max(0) as u64);
                 let until_retry = if self.done.iter().all(Option::is_none) { Duration::from_secs(1) } else { interval };

@@ -21,9 +21,11 @@ impl Progress {
     pub fn observe(&mut self, now: Instant, position: &Position, log: &Log) {
         let before = std::mem::take(&mut self.0);
         for (&partition, cursor) in &position.cursors {
-            // While nothing is understood the cursor stays, and only the rejections move on.
-            let rejected_until = position.rejected_until.get(&partition).copied();
-            let offset = rejected_until.unwrap_or(cursor.offset).max(cursor.offset);
+            // While nothing is understood the cursor stays on purpose, which is reported otherwise.
+            if !position.has_understood && position.rejected_until.contains_key(&partition) {
+                continue;
+            }
+            let offset = cursor.offset;
             if log.offsets_of(partition).is_some_and(|offsets| offset < offsets.end) {
                 let same = before.get(&partition).filter(|known| known.offset == offset);
                 self.0.insert(partition, same.copied().unwrap_or(Standstill { offset, since: now, held_since: None }));
