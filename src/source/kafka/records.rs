@@ -1,5 +1,9 @@
 //! The forms that a Kafka record's value can take.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
 use super::raw::Message;
 use super::registry::{Framed, Registry, avro_reader, avro_to_json};
 use crate::error::Result;
@@ -33,6 +37,8 @@ fn form(record: &Message) -> Form {
 
 pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decoder: &mut Decoder) -> Result<()> {
     decoder.reserve(records.first().map_or(0, |record| record.payload().len().min(1024)) * records.len());
+    // A producer registers a schema before it sends, so one that is missing now is missing for all of these.
+    let mut schemas: BTreeMap<u32, Option<Arc<Framed>>> = BTreeMap::new();
     while let Some(like) = records.first().map(form) {
         // A run is found as it is read, so that each record is fetched from memory once.
         let run = std::iter::from_fn(|| {
@@ -41,7 +47,13 @@ pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decod
         match like {
             Form::Tombstone => run.for_each(|_| decoder.skip(Skip::Tombstone)),
             Form::Plain => decoder.texts(run.map(|record| (record.payload(), origin(record)))),
-            Form::Framed(id) => decode_framed(run, id, registry, decoder)?,
+            Form::Framed(id) => {
+                let schema = match schemas.entry(id) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(registry.map(|registry| registry.schema(id)).transpose()?),
+                };
+                decode_framed(run, id, schema.as_deref(), decoder);
+            }
         }
     }
     Ok(())
@@ -51,11 +63,10 @@ pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decod
 fn decode_framed<'a>(
     run: impl Iterator<Item = &'a Message<'a>>,
     id: u32,
-    registry: Option<&Registry>,
+    schema: Option<&Framed>,
     decoder: &mut Decoder,
-) -> Result<()> {
-    let schema = registry.map(|registry| registry.schema(id)).transpose()?;
-    let avro = match schema.as_deref() {
+) {
+    let avro = match schema {
         Some(Framed::Avro(schema, others)) => Some(avro_reader(schema, others)),
         Some(Framed::Unreadable(why)) => Some(Err(why.clone())),
         Some(Framed::Json) | None => None,
@@ -76,5 +87,4 @@ fn decode_framed<'a>(
             }
         }
     }
-    Ok(())
 }
