@@ -48,6 +48,9 @@ impl Days {
 
 impl std::fmt::Display for Days {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.first == self.last {
+            return write!(out, "{}", super::date_of(self.first));
+        }
         write!(out, "{} to {}", super::date_of(self.first), super::date_of(self.last))
     }
 }

@@ -95,7 +95,7 @@ pub enum Command {
         #[arg(long)]
         keep_offsets: bool,
     },
-    /// Look at a cluster
+    /// Look at a cluster, or apply settings to it
     #[command(subcommand)]
     Cluster(ClusterCommand),
     /// Turn a store, or a stopped cluster, into the checkpoints of the cluster in --config

@@ -35,14 +35,20 @@ impl Settings {
         let include = self.activity.include.clone();
         let series = self.limits.series.max(Limits::default().series);
         let flags = self.limits.flags.max(Limits::default().flags);
-        toml::toml! {
+        let mut lasting = toml::toml! {
             dimensions = dimensions
             activity.exclude = exclude
-            activity.include = include
             keep.hour = hour
             limits.series = series
             limits.flags = flags
+        };
+        // 0.1.0 would stumble over the key before it could say that the store is too new.
+        if !include.is_empty()
+            && let Some(activity) = lasting["activity"].as_table_mut()
+        {
+            activity.insert("include".into(), include.into());
         }
+        lasting
     }
 
     pub fn remember(&self, folder: &Path) -> Result<()> {
