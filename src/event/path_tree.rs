@@ -8,14 +8,14 @@ use jiter::{Jiter, JiterError, Peek};
 use super::fields::{Fields, Form};
 
 /// Bounds the search in an object whose keys never repeat.
-const MOST_LEADS: usize = 32;
+const MOST_KNOWN_KEYS: usize = 32;
 
 /// The keys wanted in one object.
 #[derive(Clone, Default)]
 pub(super) struct PathTree {
     branches: Vec<Branch>,
     /// In order of first sight, which is mostly the order in which they come again.
-    leads: Vec<Lead>,
+    known_keys: Vec<KnownKey>,
 }
 
 #[derive(Clone)]
@@ -27,31 +27,45 @@ struct Branch {
 
 /// The bytes that lead to a value or end the object: `{"ts":`, `, "page":` or `}`.
 #[derive(Clone)]
-struct Lead {
+struct KnownKey {
     text: Box<[u8]>,
-    /// Its first 16 bytes, and ones over those that it has.
-    head: (u128, u128),
-    then: Then,
+    /// Its first 16 bytes, which one instruction compares.
+    head: u128,
+    /// Ones over the bytes of `head` that it has.
+    head_mask: u128,
+    action: Action,
 }
 
+/// What to do after a key.
 #[derive(Clone, Copy)]
-enum Then {
+enum Action {
+    /// Read the value for the branch with this index.
     Take(usize),
     Skip,
     End,
 }
 
-impl Lead {
-    fn new(text: &[u8], then: Then) -> Self {
-        let head =
-            text.iter().take(16).rfold((0, 0), |(head, mask), &byte| (head << 8 | u128::from(byte), mask << 8 | 0xff));
-        Self { text: text.into(), head, then }
+/// A key that was just read.
+struct Step {
+    length: usize,
+    action: Action,
+}
+
+impl KnownKey {
+    fn new(text: &[u8], action: Action) -> Self {
+        let mut head = 0_u128;
+        let mut head_mask = 0_u128;
+        for &byte in text.iter().take(16).rev() {
+            head = head << 8 | u128::from(byte);
+            head_mask = head_mask << 8 | 0xff;
+        }
+        Self { text: text.into(), head, head_mask, action }
     }
 
     #[inline(always)]
     fn starts(&self, rest: &[u8]) -> bool {
         match rest.first_chunk() {
-            Some(&head) if u128::from_le_bytes(head) & self.head.1 != self.head.0 => false,
+            Some(&head) if u128::from_le_bytes(head) & self.head_mask != self.head => false,
             Some(_) if self.text.len() <= 16 => true,
             _ => rest.starts_with(&self.text),
         }
@@ -78,46 +92,53 @@ impl PathTree {
     }
 
     fn branch(&mut self, key: &str) -> &mut Branch {
-        let index = self.find(key).unwrap_or_else(|| {
-            self.branches.push(Branch { key: key.into(), slot: None, inner: Self::default() });
-            self.branches.len() - 1
-        });
+        if let Some(index) = self.find(key) {
+            return &mut self.branches[index];
+        }
+        let index = self.branches.len();
+        self.branches.push(Branch { key: key.into(), slot: None, inner: Self::default() });
         &mut self.branches[index]
     }
 
     /// Reads the object whose brace starts `bytes`, and returns its length.
     pub fn read(&mut self, bytes: &[u8], fields: &mut Fields) -> Result<usize, JiterError> {
-        let (mut at, mut likeliest) = (0, 0);
+        let mut at = 0;
+        let mut likeliest = 0;
         loop {
-            let (rest, count) = (&bytes[at..], self.leads.len());
+            let rest = &bytes[at..];
+            let count = self.known_keys.len();
             // After a value, a brace opens nothing.
             let is_in_place = at == 0 || rest.first() != Some(&b'{');
-            let known = (likeliest..count).chain(0..likeliest).find(|&lead| self.leads[lead].starts(rest));
-            let (length, then) = match known.filter(|_| is_in_place) {
-                Some(lead) => {
-                    likeliest = lead + 1;
-                    (self.leads[lead].text.len(), self.leads[lead].then)
+            let found = (likeliest..count).chain(0..likeliest).find(|&index| self.known_keys[index].starts(rest));
+            let step = match found {
+                Some(index) if is_in_place => {
+                    likeliest = index + 1;
+                    let known = &self.known_keys[index];
+                    Step { length: known.text.len(), action: known.action }
                 }
-                None => self.learn(rest, at == 0)?,
+                _ => self.learn(rest, at == 0)?,
             };
-            at += length;
-            at += match then {
-                Then::Take(branch) => self.branches[branch].take(&bytes[at..], fields)?,
-                Then::Skip => skip(&bytes[at..])?,
-                Then::End => return Ok(at),
+            at += step.length;
+            at += match step.action {
+                Action::Take(branch) => self.branches[branch].take(&bytes[at..], fields)?,
+                Action::Skip => skip(&bytes[at..])?,
+                Action::End => return Ok(at),
             };
         }
     }
 
     #[cold]
-    fn learn(&mut self, rest: &[u8], is_first: bool) -> Result<(usize, Then), JiterError> {
+    fn learn(&mut self, rest: &[u8], is_first: bool) -> Result<Step, JiterError> {
         let mut parser = parser(rest);
-        let key = if is_first { parser.next_object() } else { parser.next_key() }?;
-        let then = key.map_or(Then::End, |key| self.find(key).map_or(Then::Skip, Then::Take));
-        if self.leads.len() < MOST_LEADS {
-            self.leads.push(Lead::new(parser.slice_to_current(0), then));
+        let key = if is_first { parser.next_object()? } else { parser.next_key()? };
+        let action = match key {
+            Some(key) => self.find(key).map_or(Action::Skip, Action::Take),
+            None => Action::End,
+        };
+        if self.known_keys.len() < MOST_KNOWN_KEYS {
+            self.known_keys.push(KnownKey::new(parser.slice_to_current(0), action));
         }
-        Ok((parser.current_index(), then))
+        Ok(Step { length: parser.current_index(), action })
     }
 }
 
@@ -125,7 +146,9 @@ impl PathTree {
 fn skip(value: &[u8]) -> Result<usize, JiterError> {
     let mut parser = parser(value);
     match parser.peek()? {
-        Peek::String => drop(parser.known_bytes()?),
+        Peek::String => {
+            parser.known_bytes()?;
+        }
         peek => parser.known_skip(peek)?,
     }
     Ok(parser.current_index())
@@ -135,7 +158,10 @@ impl Branch {
     /// Returns the length of the value that starts `value`.
     #[inline(always)]
     fn take(&mut self, value: &[u8], fields: &mut Fields) -> Result<usize, JiterError> {
-        let (mut parser, goes_deeper, mut inner_length) = (parser(value), !self.inner.branches.is_empty(), 0);
+        let mut parser = parser(value);
+        let goes_deeper = !self.inner.branches.is_empty();
+        // What the inner tree reads, which `parser` does not move past.
+        let mut inner_length = 0;
         let (form, text) = match parser.peek()? {
             Peek::String => (Form::Text, parser.known_str()?),
             Peek::Null | Peek::NaN => return skip(value),
@@ -146,9 +172,13 @@ impl Branch {
                 inner_length = self.inner.read(&value[parser.current_index()..], fields)?;
                 (Form::Nested, "{…}")
             }
-            peek @ (Peek::Object | Peek::Array) => parser.known_skip(peek).map(|()| (Form::Nested, "{…}"))?,
+            peek @ (Peek::Object | Peek::Array) => {
+                parser.known_skip(peek)?;
+                (Form::Nested, "{…}")
+            }
             peek => (Form::Number, str::from_utf8(parser.known_number_bytes(peek)?).unwrap_or_default()),
         };
+        // An object may come encoded as a string.
         if goes_deeper && form == Form::Text && text.starts_with('{') {
             self.inner.read(text.as_bytes(), fields)?;
         }

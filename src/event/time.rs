@@ -1,4 +1,8 @@
 //! Times as people write them. Spellings that could be read in two ways need `input.time_format`.
+//!
+//! The configured format is tried first, then a ten-byte date such as `2026-03-01`, then the rarer spellings. None of
+//! the built-in ones has a day and a month that could be swapped, so a time is read rightly or not at all. The last
+//! date is remembered by its exact bytes, so remembering it cannot change a result.
 
 use chrono::format::{Fixed, Item, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeZone};
@@ -37,7 +41,32 @@ pub struct TimeReader {
 
 /// The last date read, with its spelling. Neighbouring records mostly share it.
 #[derive(Default)]
-pub(super) struct LastDate(Option<([u8; 10], Day)>);
+pub(super) struct LastDate {
+    known: Option<SpelledDate>,
+}
+
+struct SpelledDate {
+    spelling: [u8; 10],
+    day: Day,
+}
+
+impl LastDate {
+    /// `None` unless all ten bytes are a date.
+    #[inline]
+    fn read(&mut self, spelling: &[u8; 10]) -> Option<Day> {
+        if let Some(known) = &self.known
+            && known.spelling == *spelling
+        {
+            return Some(known.day);
+        }
+        let (day, rest) = year_first(spelling)?;
+        if !rest.is_empty() {
+            return None;
+        }
+        self.known = Some(SpelledDate { spelling: *spelling, day });
+        Some(day)
+    }
+}
 
 impl TimeReader {
     pub fn new(store: Calendar, timezone: Option<Tz>, format: Option<&str>) -> Result<Self> {
@@ -59,22 +88,36 @@ impl TimeReader {
 
     #[inline]
     pub(super) fn read_after(&self, text: &str, last: &mut LastDate) -> Option<Millis> {
-        if let Some(time) = self.custom.as_ref().and_then(|format| self.formatted(text, format)) {
+        if let Some(format) = &self.custom
+            && let Some(time) = self.formatted(text, format)
+        {
             return Some(time);
         }
-        let common = text.as_bytes().split_first_chunk().and_then(|(spelling, rest)| {
-            if last.0.is_none_or(|(known, _)| known != *spelling) {
-                last.0 = Some((*spelling, year_first(spelling).filter(|(_, rest)| rest.is_empty())?.0));
-            }
-            self.on_day(last.0?.1, rest)
-        });
-        common.or_else(|| self.uncommon(text.trim()))
+        self.common(text, last).or_else(|| self.uncommon(text.trim()))
+    }
+
+    #[inline]
+    fn common(&self, text: &str, last: &mut LastDate) -> Option<Millis> {
+        let (spelling, rest) = text.as_bytes().split_first_chunk()?;
+        let day = last.read(spelling)?;
+        self.on_day(day, rest)
     }
 
     fn uncommon(&self, text: &str) -> Option<Millis> {
-        (self.numeric(text).or_else(|| year_first(text.as_bytes()).and_then(|(day, rest)| self.on_day(day, rest))))
-            .or_else(|| self.named_months.iter().find_map(|format| self.formatted(text, format)))
-            .or_else(|| Some(DateTime::parse_from_rfc2822(text).ok()?.timestamp_millis()))
+        if let Some(time) = self.numeric(text) {
+            return Some(time);
+        }
+        if let Some((day, rest)) = year_first(text.as_bytes())
+            && let Some(time) = self.on_day(day, rest)
+        {
+            return Some(time);
+        }
+        for format in &self.named_months {
+            if let Some(time) = self.formatted(text, format) {
+                return Some(time);
+            }
+        }
+        DateTime::parse_from_rfc2822(text).ok().map(|time| time.timestamp_millis())
     }
 
     /// Reads what follows a date: nothing, or a time of day with or without an offset.
@@ -92,12 +135,21 @@ impl TimeReader {
         let mut millis = 0;
         if one_of(&mut text, b".,").is_some() {
             let (fraction, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
-            millis = (0..3).fold(0, |sum, at| sum * 10 + fraction.get(at).map_or(0, |digit| i64::from(digit - b'0')));
+            for place in 0..3 {
+                let digit = fraction.get(place).map_or(0, |digit| i64::from(digit - b'0'));
+                millis = millis * 10 + digit;
+            }
             text = rest;
         }
         text = text.trim_ascii();
         if let [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', rest @ ..] = text {
-            hour = (1..=12).contains(&hour).then(|| hour % 12 + if half | 0x20 == b'p' { 12 } else { 0 })?;
+            if !(1..=12).contains(&hour) {
+                return None;
+            }
+            hour %= 12;
+            if matches!(*half, b'P' | b'p') {
+                hour += 12;
+            }
             text = rest.trim_ascii_start();
         }
         if hour > 23 || minute > 59 || second > 60 {
@@ -131,14 +183,18 @@ impl TimeReader {
         if is_rounded(text) {
             return None;
         }
-        let per_milli = |size: f64| [1e-3, 1.0, 1e3, 1e6][[1e10, 1e13, 1e16].partition_point(|&limit| size >= limit)];
-        match text.parse::<i64>() {
-            Ok(number) => match per_milli(number as f64) as i64 {
+        if let Ok(number) = text.parse::<i64>() {
+            return match units_per_milli(number as f64) as i64 {
+                // Seconds, of which a millisecond holds less than one.
                 0 => Some(number.saturating_mul(1000)),
-                unit => Some(number / unit),
-            },
-            Err(_) => text.parse().ok().filter(|number: &f64| number.is_finite()).map(|n| (n / per_milli(n)) as i64),
+                units => Some(number / units),
+            };
         }
+        let number: f64 = text.parse().ok()?;
+        if !number.is_finite() {
+            return None;
+        }
+        Some((number / units_per_milli(number)) as i64)
     }
 
     fn formatted(&self, text: &str, format: &[Item]) -> Option<Millis> {
@@ -156,8 +212,8 @@ impl TimeReader {
         // Zone arithmetic would overflow at the ends of chrono's range.
         let is_sane = |date: NaiveDate| (0..=9999).contains(&date.year());
         if parsed.hour_mod_12().is_none() && parsed.timestamp().is_none() {
-            return self
-                .on_day(day_number(parsed.to_naive_date().ok().filter(|&date| is_sane(date))?), rest.as_bytes());
+            let date = parsed.to_naive_date().ok().filter(|&date| is_sane(date))?;
+            return self.on_day(day_number(date), rest.as_bytes());
         }
         if !rest.is_empty() {
             return None;
@@ -193,6 +249,20 @@ impl TimeReader {
     }
 }
 
+/// The size of a Unix time shows whether it counts seconds, milliseconds, microseconds or nanoseconds.
+#[inline]
+fn units_per_milli(time: f64) -> f64 {
+    if time < 1e10 {
+        1e-3
+    } else if time < 1e13 {
+        1.0
+    } else if time < 1e16 {
+        1e3
+    } else {
+        1e6
+    }
+}
+
 /// A spreadsheet shows six digits of a large number, and saves no more.
 pub(super) fn is_rounded(text: &str) -> bool {
     text.split_once(['E', 'e']).is_some_and(|(shown, exponent)| shown.len() <= 7 && exponent.starts_with('+'))
@@ -205,7 +275,8 @@ fn year_first(mut text: &[u8]) -> Option<(Day, &[u8])> {
     let separator = one_of(&mut text, b"-/.")?;
     let month = digits(&mut text, 1, 2)?;
     one_of(&mut text, &[separator])?;
-    Some((date(year, month, digits(&mut text, 1, 2)?)?, text))
+    let day = digits(&mut text, 1, 2)?;
+    Some((date(year, month, day)?, text))
 }
 
 #[inline]
@@ -228,21 +299,31 @@ fn offset(text: &[u8]) -> Option<i64> {
     (ends && hours < 24 && minutes < 60).then_some(sign * (hours * 3600 + minutes * 60))
 }
 
+/// Takes a number off the front of `text`.
 #[inline(always)]
 fn digits(text: &mut &[u8], least: usize, most: usize) -> Option<i64> {
-    let (mut number, mut count) = (0, 0);
+    let mut number = 0;
+    let mut count = 0;
     while count < most
         && let [digit @ b'0'..=b'9', rest @ ..] = *text
     {
-        (number, count, *text) = (number * 10 + i64::from(digit - b'0'), count + 1, rest);
+        number = number * 10 + i64::from(digit - b'0');
+        count += 1;
+        *text = rest;
     }
     (count >= least).then_some(number)
 }
 
+/// Takes the first byte off `text`, if it is among `choices`.
 #[inline(always)]
 fn one_of(text: &mut &[u8], choices: &[u8]) -> Option<u8> {
     let (&first, rest) = text.split_first()?;
-    choices.iter().fold(false, |found, &choice| found | (choice == first)).then(|| *text = rest)?;
+    // Unlike `contains`, this needs no branch for each choice.
+    let is_choice = choices.iter().fold(false, |found, &choice| found | (choice == first));
+    if !is_choice {
+        return None;
+    }
+    *text = rest;
     Some(first)
 }
 
