@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::fields::{Fields, Form};
 use super::mapping::Role;
 use super::path_tree::PathTree;
-use super::reject::Fault;
+use super::reject::{Fault, Problem, Remedy};
 use super::rules::Rules;
 use super::trace::hash_record;
 use super::{Batch, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, Understood, access_log, json};
@@ -29,19 +29,26 @@ impl Origin {
     }
 }
 
+/// How far the current bytes have been searched for line ends.
+#[derive(Default)]
+struct LinesSeen {
+    searched_bytes: usize,
+    line_ends: u64,
+}
+
 pub struct Decoder<'a> {
     source: &'a str,
     tree: PathTree,
-    /// How much of the current bytes has been searched for line ends, and how many there were.
-    lines_seen: (usize, u64),
+    lines_seen: LinesSeen,
     keeps_every_rejection: bool,
     /// By partition, the offset before which rejections have been reported already.
     reported: BTreeMap<i32, i64>,
     /// Set while each record leaves a trace.
     trace_seed: Option<u64>,
     traces: Vec<Trace>,
-    /// How many more records to explain, and those so far.
-    explaining: (usize, Vec<Understood>),
+    records_to_explain: usize,
+    explanations: Vec<Understood>,
+    first_remedy: Option<Remedy>,
     rules: Rules<'a>,
 }
 
@@ -50,12 +57,14 @@ impl<'a> Decoder<'a> {
         Self {
             source,
             tree: mapping.tree.clone(),
-            lines_seen: (0, 0),
+            lines_seen: LinesSeen::default(),
             keeps_every_rejection: false,
             reported: BTreeMap::new(),
             trace_seed: None,
             traces: Vec::new(),
-            explaining: (0, Vec::new()),
+            records_to_explain: 0,
+            explanations: Vec::new(),
+            first_remedy: None,
             rules: Rules::new(mapping, now),
         }
     }
@@ -69,7 +78,7 @@ impl<'a> Decoder<'a> {
             self.traces.reserve(bytes / 100);
         }
         // Sparse, so that probing is short and nothing is rehashed.
-        self.rules.combinations.reserve((bytes / 128).min(2048), |entry| entry.0);
+        self.rules.combinations.reserve((bytes / 128).min(2048), |known| known.hash);
     }
 
     /// Keeps every rejected record whole, for a dead-letter topic, and not just the start of the first ones.
@@ -84,7 +93,7 @@ impl<'a> Decoder<'a> {
 
     /// From here on, skips events on other days.
     pub fn only_days(&mut self, days: Days) {
-        self.rules.only_days = Some(days).filter(|&days| days != Days::ALL);
+        self.rules.only_days = if days == Days::ALL { None } else { Some(days) };
     }
 
     /// From here on, notes what becomes of each record.
@@ -98,11 +107,16 @@ impl<'a> Decoder<'a> {
 
     /// Describes the first `records` instead of adding them to the batch.
     pub fn explain(&mut self, records: usize) {
-        self.explaining.0 = records;
+        self.records_to_explain = records;
     }
 
     pub fn explained(self) -> Vec<Understood> {
-        self.explaining.1
+        self.explanations
+    }
+
+    /// The remedy for the first record that was rejected, if any was.
+    pub fn first_remedy(&self) -> Option<Remedy> {
+        self.first_remedy
     }
 
     pub fn finish(self) -> Batch {
@@ -118,38 +132,47 @@ impl<'a> Decoder<'a> {
     /// For many short texts, which then share their setting up.
     pub fn texts<'b>(&mut self, texts: impl IntoIterator<Item = (&'b [u8], Origin)>) {
         let mut fields = Fields::new();
-        texts.into_iter().for_each(|(bytes, origin)| self.objects(bytes, origin, &mut fields));
+        for (bytes, origin) in texts {
+            self.objects(bytes, origin, &mut fields);
+        }
     }
 
     fn objects<'b>(&mut self, bytes: &'b [u8], origin: Origin, fields: &mut Fields<'b>) {
-        self.lines_seen = (0, 0);
+        self.lines_seen = LinesSeen::default();
         let mapping = self.rules.mapping;
         let mut start = json::next_value(bytes, 0);
         while start < bytes.len() {
             let rest = &bytes[start..];
             fields.begin(rest);
-            let read = match (rest[0], &mapping.log_slots) {
-                (b'{', _) => (self.tree.read(rest, fields))
-                    .map_err(|error| Reason::Syntax.because(format!("not JSON: {}", error.error_type))),
-                (_, Some(slots)) => log_line(rest, slots, fields),
-                _ => Err(Reason::Syntax.because("not a JSON object")),
+            let read = if rest[0] == b'{' {
+                self.tree.read(rest, fields).map_err(not_json)
+            } else if let Some(slots) = &mapping.log_slots {
+                log_line(rest, slots, fields)
+            } else {
+                Err(Reason::Syntax.because("not a JSON object"))
             };
-            let end = read.as_ref().map_or_else(|_| json::after_broken(bytes, start), |length| start + length);
+            let end = match &read {
+                Ok(length) => start + length,
+                Err(_) => json::after_broken(bytes, start),
+            };
             self.record(fields, read.err(), bytes, start..end, origin);
             start = json::next_value(bytes, end);
         }
     }
 
     pub fn rows(&mut self, table: &Table, bytes: &[u8], origin: Origin) {
-        self.lines_seen = (0, 0);
-        let (mut rows, mut fields, mut start) = (table.rows(), Fields::new(), 0);
+        self.lines_seen = LinesSeen::default();
+        let mut rows = table.rows();
+        let mut fields = Fields::new();
+        let mut start = 0;
         while start < bytes.len() {
             fields.begin(bytes);
-            let (length, read) = table.read(&mut rows, &bytes[start..], &mut fields);
-            if !matches!(read, Ok(false)) {
-                self.record(&fields, read.err(), bytes, start..start + length, origin);
+            let row = table.read(&mut rows, &bytes[start..], &mut fields);
+            let end = start + row.length;
+            if !matches!(row.holds_record, Ok(false)) {
+                self.record(&fields, row.holds_record.err(), bytes, start..end, origin);
             }
-            start += length;
+            start = end;
         }
     }
 
@@ -164,13 +187,13 @@ impl<'a> Decoder<'a> {
         origin: Origin,
     ) {
         let record = &bytes[span.clone()];
-        let flags = self.rules.batch.flags.len();
-        let applied = match fault {
-            _ if record.len() > limits::RECORD_BYTES && record.trim_ascii().len() > limits::RECORD_BYTES => {
-                Err(too_large())
-            }
-            Some(fault) => Err(fault),
-            None => self.rules.apply(fields, origin.time),
+        let flags_before = self.rules.batch.flags.len();
+        let applied = if record.len() > limits::RECORD_BYTES && record.trim_ascii().len() > limits::RECORD_BYTES {
+            Err(too_large())
+        } else if let Some(fault) = fault {
+            Err(fault)
+        } else {
+            self.rules.apply(fields, origin.time)
         };
         let outcome = match applied {
             Ok(Outcome::Skipped(why)) => {
@@ -182,29 +205,32 @@ impl<'a> Decoder<'a> {
                 accepted
             }
             Err(fault) => {
-                let (mapping, reason) = (self.rules.mapping, fault.0);
-                let user = mapping.id(fields, Role::UserId).ok().flatten();
+                let mapping = self.rules.mapping;
+                let reason = fault.reason;
+                let id = mapping.id(fields, Role::UserId).ok().flatten();
+                let user = id.map(|id| mapping.schema.hash_key.fingerprint(id));
                 let origin = self.locate(bytes, span.start, origin);
-                self.keep_rejected(
-                    *fault,
-                    record.trim_ascii(),
-                    user.map(|id| mapping.schema.hash_key.fingerprint(id)),
-                    origin,
-                );
+                self.keep_rejected(*fault, record.trim_ascii(), user, origin);
                 Outcome::Rejected(reason)
             }
         };
         self.trace(record, span.start, outcome);
-        for index in flags..self.rules.batch.flags.len() {
+        for index in flags_before..self.rules.batch.flags.len() {
             self.rules.batch.flags[index].position = self.locate(bytes, span.start, origin).position;
         }
-        if self.explaining.0 > 0 {
+        if self.records_to_explain > 0 {
             let line = self.locate(bytes, span.start, origin).position;
-            self.explaining.0 -= 1;
-            let zone = self.rules.mapping.schema.calendar.timezone;
-            self.explaining.1.push(Understood::of(&std::mem::take(&mut self.rules.batch), line, zone));
-            self.rules.combinations.clear();
+            self.explain_record(line);
         }
+    }
+
+    /// Describes the one record that the batch holds, and empties the batch for the next.
+    fn explain_record(&mut self, line: u64) {
+        let batch = std::mem::take(&mut self.rules.batch);
+        self.rules.combinations.clear();
+        let zone = self.rules.mapping.schema.calendar.timezone;
+        self.explanations.push(Understood::of(&batch, line, zone));
+        self.records_to_explain -= 1;
     }
 
     #[inline]
@@ -220,9 +246,10 @@ impl<'a> Decoder<'a> {
         if origin.partition.is_some() {
             return origin;
         }
-        let (searched, lines) = self.lines_seen;
-        self.lines_seen = (at, lines + memchr::memchr_iter(b'\n', &bytes[searched..at]).count() as u64);
-        Origin { position: origin.position + self.lines_seen.1, ..origin }
+        let seen = &mut self.lines_seen;
+        seen.line_ends += memchr::memchr_iter(b'\n', &bytes[seen.searched_bytes..at]).count() as u64;
+        seen.searched_bytes = at;
+        Origin { position: origin.position + seen.line_ends, ..origin }
     }
 
     pub fn skip(&mut self, why: Skip) {
@@ -230,29 +257,26 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn reject_too_large(&mut self, record: &[u8], origin: Origin) {
-        let (reason, message) = *too_large();
+        let Problem { reason, message, .. } = *too_large();
         self.reject(reason, message, record, origin);
     }
 
     /// Rejects a record without reading it.
     pub fn reject(&mut self, reason: Reason, message: String, record: &[u8], origin: Origin) {
-        self.keep_rejected((reason, message), record, None, origin);
+        self.keep_rejected(*reason.because(message), record, None, origin);
         self.trace(record, 0, Outcome::Rejected(reason));
     }
 
-    fn keep_rejected(
-        &mut self,
-        (reason, message): (Reason, String),
-        record: &[u8],
-        user: Option<Fingerprint>,
-        origin: Origin,
-    ) {
+    fn keep_rejected(&mut self, problem: Problem, record: &[u8], user: Option<Fingerprint>, origin: Origin) {
         let reported = origin.partition.and_then(|partition| self.reported.get(&partition));
         if reported.is_some_and(|&end| (origin.position as i64) < end) {
             return;
         }
+        if self.first_remedy.is_none() {
+            self.first_remedy = Some(problem.remedy);
+        }
         let batch = &mut self.rules.batch;
-        batch.counts.rejected[reason as usize] += 1;
+        batch.counts.rejected[problem.reason as usize] += 1;
         if self.keeps_every_rejection || batch.rejected.len() < limits::REJECTED_RECORDS {
             // The first stays whole, as a sample from which to suggest a preset.
             let is_whole = self.keeps_every_rejection || batch.rejected.is_empty();
@@ -262,7 +286,7 @@ impl<'a> Decoder<'a> {
                 source: self.source.into(),
                 partition: origin.partition,
                 position: origin.position,
-                reason: message,
+                reason: problem.message,
                 record: record[..record.len().min(kept)].into(),
                 user,
             });
@@ -274,12 +298,18 @@ fn too_large() -> Fault {
     Reason::TooLarge.because(format!("the record is over the limit of {} bytes", limits::RECORD_BYTES))
 }
 
+fn not_json(error: jiter::JiterError) -> Fault {
+    Reason::Syntax.because(format!("not JSON: {}", error.error_type))
+}
+
 fn log_line(bytes: &[u8], slots: &[Option<usize>], fields: &mut Fields) -> Result<usize, Fault> {
     let length = memchr::memchr(b'\n', bytes).unwrap_or(bytes.len());
     let line = String::from_utf8_lossy(&bytes[..length]);
     let parts = access_log::split(&line).ok_or_else(|| Reason::Syntax.because("not in the combined log format"))?;
     for (slot, part) in slots.iter().zip(parts) {
-        slot.inspect(|&slot| fields.set(slot, Form::Text, part));
+        if let Some(slot) = *slot {
+            fields.set(slot, Form::Text, part);
+        }
     }
     Ok(length)
 }

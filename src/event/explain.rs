@@ -17,37 +17,68 @@ pub struct Understood {
     /// `activity`, `visit`, both, `flag`, or why the record is left out.
     #[serde(rename = "read as")]
     pub outcome: String,
+    /// Only known in the process that read the record.
+    #[serde(skip)]
+    pub is_rejected: bool,
 }
 
 impl Understood {
     /// Describes the one record that `batch` holds.
     pub(super) fn of(batch: &Batch, line: u64, zone: Tz) -> Self {
-        let (activity, visit, flag) = (batch.activity.first(), batch.visits.first(), batch.flags.first());
-        let fact =
-            activity.map(|fact| (fact.second, fact.combination)).or(visit.map(|fact| (fact.second, fact.combination)));
-        let combination = fact.map(|(_, index)| Combination::parse(batch.read(batch.combinations[index as usize])));
-        let skipped = super::Skip::NAMES.iter().zip(batch.counts.skipped).find(|(_, count)| *count > 0);
-        let outcome = match (batch.rejected.first(), skipped, activity, visit) {
-            (Some(rejected), ..) => format!("rejected: {}", rejected.reason),
-            (_, Some((reason, _)), ..) => format!("skipped: {reason}"),
-            (.., Some(_), Some(_)) => "activity and visit".into(),
-            (.., Some(_), None) => "activity".into(),
-            (.., Some(_)) => "visit".into(),
-            _ => "flag".into(),
-        };
-        let pairs =
-            |leaf: &Combination| leaf.values.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>();
-        let second = fact.map(|fact| fact.0.into()).or(flag.map(|flag| flag.at / 1000));
-        Self {
+        let mut explanation = Self {
             line,
-            outcome,
-            ts: second
-                .and_then(|second| DateTime::from_timestamp(second, 0))
-                .map(|time| time.with_timezone(&zone).to_rfc3339()),
-            user_id: activity.map(|fact| batch.read(fact.id).into()).or(flag.map(|flag| flag.id.clone())),
-            page: visit.map(|visit| batch.read(visit.page).into()),
-            dimensions: combination.as_ref().map(|leaf| pairs(leaf).join(" ")),
-            event: combination.map(|leaf| leaf.event).or(flag.map(|flag| flag.flag.clone())),
+            ts: None,
+            user_id: None,
+            event: None,
+            page: None,
+            dimensions: None,
+            outcome: outcome_of(batch),
+            is_rejected: !batch.rejected.is_empty(),
+        };
+        // Where a batch has several kinds of fact, an activity says the most, so it comes last.
+        if let Some(switch) = batch.flags.first() {
+            explanation.ts = local_time(switch.at / 1000, zone);
+            explanation.user_id = Some(switch.id.clone());
+            explanation.event = Some(switch.flag.clone());
         }
+        if let Some(visit) = batch.visits.first() {
+            explanation.ts = local_time(visit.second.into(), zone);
+            explanation.page = Some(batch.read(visit.page).into());
+            explanation.set_combination(batch, visit.combination);
+        }
+        if let Some(activity) = batch.activity.first() {
+            explanation.ts = local_time(activity.second.into(), zone);
+            explanation.user_id = Some(batch.read(activity.id).into());
+            explanation.set_combination(batch, activity.combination);
+        }
+        explanation
+    }
+
+    fn set_combination(&mut self, batch: &Batch, index: u32) {
+        let combination = Combination::parse(batch.read(batch.combinations[index as usize]));
+        let pairs: Vec<_> = combination.values.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        self.dimensions = Some(pairs.join(" "));
+        self.event = Some(combination.event);
+    }
+}
+
+fn local_time(second: i64, zone: Tz) -> Option<String> {
+    DateTime::from_timestamp(second, 0).map(|time| time.with_timezone(&zone).to_rfc3339())
+}
+
+fn outcome_of(batch: &Batch) -> String {
+    if let Some(rejected) = batch.rejected.first() {
+        return format!("rejected: {}", rejected.reason);
+    }
+    if let Some(skip) = batch.counts.skipped.iter().position(|&count| count > 0) {
+        return format!("skipped: {}", super::Skip::NAMES[skip]);
+    }
+    let is_activity = !batch.activity.is_empty();
+    let is_visit = !batch.visits.is_empty();
+    match (is_activity, is_visit) {
+        (true, true) => "activity and visit".into(),
+        (true, false) => "activity".into(),
+        (false, true) => "visit".into(),
+        (false, false) => "flag".into(),
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::fields::{MOST_SLOTS, Slots};
 use super::input::{Anonymous, Bots, Input, PRESETS};
 use super::path_tree::PathTree;
-use super::{Conventions, Decoder, HashKey, Origin, Table, TimeReader, access_log};
+use super::{Conventions, Decoder, HashKey, Origin, Remedy, Table, TimeReader, access_log};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
 use crate::shape::Shape;
@@ -106,6 +106,66 @@ pub(super) struct DropRule {
     pub days: Days,
 }
 
+impl DropRule {
+    fn new(rule: &super::input::DropRule, slots: Slots, calendar: Calendar) -> Result<Self> {
+        let pattern = match (&rule.equals, &rule.matches) {
+            (Some(value), None) => format!("^{}$", regex::escape(value)),
+            (None, Some(pattern)) => pattern.clone(),
+            _ => return Err(invalid("input.drop: a rule needs one of `equals` and `matches`")),
+        };
+        let from = rule.from.as_deref();
+        let to = rule.to.as_deref();
+        // A day that moved with the clock would make a replay read differently.
+        let is_relative = |day: &str| !day.starts_with(|c: char| c.is_ascii_digit());
+        if from.is_some_and(is_relative) || to.is_some_and(is_relative) {
+            return Err(invalid("input.drop: `from` and `to` take a date, a month or a year"));
+        }
+        let days = calendar.parse_bounds(from, to, 0).map_err(|error| error.about("input.drop"))?;
+        Ok(Self { slots, pattern: compile("input.drop", &pattern)?, days })
+    }
+}
+
+fn compile(setting: &str, pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|why| invalid(why).about(setting))
+}
+
+/// The slots of the field `name`. A slot is an index into `paths`, which gains the paths that it lacks.
+fn assign_slots(paths: &mut Vec<String>, input: &Input, name: &str, by_own_name: bool) -> Slots {
+    let own = [name.to_owned()];
+    let listed: &[String] = match input.fields.get(name) {
+        Some(mapped) => mapped.list(),
+        None if by_own_name => &own,
+        None => &[],
+    };
+    let mut slots = Vec::new();
+    for path in listed.iter().filter(|path| !path.is_empty()) {
+        if let Some(slot) = paths.iter().position(|known| known == path) {
+            slots.push(slot);
+        } else {
+            slots.push(paths.len());
+            paths.push(path.clone());
+        }
+    }
+    Slots::from_iter(slots)
+}
+
+/// Stored imports hold this hash, so it covers the same roles, in the same JSON, for ever.
+fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
+    let mut role_paths: Vec<Vec<&String>> = Vec::new();
+    for slots in &roles[..=Role::Kind as usize] {
+        role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).collect());
+    }
+    let reading = (role_paths, (&input.time_format, input.timezone));
+    super::hash_text(serde_json::to_string(&reading).expect("settings are plain data"))
+}
+
+/// How well a preset reads a sample. The fields are compared in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    records_read: u64,
+    named_combinations: usize,
+}
+
 /// A role or a dimension that is looked for.
 pub(super) struct Field {
     pub name: String,
@@ -159,17 +219,7 @@ impl Mapping {
         }
 
         let mut paths: Vec<String> = Vec::new();
-        let mut slots_of = |name: &str, by_own_name: bool| -> Slots {
-            let own = [name.to_owned()];
-            let listed = input.fields.get(name).map_or(&own[..usize::from(by_own_name)], |paths| paths.list());
-            let slot = |path: &String| {
-                paths.iter().position(|known| known == path).unwrap_or_else(|| {
-                    paths.push(path.clone());
-                    paths.len() - 1
-                })
-            };
-            listed.iter().filter(|path| !path.is_empty()).map(slot).collect()
-        };
+        let mut slots_of = |name: &str, by_own_name: bool| assign_slots(&mut paths, &input, name, by_own_name);
         let roles: [_; Role::NAMES.len()] = std::array::from_fn(|role| match Role::NAMES[role] {
             // These are common names for a dimension, whose mapping is then not the role's.
             name @ ("active" | "project") if schema.dimensions.iter().any(|dimension| dimension == name) => {
@@ -184,7 +234,8 @@ impl Mapping {
         let mut fields = Vec::new();
         for (role, slots) in Role::ALL.into_iter().zip(&roles) {
             let name = Role::NAMES[role as usize].to_owned();
-            let (is_mapped, is_users_own) = (input.fields.contains_key(&name), own_fields.contains_key(&name));
+            let is_mapped = input.fields.contains_key(&name);
+            let is_users_own = own_fields.contains_key(&name);
             fields.push(Field { name, role: Some(role), slots: slots.clone(), is_mapped, is_users_own });
         }
         for (name, slots) in dimensions.iter().cloned() {
@@ -192,21 +243,9 @@ impl Mapping {
         }
         fields.retain(|field| !field.slots.list.is_empty());
 
-        let compile = |setting: &str, pattern: &str| Regex::new(pattern).map_err(|why| invalid(why).about(setting));
         let mut drop = Vec::new();
         for rule in &input.drop {
-            let pattern = match (&rule.equals, &rule.matches) {
-                (Some(value), None) => format!("^{}$", regex::escape(value)),
-                (None, Some(pattern)) => pattern.clone(),
-                _ => return Err(invalid("input.drop: a rule needs one of `equals` and `matches`")),
-            };
-            // A day that moved with the clock would make a replay read differently.
-            if [&rule.from, &rule.to].into_iter().flatten().any(|day| !day.starts_with(|c: char| c.is_ascii_digit())) {
-                return Err(invalid("input.drop: `from` and `to` take a date, a month or a year"));
-            }
-            let days = schema.calendar.parse_bounds(rule.from.as_deref(), rule.to.as_deref(), 0);
-            let days = days.map_err(|error| error.about("input.drop"))?;
-            drop.push(DropRule { slots: slots_of(&rule.field, true), pattern: compile("input.drop", &pattern)?, days });
+            drop.push(DropRule::new(rule, slots_of(&rule.field, true), schema.calendar)?);
         }
         let pages = input.pages.iter().map(|rule| Ok((compile("input.pages", &rule.matches)?, rule.to.clone())));
 
@@ -216,18 +255,12 @@ impl Mapping {
             )));
         }
         let mut tree = PathTree::default();
-        paths.iter().enumerate().for_each(|(slot, path)| tree.insert(path, slot));
+        for (slot, path) in paths.iter().enumerate() {
+            tree.insert(path, slot);
+        }
         let slot_of = |name: &&str| paths.iter().position(|path| path == name);
         let skips_bots = input.bots != Some(Bots::Keep) && !roles[Role::UserAgent as usize].list.is_empty();
-        let reading = (
-            // Stored imports hold this hash, so it covers the same roles for ever.
-            Vec::from_iter(
-                roles[..=Role::Kind as usize]
-                    .iter()
-                    .map(|slots| Vec::from_iter(slots.list.iter().map(|&slot| &paths[slot]))),
-            ),
-            (&input.time_format, input.timezone),
-        );
+        let identity = identity_of(&roles, &paths, &input);
         let placeholders = input.placeholders.unwrap_or_else(|| PLACEHOLDERS.map(String::from).into());
         let conventions = Conventions {
             dimensions: schema.dimensions.iter().cloned().collect(),
@@ -235,15 +268,16 @@ impl Mapping {
         };
         let mut schema = schema.clone();
         schema.exclude(&conventions.exclusions);
-        let placeholder_pattern = input.placeholder_pattern.filter(|pattern| !pattern.is_empty());
+        let placeholder_pattern = match input.placeholder_pattern.as_deref() {
+            None | Some("") => None,
+            Some(pattern) => Some(compile("input.placeholder_pattern", pattern)?),
+        };
         Ok(Self {
             conventions: conventions.into(),
             fields,
-            placeholder_pattern: placeholder_pattern
-                .map(|text| compile("input.placeholder_pattern", &text))
-                .transpose()?,
+            placeholder_pattern,
             project: input.project.map(|names| names.list().into()),
-            identity: super::hash_text(serde_json::to_string(&reading).expect("settings are plain data")),
+            identity,
             time: TimeReader::new(schema.calendar, input.timezone, input.time_format.as_deref())?,
             pages: pages.collect::<Result<_>>()?,
             placeholder_lengths: placeholders.iter().fold(0, |lengths, text| lengths | 1 << (text.len() % 64)),
@@ -284,32 +318,41 @@ impl Mapping {
 
     /// The preset that makes the most of `sample`, if any can read it. A preset has to find a time of its own.
     pub fn fitting_preset(&self, sample: &[u8], now: i64) -> Option<&'static str> {
-        let score = |name: &str| {
-            let mapping = Self::new(&Input::preset(name), &self.schema).ok()?;
-            let mut decoder = Decoder::new(&mapping, "", now);
-            match Table::find(sample, &mapping) {
-                Ok((table, header)) => decoder.rows(&table, &sample[header..], Origin::line(1)),
-                Err(_) => decoder.text(sample, Origin::line(1)),
-            }
-            let batch = decoder.finish();
-            let named = batch
-                .combinations
-                .iter()
-                .filter(|&&name| super::Combination::parse(batch.read(name)).event != "active")
-                .count();
-            Some((batch.counts.accepted + batch.counts.skipped_total(), named)).filter(|score| score.0 > 0)
-        };
-        PRESETS
-            .iter()
-            .rev()
-            .filter_map(|&(name, _)| Some((score(name)?, name)))
-            .max_by_key(|fit| fit.0)
-            .map(|fit| fit.1)
+        let fits = PRESETS.iter().filter_map(|&(name, _)| Some((name, self.fit_of(name, sample, now)?)));
+        // Of equal fits the last is taken, which in reverse is the first that is listed.
+        let (name, _) = fits.rev().max_by_key(|&(_, fit)| fit)?;
+        Some(name)
     }
 
-    /// What to tell somebody whose records were nearly all rejected.
-    pub fn advice(&self, reason: &str, sample: &[u8], now: i64) -> String {
-        if reason.contains("time_format") {
+    /// `None` if the preset reads no record of `sample`.
+    fn fit_of(&self, preset: &str, sample: &[u8], now: i64) -> Option<Fit> {
+        let mapping = Self::new(&Input::preset(preset), &self.schema).ok()?;
+        let mut decoder = Decoder::new(&mapping, "", now);
+        match Table::find(sample, &mapping) {
+            Ok((table, header)) => decoder.rows(&table, &sample[header..], Origin::line(1)),
+            Err(_) => decoder.text(sample, Origin::line(1)),
+        }
+        let batch = decoder.finish();
+        let records_read = batch.counts.accepted + batch.counts.skipped_total();
+        if records_read == 0 {
+            return None;
+        }
+        let combinations = batch.combinations.iter().map(|&spelling| super::Combination::parse(batch.read(spelling)));
+        let named_combinations = combinations.filter(|combination| combination.event != "active").count();
+        Some(Fit { records_read, named_combinations })
+    }
+
+    /// What to tell somebody whose records were nearly all rejected, as `sample` was. It is read again to find the
+    /// remedy, so it has to be JSON or a log line: a table's row means nothing without its header.
+    pub fn advice(&self, _reason: &str, sample: &[u8], now: i64) -> String {
+        let mut decoder = Decoder::new(self, "", now);
+        decoder.text(sample, Origin::line(1));
+        self.advice_for(decoder.first_remedy(), sample, now)
+    }
+
+    /// The same, for a caller that has the remedy from the decoder that rejected `sample`.
+    pub fn advice_for(&self, remedy: Option<Remedy>, sample: &[u8], now: i64) -> String {
+        if remedy == Some(Remedy::SetTimeFormat) {
             return "Say how its times are written with input.time_format, or --time-format.".into();
         }
         let names = super::field_names(sample);

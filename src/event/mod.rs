@@ -30,7 +30,7 @@ pub use found::Found;
 pub use id::{Fingerprint, HashKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
 pub use mapping::{Mapping, Schema};
-pub use reject::{Counts, Reason, Rejected, Skip};
+pub use reject::{Counts, Reason, Rejected, Remedy, Skip};
 pub use table::Table;
 pub use time::TimeReader;
 pub use trace::{Outcome, Place, Trace};

@@ -21,12 +21,26 @@ impl Reason {
     pub const NAMES: [&str; 8] = ["syntax", "time", "id", "name", "no_subject", "too_large", "schema", "limit"];
 
     pub(super) fn because(self, message: impl Into<String>) -> Fault {
-        Box::new((self, message.into()))
+        Box::new(Problem { reason: self, message: message.into(), remedy: Remedy::MapFields })
     }
 }
 
 /// Boxed, so that a `Result` on the hot path stays small.
-pub(super) type Fault = Box<(Reason, String)>;
+pub(super) type Fault = Box<Problem>;
+
+/// What is wrong with a record.
+pub(super) struct Problem {
+    pub reason: Reason,
+    pub message: String,
+    pub remedy: Remedy,
+}
+
+/// What to advise if nearly all records are rejected like this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    MapFields,
+    SetTimeFormat,
+}
 
 /// A record left out on purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +67,13 @@ pub struct Counts {
 
 impl Counts {
     pub fn add(&mut self, other: &Self) {
-        let sums = [&mut self.accepted].into_iter().chain(&mut self.rejected).chain(&mut self.skipped);
-        let counts = [other.accepted].into_iter().chain(other.rejected).chain(other.skipped);
-        sums.zip(counts).for_each(|(sum, count)| *sum = sum.saturating_add(count));
+        self.accepted = self.accepted.saturating_add(other.accepted);
+        for (sum, count) in self.rejected.iter_mut().zip(other.rejected) {
+            *sum = sum.saturating_add(count);
+        }
+        for (sum, count) in self.skipped.iter_mut().zip(other.skipped) {
+            *sum = sum.saturating_add(count);
+        }
     }
 
     /// Takes back the acceptance of a record that the store had no room for.

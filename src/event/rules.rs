@@ -23,6 +23,12 @@ const FLAG_AHEAD: Millis = 5 * 60 * 1000;
 /// Two are enough to stop a source; a few more help to choose.
 const MOST_PROJECTS: usize = 8;
 
+pub(super) struct KnownCombination {
+    pub hash: u64,
+    /// Into the batch's combinations.
+    index: u32,
+}
+
 pub(super) struct Rules<'a> {
     pub mapping: &'a Mapping,
     pub now: Millis,
@@ -31,7 +37,7 @@ pub(super) struct Rules<'a> {
     pub second: u32,
     pub batch: Batch,
     /// By a hash of their parts, whose seed nobody outside knows.
-    pub combinations: HashTable<(u64, u32)>,
+    pub combinations: HashTable<KnownCombination>,
     hasher: foldhash::quality::RandomState,
     last_date: LastDate,
     /// Matching a user agent takes microseconds, and few are distinct.
@@ -95,7 +101,7 @@ impl<'a> Rules<'a> {
         let set = mapping.flag(fields, Role::SetFlag)?;
         let clear = mapping.flag(fields, Role::ClearFlag)?;
         if set.is_some() || clear.is_some() {
-            self.switch_flags(user, [(set, true), (clear, false)], time)?;
+            self.switch_flags(user, set, clear, time)?;
             return Ok(Outcome::Flags(u8::from(set.is_some()) + u8::from(clear.is_some())));
         }
 
@@ -106,7 +112,8 @@ impl<'a> Rules<'a> {
             self.batch.visits.push(Visit { second, combination, ..visit });
         }
         if let Some(id) = user {
-            let (user, id) = (mapping.schema.hash_key.fingerprint(id), self.batch.keep(id));
+            let user = mapping.schema.hash_key.fingerprint(id);
+            let id = self.batch.keep(id);
             self.batch.activity.push(Activity { user, id, second, combination });
         }
         Ok(Outcome::Event { is_activity: user.is_some(), is_visit })
@@ -117,7 +124,8 @@ impl<'a> Rules<'a> {
         if let Some(chosen) = &self.mapping.project {
             return chosen.iter().any(|name| name == project.text);
         }
-        let (path, seen) = (&self.mapping.paths[project.slot], &mut self.batch.projects);
+        let path = &self.mapping.paths[project.slot];
+        let seen = &mut self.batch.projects;
         let name = shortened(project.text.into(), limits::NAME_BYTES);
         if seen.len() < MOST_PROJECTS && !seen.iter().any(|known| known.name == name && known.path == *path) {
             seen.insert(Project { path: path.clone(), name: name.into() });
@@ -136,32 +144,38 @@ impl<'a> Rules<'a> {
             return Some(Skip::Rule);
         }
         for rule in &mapping.drop {
-            let is_page = |value: &Value| mapping.slots(Role::Page).list.contains(&value.slot);
-            let fits = |value: Value| {
-                rule.pattern.is_match(value.text) || (is_page(&value) && rule.pattern.is_match(&path_of(value.text)))
-            };
-            if fields.first(&rule.slots).is_some_and(fits) && rule.days.contains(day()) {
+            let Some(value) = fields.first(&rule.slots) else { continue };
+            let is_page = || mapping.slots(Role::Page).list.contains(&value.slot);
+            let fits = rule.pattern.is_match(value.text) || (is_page() && rule.pattern.is_match(&path_of(value.text)));
+            if fits && rule.days.contains(day()) {
                 return Some(Skip::Rule);
             }
         }
-        let (bots, agent) = (mapping.bots?, fields.first(mapping.slots(Role::UserAgent))?.text);
+        if self.is_from_bot(fields) { Some(Skip::Bot) } else { None }
+    }
+
+    #[inline]
+    fn is_from_bot(&mut self, fields: &Fields) -> bool {
+        let mapping = self.mapping;
+        let Some(bots) = mapping.bots else { return false };
+        let Some(Value { text: agent, .. }) = fields.first(mapping.slots(Role::UserAgent)) else { return false };
+        let is_listed = *self.bots.entry(hash_text(agent)).or_insert_with(|| bots.is_bot(agent));
+        if !is_listed {
+            return false;
+        }
         // The list also names HTTP libraries, which apps use on behalf of people with an id.
-        let is_app = || !agent.contains("http") || agent.starts_with("okhttp");
-        let is_bot = *self.bots.entry(hash_text(agent)).or_insert_with(|| bots.is_bot(agent));
-        let has_id = || {
-            !agent.starts_with("Mozilla")
-                && [Role::UserId, Role::VisitorId]
-                    .iter()
-                    .any(|&role| mapping.id(fields, role).is_ok_and(|id| id.is_some()))
-        };
-        (is_bot && !(is_app() && has_id())).then_some(Skip::Bot)
+        let is_app = (!agent.contains("http") || agent.starts_with("okhttp")) && !agent.starts_with("Mozilla");
+        let has_id = |role: Role| matches!(mapping.id(fields, role), Ok(Some(_)));
+        let is_person = is_app && (has_id(Role::UserId) || has_id(Role::VisitorId));
+        !is_person
     }
 
     #[inline]
     fn visit(&mut self, fields: &Fields, visitor: Option<&str>, page: Option<Value>) -> Result<Visit, Fault> {
         let mapping = self.mapping;
         let ip = mapping.id(fields, Role::Ip)?.map(|ip| id::canonical_ip(ip, &mut self.address));
-        let hashes = [visitor.or(ip), ip, mapping.id(fields, Role::DeviceId)?].map(|id| id.map_or(0, hash_text));
+        let device = mapping.id(fields, Role::DeviceId)?;
+        let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
         let mut visit = Visit { hashes, page: Text::default(), second: 0, combination: 0 };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
@@ -176,7 +190,8 @@ impl<'a> Rules<'a> {
 
     #[inline]
     fn combination(&mut self, fields: &Fields, event: &str) -> Result<u32, Fault> {
-        let (mapping, mut hasher) = (self.mapping, self.hasher.build_hasher());
+        let mapping = self.mapping;
+        let mut hasher = self.hasher.build_hasher();
         let says_passive = |value: Value| value.text.eq_ignore_ascii_case("false");
         let is_passive = fields.first(mapping.slots(Role::Active)).is_some_and(says_passive);
         hasher.write_u8(is_passive.into());
@@ -187,21 +202,20 @@ impl<'a> Rules<'a> {
             hasher.write(value.as_bytes());
         }
         let hash = hasher.finish();
-        match self.combinations.find(hash, |known| known.0 == hash) {
-            Some(&(_, index)) => Ok(index),
+        match self.combinations.find(hash, |known| known.hash == hash) {
+            Some(known) => Ok(known.index),
             None => self.new_combination(fields, event, is_passive, hash),
         }
     }
 
     fn new_combination(&mut self, fields: &Fields, event: &str, is_passive: bool, hash: u64) -> Result<u32, Fault> {
-        let (mapping, index) = (self.mapping, self.batch.combinations.len() as u32);
+        let mapping = self.mapping;
+        let index = self.batch.combinations.len() as u32;
         let values =
             mapping.dimensions.iter().filter_map(|(name, slots)| Some((name.as_str(), fields.first(slots)?.text)));
-        // A NUL would reach labels and the page as it is.
-        if let Some((field, _)) =
-            [("event", event)].into_iter().chain(values.clone()).find(|(_, text)| text.contains('\0'))
-        {
-            return Err(Reason::Name.because(format!("`{field}` holds a NUL character")));
+        refuse_nul("event", event)?;
+        for (name, value) in values.clone() {
+            refuse_nul(name, value)?;
         }
         let activeness = if is_passive {
             Activeness::Passive
@@ -213,21 +227,37 @@ impl<'a> Rules<'a> {
         let cleaned: Vec<_> = values.map(|(name, value)| (name, clean_value(value))).collect();
         let values = cleaned.iter().map(|(name, value)| (*name, &**value));
         self.batch.spell(event, activeness, values.filter(|&(_, value)| value != NONE));
-        self.combinations.insert_unique(hash, (hash, index), |entry| entry.0);
+        self.combinations.insert_unique(hash, KnownCombination { hash, index }, |known| known.hash);
         Ok(index)
     }
 
-    fn switch_flags(&mut self, user: Option<&str>, flags: [(Option<&str>, bool); 2], at: Millis) -> Result<(), Fault> {
+    fn switch_flags(
+        &mut self,
+        user: Option<&str>,
+        set: Option<&str>,
+        clear: Option<&str>,
+        at: Millis,
+    ) -> Result<(), Fault> {
         let needs_user = || format!("a flag needs {}", self.mapping.describe(Role::UserId));
         let id = user.ok_or_else(|| Reason::NoSubject.because(needs_user()))?;
         if at > self.now + FLAG_AHEAD {
             let ts = self.mapping.describe(Role::Ts);
             return Err(Reason::Time.because(format!("{ts} of a flag is over five minutes ahead")));
         }
-        let switch = |(flag, on): (Option<&str>, bool)| {
-            Some(FlagSwitch { id: id.into(), flag: flag?.into(), at, on, position: 0 })
-        };
-        self.batch.flags.extend(flags.into_iter().filter_map(switch));
+        if let Some(flag) = set {
+            self.batch.flags.push(FlagSwitch { id: id.into(), flag: flag.into(), at, on: true, position: 0 });
+        }
+        if let Some(flag) = clear {
+            self.batch.flags.push(FlagSwitch { id: id.into(), flag: flag.into(), at, on: false, position: 0 });
+        }
         Ok(())
     }
+}
+
+/// A NUL would reach labels and the page as it is.
+fn refuse_nul(field: &str, text: &str) -> Result<(), Fault> {
+    if text.contains('\0') {
+        return Err(Reason::Name.because(format!("`{field}` holds a NUL character")));
+    }
+    Ok(())
 }

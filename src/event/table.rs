@@ -1,4 +1,8 @@
 //! CSV and TSV: finding the header, and reading rows into the mapped slots.
+//!
+//! A row without a quote is one line, cut at each delimiter; any other goes through the CSV parser. A stray quote
+//! would swallow the lines after it, so a quoted row that never ends, or spans lines and has the wrong width, costs
+//! only its first line. Cutting a file into chunks and reading a chunk use that same test, so they agree on rows.
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
@@ -40,6 +44,13 @@ pub(super) struct Row<'a> {
     is_open: bool,
 }
 
+pub(super) struct RowRead {
+    /// How many bytes to go on by.
+    pub length: usize,
+    /// False for a blank row or a repeated header.
+    pub holds_record: Result<bool, Fault>,
+}
+
 fn line_length(bytes: &[u8]) -> usize {
     memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1)
 }
@@ -65,14 +76,19 @@ impl Rows {
     fn next_quoted(&mut self, bytes: &[u8]) -> Row<'_> {
         self.parser.reset();
         self.ends.resize(self.ends.capacity().max(16), 0);
-        let (mut read, mut written, mut cells, mut is_open) = (0, 0, 0, false);
+        let mut read = 0;
+        let mut written = 0;
+        let mut cells = 0;
+        let mut is_open = false;
         loop {
             // After the text comes a line end, for a last row without one; then nothing, which ends any row.
             let input = if read < bytes.len() { &bytes[read..] } else { &b"\n"[read - bytes.len()..] };
             is_open |= input.is_empty();
             let (result, taken, text, ends) =
                 self.parser.read_record(input, &mut self.unquoted[written..], &mut self.ends[cells..]);
-            (read, written, cells) = (read + taken, written + text, cells + ends);
+            read += taken;
+            written += text;
+            cells += ends;
             match result {
                 ReadRecordResult::OutputFull => self.unquoted.resize(self.unquoted.len() * 2, 0),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
@@ -87,19 +103,51 @@ impl Rows {
 impl<'a> Row<'a> {
     #[inline]
     fn cells(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let (text, gap, mut start) = (self.text, self.gap, 0);
-        self.ends.iter().map(move |&end| text[std::mem::replace(&mut start, end + gap)..end].trim_ascii())
+        let text = self.text;
+        let gap = self.gap;
+        let mut start = 0;
+        self.ends.iter().map(move |&end| {
+            let cell = &text[start..end];
+            start = end + gap;
+            cell.trim_ascii()
+        })
     }
 
     /// A stray quote swallows the lines after it. That shows as a row that never ends, or has the wrong width.
     fn is_runaway(&self, bytes: &[u8], columns: usize) -> bool {
-        self.gap == 0 && (self.is_open || (self.ends.len() != columns && line_length(bytes) < self.length))
+        let has_quotes = self.gap == 0;
+        has_quotes && (self.is_open || (self.ends.len() != columns && line_length(bytes) < self.length))
     }
 }
 
 /// `User ID`, `userId` and `user_id` are one name.
 fn plain_name(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Whether the columns give a time, and somebody or something to count.
+fn is_header(columns: &[Option<usize>], mapping: &Mapping) -> bool {
+    let has = |role| mapping.slots(role).list.iter().any(|&slot| columns.contains(&Some(slot)));
+    let needs_user = mapping.names_user && !mapping.slots(Role::UserId).list.is_empty();
+    let has_subject = has(Role::UserId) || (!needs_user && (has(Role::VisitorId) || has(Role::Page)));
+    has(Role::Ts) && has_subject
+}
+
+/// The first column that fills the same slot as one before it.
+fn repeated_column(columns: &[Option<usize>]) -> Option<usize> {
+    (0..columns.len()).find(|&at| columns[at].is_some() && columns[..at].contains(&columns[at]))
+}
+
+/// Gives `slot`, unless it has a column, every free column named `wanted`, so that a repeated name is noticed.
+fn assign_columns(columns: &mut [Option<usize>], names: &[String], wanted: &str, slot: usize) {
+    if columns.contains(&Some(slot)) {
+        return;
+    }
+    for (column, name) in columns.iter_mut().zip(names) {
+        if column.is_none() && name == wanted {
+            *column = Some(slot);
+        }
+    }
 }
 
 impl Table {
@@ -114,11 +162,8 @@ impl Table {
                 let names: Vec<String> =
                     rows.next(line).cells().map(|name| String::from_utf8_lossy(name).into()).collect();
                 let columns = Self::match_columns(&names, mapping);
-                let has = |role| mapping.slots(role).list.iter().any(|&slot| columns.contains(&Some(slot)));
-                let needs_user = mapping.names_user && !mapping.slots(Role::UserId).list.is_empty();
-                if has(Role::Ts) && (has(Role::UserId) || (!needs_user && (has(Role::VisitorId) || has(Role::Page)))) {
-                    let twice = |at: &usize| columns[*at].is_some() && columns[..*at].contains(&columns[*at]);
-                    if let Some(at) = (0..columns.len()).find(twice) {
+                if is_header(&columns, mapping) {
+                    if let Some(at) = repeated_column(&columns) {
                         return Err(invalid(format!("two columns are named {}; rename one", quoted(&names[at]))));
                     }
                     return Ok((Self { delimiter, columns, header: line.trim_ascii().into() }, start));
@@ -143,11 +188,9 @@ impl Table {
         let mut columns: Vec<_> = names.iter().map(|name| mapping.paths.iter().position(|path| path == name)).collect();
         let plain: Vec<_> = names.iter().map(|name| plain_name(name)).collect();
         for (slot, path) in mapping.paths.iter().enumerate() {
-            for wanted in [plain_name(path)].into_iter().chain((path == "ts").then(|| "timestamp".into())) {
-                if !columns.contains(&Some(slot)) {
-                    let free = columns.iter_mut().zip(&plain).filter(|(column, _)| column.is_none());
-                    free.filter(|(_, name)| **name == wanted).for_each(|(column, _)| *column = Some(slot));
-                }
+            assign_columns(&mut columns, &plain, &plain_name(path), slot);
+            if path == "ts" {
+                assign_columns(&mut columns, &plain, "timestamp", slot);
             }
         }
         columns
@@ -160,10 +203,12 @@ impl Table {
     /// The length of the leading part of `bytes` that holds only whole rows.
     pub fn whole_rows(&self, bytes: &[u8]) -> usize {
         let bytes = &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)];
-        let (mut rows, mut end) = (self.rows(), 0);
+        let mut rows = self.rows();
+        let mut end = 0;
         while let Some(quote) = memchr::memchr(b'"', &bytes[end..]) {
             end += memchr::memrchr(b'\n', &bytes[end..end + quote]).map_or(0, |at| at + 1);
-            let (rest, row) = (&bytes[end..], rows.next(&bytes[end..]));
+            let rest = &bytes[end..];
+            let row = rows.next(rest);
             if row.is_open {
                 return end;
             }
@@ -184,7 +229,8 @@ impl Table {
         }
         let mut rows = self.rows();
         let cut = rows.next(last).cells().last().unwrap_or_default().to_vec();
-        let (mut lengths, mut starts_another) = (Vec::new(), false);
+        let mut lengths = Vec::new();
+        let mut starts_another = false;
         while !earlier.is_empty() {
             let row = rows.next(earlier);
             let value = row.cells().last().unwrap_or_default();
@@ -200,14 +246,16 @@ impl Table {
         is_shortest && (starts_another || lengths.iter().all(|&length| length == lengths[0]))
     }
 
-    /// Reads the row at the start of `bytes`. Returns its length, and whether it holds a record.
+    /// Reads the row at the start of `bytes`.
     #[inline]
-    pub(super) fn read(&self, rows: &mut Rows, bytes: &[u8], fields: &mut Fields) -> (usize, Result<bool, Fault>) {
+    pub(super) fn read(&self, rows: &mut Rows, bytes: &[u8], fields: &mut Fields) -> RowRead {
         let row = rows.next(bytes);
         if row.is_runaway(bytes, self.columns.len()) {
-            return (line_length(bytes), Err(Reason::Syntax.because("a quote is opened and not closed")));
+            let fault = Reason::Syntax.because("a quote is opened and not closed");
+            return RowRead { length: line_length(bytes), holds_record: Err(fault) };
         }
-        (row.length, self.fill(&row, bytes[..row.length].trim_ascii(), fields))
+        let line = bytes[..row.length].trim_ascii();
+        RowRead { length: row.length, holds_record: self.fill(&row, line, fields) }
     }
 
     #[inline]
@@ -219,7 +267,8 @@ impl Table {
         if line.starts_with(&[0]) || line.ends_with(&[0]) {
             return Err(Reason::Syntax.because("the row runs into NUL bytes, as in a file that a crash cut off"));
         }
-        let (cells, columns) = (row.ends.len(), self.columns.len());
+        let cells = row.ends.len();
+        let columns = self.columns.len();
         if cells < columns || (cells > columns && row.cells().skip(columns).any(|cell| !cell.is_empty())) {
             return Err(Reason::Syntax.because(format!("the row has {cells} cells and the header has {columns}")));
         }
@@ -227,14 +276,17 @@ impl Table {
         let whole = row.ends.last().and_then(|&end| str::from_utf8(&row.text[..end]).ok());
         for (index, column) in self.columns.iter().enumerate() {
             let Some(slot) = *column else { continue };
-            let span = index.checked_sub(1).map_or(0, |before| row.ends[before] + row.gap)..row.ends[index];
+            let start = if index == 0 { 0 } else { row.ends[index - 1] + row.gap };
+            let span = start..row.ends[index];
             if span.is_empty() {
                 continue;
             }
             let cell = whole.and_then(|text| text.get(span.clone())).or_else(|| str::from_utf8(&row.text[span]).ok());
-            let not_utf8 =
-                || Reason::Syntax.because(format!("column {} is not UTF-8; save the file as CSV UTF-8", index + 1));
-            match unpadded(cell.ok_or_else(not_utf8)?) {
+            let Some(cell) = cell else {
+                let message = format!("column {} is not UTF-8; save the file as CSV UTF-8", index + 1);
+                return Err(Reason::Syntax.because(message));
+            };
+            match unpadded(cell) {
                 // That is how databases export a null.
                 "NULL" | "\\N" => {}
                 text => fields.set(slot, Form::Text, text),
@@ -247,11 +299,12 @@ impl Table {
 /// Drops no-break spaces, and the quotes that a space after the delimiter hides from the CSV parser.
 #[inline]
 fn unpadded(cell: &str) -> &str {
-    if cell
-        .as_bytes()
-        .first()
-        .zip(cell.as_bytes().last())
-        .is_some_and(|(first, last)| *first > b'"' && *last > b' ' && (first | last).is_ascii())
+    // Most cells start and end with plain ASCII, and have nothing to drop.
+    if let Some(&first) = cell.as_bytes().first()
+        && let Some(&last) = cell.as_bytes().last()
+        && first > b'"'
+        && last > b' '
+        && (first | last).is_ascii()
     {
         return cell;
     }

@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, Form, Slots, Value};
 use super::mapping::Role;
-use super::reject::{Fault, quoted};
+use super::reject::{Fault, Remedy, quoted};
 use super::time::{LastDate, is_rounded};
 use super::{Mapping, Reason, id};
 use crate::calendar::DAY;
@@ -74,9 +74,9 @@ impl Mapping {
 
     #[inline(always)]
     pub(super) fn flag<'a>(&self, fields: &'a Fields, role: Role) -> Result<Option<&'a str>, Fault> {
-        self.label(fields, role)
-            .map(|flag| self.check(flag, Reason::Name, limits::NAME_BYTES).map(|()| flag.text))
-            .transpose()
+        let Some(flag) = self.label(fields, role) else { return Ok(None) };
+        self.check(flag, Reason::Name, limits::NAME_BYTES)?;
+        Ok(Some(flag.text))
     }
 
     /// An event's name, or a dimension's value.
@@ -96,17 +96,38 @@ impl Mapping {
         last: &mut LastDate,
     ) -> Result<Millis, Fault> {
         let value = fields.first(self.slots(Role::Ts));
-        let problem = match value.map_or(default, |value| self.time.read_after(value.text, last)) {
+        let time = match value {
+            Some(value) => self.time.read_after(value.text, last),
+            None => default,
+        };
+        let problem = match time {
             Some(time) if time < START_OF_1971 => "is before 1971",
             Some(time) if time > now + DAY * 1000 => "is over 24 hours ahead",
             Some(time) => return Ok(time),
-            None if value.is_some_and(|value| is_rounded(value.text)) => "has lost digits; export times as text",
-            None => "is not a time that can be read in only one way; set input.time_format (--time-format)",
+            None => return Err(self.unreadable_time(value)),
         };
         Err(match value {
-            Some(value) => self.fault(value, Reason::Time, format_args!("{} {problem}", quoted(value.text))),
-            None if default.is_some() => Reason::Time.because(format!("the record's own time {problem}")),
-            None => Reason::Time.because(format!("{} is missing", self.describe(Role::Ts))),
+            Some(value) => self.time_fault(value, problem),
+            None => Reason::Time.because(format!("the record's own time {problem}")),
         })
+    }
+
+    #[cold]
+    fn unreadable_time(&self, value: Option<Value>) -> Fault {
+        let Some(value) = value else {
+            return Reason::Time.because(format!("{} is missing", self.describe(Role::Ts)));
+        };
+        if is_rounded(value.text) {
+            return self.time_fault(value, "has lost digits; export times as text");
+        }
+        let problem = "is not a time that can be read in only one way; set input.time_format (--time-format)";
+        let mut fault = self.time_fault(value, problem);
+        fault.remedy = Remedy::SetTimeFormat;
+        fault
+    }
+
+    #[cold]
+    fn time_fault(&self, value: Value, problem: &str) -> Fault {
+        self.fault(value, Reason::Time, format_args!("{} {problem}", quoted(value.text)))
     }
 }

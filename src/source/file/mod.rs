@@ -64,12 +64,16 @@ impl Import {
         let context = service.context()?;
         let mapping = Mapping::new(&self.input.clone().over(configured), &context.schema)?;
         let days = context.calendar().parse_bounds(self.from.as_deref(), self.to.as_deref(), context.today())?;
-        let (now, scratch) = (service.clock.millis(), &service.disk.folder);
+        let now = service.clock.millis();
+        let scratch = &service.disk.folder;
 
         let Opened { text, parquet } = open(bytes, &mapping, scratch)?;
         let columns = parquet.as_ref().map_or(&[][..], |parquet| &parquet.columns);
         let text = self.require_fields(text, columns, &mapping, now, scratch)?;
-        let parquet_mark = parquet.map(|parquet| parquet.mark(&*turn::keeper(service)?, days)).transpose()?;
+        let parquet_mark = match parquet {
+            Some(parquet) => Some(parquet.mark(&*turn::keeper(service)?, days)?),
+            None => None,
+        };
         let mut recorder = Recorder::new(self, service, &mapping, days, parquet_mark)?;
 
         let (format, chunks) = Chunks::open(text, &mapping, now)?;
@@ -85,15 +89,20 @@ impl Import {
             format.decode(&chunk, &mapping, self.is_growing, &mut decoder);
             let has_open_end = chunk.has_open_end;
             chunk.recycle();
-            Ok(Decoded { traces: decoder.take_traces(), batch: decoder.finish(), old, has_open_end })
+            let first_remedy = decoder.first_remedy();
+            let traces = decoder.take_traces();
+            Ok(Decoded { batch: decoder.finish(), traces, old, has_open_end, first_remedy })
         };
         let mut found = Found::default();
+        let mut first_remedy = None;
         let read = decode_in_order(chunks.map(with_history), decode, |decoded| {
             service.admit_projects(&decoded.batch)?;
             found.add(&decoded.batch);
+            first_remedy = first_remedy.or(decoded.first_remedy);
             recorder.add(decoded)
         });
         let submitted = read.and_then(|()| recorder.submit_rest());
+        // What was submitted before a failure has to reach the disk too.
         recorder.settle()?;
         submitted?;
 
@@ -101,12 +110,14 @@ impl Import {
         // Only folding finds out that there is no room for a flag.
         if recorder.flags > 0 {
             let refused = |context: &Context| context.outline.counts.rejected[Reason::Limit as usize];
-            for _ in 0..recorder.flags.min(refused(&service.context()?) - refused(&context)) {
+            let newly_refused = refused(&service.context()?) - refused(&context);
+            for _ in 0..recorder.flags.min(newly_refused) {
                 summary.counts.refuse_one();
             }
         }
         if is_mostly_rejected(&summary.counts) && summary.already_imported == 0 {
-            summary.advice = summary.rejected.first().map(|sample| mapping.advice(&sample.reason, &sample.record, now));
+            summary.advice =
+                summary.rejected.first().map(|sample| mapping.advice_for(first_remedy, &sample.record, now));
         } else if summary.counts.total() > 0 {
             let missing = mapping.expected_fields(found).into_iter().filter(|field| !field.is_found);
             summary.warnings.extend(missing.map(|field| field.warning()));

@@ -36,18 +36,21 @@ impl Import {
         now: Millis,
         scratch: &Path,
     ) -> Result<Preview> {
-        let (mapping, calendar) = (Mapping::new(&self.input.clone().over(configured), schema)?, schema.calendar);
+        let mapping = Mapping::new(&self.input.clone().over(configured), schema)?;
+        let calendar = schema.calendar;
         let days = calendar.parse_bounds(self.from.as_deref(), self.to.as_deref(), calendar.day_at(now / 1000))?;
         let (format, mut chunks) = Chunks::open(open(bytes, &mapping, scratch)?.text, &mapping, now)?;
         let mut decoder = Decoder::new(&mapping, &self.name, now);
         decoder.explain(RECORDS);
         decoder.only_days(days);
-        let chunk =
-            chunks.next().transpose()?.inspect(|chunk| format.decode(chunk, &mapping, self.is_growing, &mut decoder));
+        let Some(chunk) = chunks.next().transpose()? else {
+            return Ok(Preview { records: Vec::new(), advice: None });
+        };
+        format.decode(&chunk, &mapping, self.is_growing, &mut decoder);
+        let remedy = decoder.first_remedy();
         let records = decoder.explained();
-        let is_hopeless = records.iter().all(|record| record.outcome.starts_with("rejected"));
-        let sample = chunk.zip(records.first()).filter(|_| is_hopeless);
-        let advice = sample.map(|(chunk, first)| mapping.advice(&first.outcome, &chunk.bytes, now));
+        let is_hopeless = !records.is_empty() && records.iter().all(|record| record.is_rejected);
+        let advice = is_hopeless.then(|| mapping.advice_for(remedy, &chunk.bytes, now));
         Ok(Preview { records, advice })
     }
 }

@@ -14,7 +14,7 @@ use crate::calendar::{DaySet, Days, date_of};
 use crate::engine::Service;
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
-use crate::event::{Batch, Mapping, Outcome, Pace, Place, Trace};
+use crate::event::{Batch, Mapping, Outcome, Pace, Place, Remedy, Trace};
 use crate::query::Params;
 use crate::query::catalog::Catalog;
 
@@ -31,6 +31,8 @@ pub struct Decoded {
     pub old: OldHistory,
     /// The file ends with this chunk, without a line end.
     pub has_open_end: bool,
+    /// For the first record of the chunk that was rejected.
+    pub first_remedy: Option<Remedy>,
 }
 
 struct Waiting {
