@@ -1,4 +1,8 @@
 //! Cuts text into chunks of whole records. The same text always gives the same chunks.
+//!
+//! The buffer is always filled to a fixed length, however the reads fall, and cut after its last whole record; the rest
+//! starts the next chunk. So a chunk decodes without its neighbours. Only a record over the size limit loses bytes: its
+//! start is a chunk of its own, to be rejected, and the rest is passed over.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -15,13 +19,15 @@ thread_local! {
 }
 
 #[derive(Clone)]
-pub(super) enum Format {
+pub(super) enum FileFormat {
     /// JSON or a log, one record a line.
     Lines,
     /// A JSON array, or pretty-printed objects.
     Values,
-    /// With the hash of its header.
-    Table(Arc<Table>, u64),
+    Table {
+        table: Arc<Table>,
+        header_hash: u64,
+    },
 }
 
 pub(super) struct Chunk {
@@ -43,23 +49,27 @@ fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-impl Format {
+/// Whether a JSON array or object could start with this line.
+fn opens_json(line: &[u8]) -> bool {
+    let inside = line.strip_prefix(b"[").unwrap_or(line).trim_ascii_start();
+    matches!(inside.first(), None | Some(b'{' | b']'))
+}
+
+impl FileFormat {
     /// Also returns where the records begin.
     fn detect(head: &[u8], mapping: &Mapping, now: i64) -> Result<(Self, usize)> {
         let mut lines =
             head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).take(20);
-        let opens = |line: &[u8]| {
-            line.strip_prefix(b"[").unwrap_or(line).trim_ascii_start().first().is_none_or(|b| b"{]".contains(b))
-        };
         let first = lines.clone().next();
         if mapping.reads_combined_log() || first.is_none_or(|line| line.starts_with(b"{") && line.ends_with(b"}")) {
             return Ok((Self::Lines, 0));
         }
         match Table::find(head, mapping) {
-            Ok((table, start)) if !first.is_some_and(opens) => {
-                Ok((Self::Table(table.into(), xxhash_rust::xxh3::xxh3_64(&head[..start])), start))
+            Ok((table, start)) if !first.is_some_and(opens_json) => {
+                let header_hash = xxhash_rust::xxh3::xxh3_64(&head[..start]);
+                Ok((Self::Table { table: table.into(), header_hash }, start))
             }
-            Err(error) if !lines.any(opens) => Err(match mapping.fitting_preset(head, now) {
+            Err(error) if !lines.any(opens_json) => Err(match mapping.fitting_preset(head, now) {
                 Some(preset) => error.kind.error(format!("{error}. The preset `{preset}` would fit (--preset)")),
                 None => error,
             }),
@@ -72,7 +82,7 @@ impl Format {
         match self {
             Self::Lines => memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1),
             Self::Values => whole_values(bytes),
-            Self::Table(table, _) => table.whole_rows(bytes),
+            Self::Table { table, .. } => table.whole_rows(bytes),
         }
     }
 
@@ -82,10 +92,11 @@ impl Format {
         if chunk.is_too_large {
             return decoder.reject_too_large(&chunk.bytes, origin);
         }
-        let (whole, cut) = chunk.bytes.split_at(self.cut_line(chunk, mapping, is_growing).unwrap_or(chunk.bytes.len()));
+        let cut_at = self.cut_line(chunk, mapping, is_growing).unwrap_or(chunk.bytes.len());
+        let (whole, cut) = chunk.bytes.split_at(cut_at);
         decoder.reserve(whole.len());
         match self {
-            Self::Table(table, _) => decoder.rows(table, whole, origin),
+            Self::Table { table, .. } => decoder.rows(table, whole, origin),
             Self::Lines | Self::Values => decoder.text(whole, origin),
         }
         if !cut.is_empty() {
@@ -102,7 +113,7 @@ impl Format {
         }
         let (whole, last) = chunk.bytes.split_at(self.whole(&chunk.bytes));
         let may_be_cut = match self {
-            Self::Table(table, _) => is_growing || table.looks_cut(whole, last),
+            Self::Table { table, .. } => is_growing || table.looks_cut(whole, last),
             Self::Lines => is_growing && mapping.reads_combined_log() && !last.ends_with(b"}"),
             Self::Values => false,
         };
@@ -113,16 +124,16 @@ impl Format {
 
 pub(super) struct Chunks<R> {
     text: R,
-    format: Format,
+    format: FileFormat,
     buffer: Vec<u8>,
     line: u64,
 }
 
 impl<R: Read> Chunks<R> {
-    pub fn open(text: R, mapping: &Mapping, now: i64) -> Result<(Format, Self)> {
-        let mut chunks = Self { text, format: Format::Lines, buffer: Vec::new(), line: 1 };
+    pub fn open(text: R, mapping: &Mapping, now: i64) -> Result<(FileFormat, Self)> {
+        let mut chunks = Self { text, format: FileFormat::Lines, buffer: Vec::new(), line: 1 };
         chunks.fill(CHUNK_BYTES)?;
-        let (format, start) = Format::detect(&chunks.buffer, mapping, now)?;
+        let (format, start) = FileFormat::detect(&chunks.buffer, mapping, now)?;
         chunks.format = format.clone();
         chunks.cut(start);
         Ok((format, chunks))
@@ -149,16 +160,18 @@ impl<R: Read> Chunks<R> {
 
     fn cut(&mut self, length: usize) -> Chunk {
         let rest = self.buffer.split_off(length);
-        let (bytes, first_line) = (std::mem::replace(&mut self.buffer, rest), self.line);
+        let bytes = std::mem::replace(&mut self.buffer, rest);
+        let first_line = self.line;
         self.line += count_lines(&bytes);
         Chunk { bytes, first_line, is_too_large: false, has_open_end: false }
     }
 
     fn read(&mut self) -> Result<Chunk> {
         for length in [CHUNK_BYTES, limits::RECORD_BYTES + CHUNK_BYTES] {
-            if !self.fill(length)? {
+            let is_full = self.fill(length)?;
+            if !is_full {
                 let has_open_end =
-                    !matches!(self.format, Format::Values) && !matches!(self.buffer.last(), Some(b'\n' | b'\r'));
+                    !matches!(self.format, FileFormat::Values) && !matches!(self.buffer.last(), Some(b'\n' | b'\r'));
                 return Ok(Chunk { has_open_end, ..self.cut(self.buffer.len()) });
             }
             let whole = self.format.whole(&self.buffer);
@@ -171,15 +184,32 @@ impl<R: Read> Chunks<R> {
             return Ok(self.cut(end + 1));
         }
         let start = Chunk { is_too_large: true, ..self.cut(limits::RECORD_BYTES) };
+        self.skip_rest_of_record()?;
+        Ok(start)
+    }
+
+    fn skip_rest_of_record(&mut self) -> Result<()> {
         loop {
-            let in_array = matches!(self.format, Format::Values);
-            let next_object = || memchr::memmem::find(&self.buffer, b"},").filter(|_| in_array);
-            let end = memchr::memchr(b'\n', &self.buffer).into_iter().chain(next_object()).min();
-            self.cut(end.map_or(self.buffer.len(), |end| end + 1));
-            if end.is_some() || (!self.fill(CHUNK_BYTES)? && self.buffer.is_empty()) {
-                return Ok(start);
+            if let Some(end) = self.record_end() {
+                self.cut(end + 1);
+                return Ok(());
+            }
+            self.cut(self.buffer.len());
+            self.fill(CHUNK_BYTES)?;
+            if self.buffer.is_empty() {
+                return Ok(());
             }
         }
+    }
+
+    /// The buffer's first line end or, in an array, the brace before the next object if that comes sooner.
+    fn record_end(&self) -> Option<usize> {
+        let line_end = memchr::memchr(b'\n', &self.buffer);
+        if !matches!(self.format, FileFormat::Values) {
+            return line_end;
+        }
+        let line = &self.buffer[..line_end.unwrap_or(self.buffer.len())];
+        memchr::memmem::find(line, b"},").or(line_end)
     }
 }
 
@@ -187,6 +217,9 @@ impl<R: Read> Iterator for Chunks<R> {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().map(|chunk| Some(chunk).filter(|chunk| !chunk.bytes.is_empty())).transpose()
+        match self.read() {
+            Ok(chunk) if chunk.bytes.is_empty() => None,
+            read => Some(read),
+        }
     }
 }

@@ -31,7 +31,9 @@ impl<'a> Earlier<'a> {
         }
         let mut found = self.snapshot.sightings(hash)?;
         found.retain(|sighting| sighting.import != self.own);
-        Ok(self.sightings.entry(hash).or_insert(found.into()).clone())
+        let found: Rc<[Sighting]> = found.into();
+        self.sightings.insert(hash, found.clone());
+        Ok(found)
     }
 
     /// The block that holds this record. An import leaves out the blocks that tell nothing new.
@@ -45,7 +47,8 @@ impl<'a> Earlier<'a> {
         if self.last_used.is_none()
             && let Some(block) = self.snapshot.imported_block(import, position)?
         {
-            self.last_used = Some(self.blocks.entry((import, block.first)).or_insert(block.into()).clone());
+            let kept = self.blocks.entry((import, block.first)).or_insert(block.into());
+            self.last_used = Some(kept.clone());
         }
         Ok(self.last_used.as_deref())
     }

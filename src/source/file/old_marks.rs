@@ -5,7 +5,7 @@
 
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use super::chunks::Format;
+use super::chunks::FileFormat;
 use super::overlap::imported_otherwise;
 use crate::calendar::{Day, DaySet, Days};
 use crate::codec;
@@ -15,10 +15,15 @@ use crate::store::{Snapshot, TEXT_MARKS};
 /// What the marks say of one chunk.
 #[derive(Default)]
 pub struct OldHistory {
-    /// How many of its bytes were folded, and for which days.
-    folded: Vec<(usize, DaySet)>,
+    folded: Vec<Folded>,
     /// The days of a chunk that stood at this place, and was longer or otherwise different.
     pub unmatched: DaySet,
+}
+
+/// How many of a chunk's bytes were folded, and for which days.
+struct Folded {
+    length: usize,
+    days: DaySet,
 }
 
 impl OldHistory {
@@ -27,7 +32,7 @@ impl OldHistory {
     }
 
     pub fn has_counted(&self, start: usize, day: Day) -> bool {
-        self.folded.iter().any(|(length, days)| start < *length && days.contains(day))
+        self.folded.iter().any(|folded| start < folded.length && folded.days.contains(day))
     }
 }
 
@@ -41,7 +46,7 @@ pub fn days_of_old_imports(snapshot: &Snapshot) -> Result<DaySet> {
 }
 
 pub struct OldMarks<'a> {
-    format: &'a Format,
+    format: &'a FileFormat,
     wanted: Days,
     /// The mapping's identity.
     reading: u64,
@@ -51,8 +56,15 @@ pub struct OldMarks<'a> {
 }
 
 impl<'a> OldMarks<'a> {
-    pub fn new(format: &'a Format, reading: u64, wanted: Days) -> Self {
+    pub fn new(format: &'a FileFormat, reading: u64, wanted: Days) -> Self {
         Self { format, wanted, reading, before: None, has_left: false }
+    }
+
+    /// Stands for the running hash before a file's first chunk.
+    fn starting_hash(&self, chunk: &[u8]) -> u128 {
+        let first_line = chunk.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
+        let seed = if let FileFormat::Table { header_hash, .. } = self.format { *header_hash } else { 0 };
+        xxh3_128_with_seed(&first_line[..first_line.len().min(256)], seed)
     }
 
     /// For each chunk in turn.
@@ -65,11 +77,7 @@ impl<'a> OldMarks<'a> {
         if self.has_left {
             return Ok(history);
         }
-        let before = self.before.unwrap_or_else(|| {
-            let first_line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-            let header = if let Format::Table(_, header) = self.format { *header } else { 0 };
-            xxh3_128_with_seed(&first_line[..first_line.len().min(256)], header)
-        });
+        let before = self.before.unwrap_or_else(|| self.starting_hash(bytes));
         let prefix = [TEXT_MARKS, &before.to_be_bytes()].concat();
         let marks = snapshot()?.positions(&prefix)?;
         self.has_left = marks.is_empty();
@@ -81,7 +89,8 @@ impl<'a> OldMarks<'a> {
             } else if reading == self.reading {
                 // A file that has grown may have ended in the middle of a record.
                 let ends_record = matches!(bytes.get(length), None | Some(b'\r' | b'\n'));
-                history.folded.push((if ends_record { length } else { self.format.whole(&bytes[..length]) }, done));
+                let length = if ends_record { length } else { self.format.whole(&bytes[..length]) };
+                history.folded.push(Folded { length, days: done });
             } else if let Some(days) = done.span_within(self.wanted) {
                 return Err(imported_otherwise(days));
             }

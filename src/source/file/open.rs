@@ -8,22 +8,23 @@ use crate::codec::as_utf8;
 use crate::error::{Result, invalid};
 use crate::event::Mapping;
 
-pub type Text<'a> = Box<dyn Read + Send + 'a>;
+pub type TextReader<'a> = Box<dyn Read + Send + 'a>;
 
 const PARQUET: &[u8] = b"PAR1";
 
 pub(super) struct Opened<'a> {
-    pub text: Text<'a>,
+    pub text: TextReader<'a>,
     pub parquet: Option<Parquet>,
 }
 
+/// The first `length` bytes, and a reader that still starts with them.
 fn peek<R: Read>(mut reader: R, length: u64) -> io::Result<(Vec<u8>, impl Read)> {
     let mut head = Vec::new();
     reader.by_ref().take(length).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(reader)))
 }
 
-pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<Text<'a>> {
+pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<TextReader<'a>> {
     let (magic, bytes) = peek(bytes, 4)?;
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))),
@@ -33,7 +34,7 @@ pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<Text<'a>> {
 }
 
 /// As much of a file as it takes to read its first `length` bytes of records.
-pub fn head<'a>(bytes: impl Read + Send + 'a, length: usize) -> Result<Text<'a>> {
+pub fn head<'a>(bytes: impl Read + Send + 'a, length: usize) -> Result<TextReader<'a>> {
     let (magic, bytes) = peek(decompressed(bytes)?, 4)?;
     Ok(Box::new(bytes.take(if magic == PARQUET { u64::MAX } else { length as u64 })))
 }
@@ -66,7 +67,11 @@ fn lines<R: Read>(text: R) -> io::Result<impl Read> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
             let length = self.text.read(buffer)?;
             if self.are_returns {
-                buffer[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+                for byte in &mut buffer[..length] {
+                    if *byte == b'\r' {
+                        *byte = b'\n';
+                    }
+                }
             }
             Ok(length)
         }

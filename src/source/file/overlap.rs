@@ -15,7 +15,7 @@ use super::runs::{Alignment, Run, RunFinder};
 use super::window::{SAMPLE_BELOW, SURE_RUN, Window};
 use crate::calendar::{Calendar, Day, Days, HourFinder};
 use crate::error::{Result, invalid};
-use crate::event::imported::{Counted, ImportId, Imprint, OpenEnd};
+use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
 
 pub struct Overlap {
     /// The mapping's identity.
@@ -67,6 +67,15 @@ pub fn imported_otherwise(days: Days) -> crate::error::Error {
     ))
 }
 
+/// Whether the stored record at `position` was counted, and `day` has not been forgotten since.
+fn counts_on(block: &ImportedBlock, position: u32, day: Day) -> bool {
+    block.imprint(position).counted != Counted::No && block.days.contains(day)
+}
+
+fn widened(days: Option<Days>, day: Day) -> Days {
+    days.map_or(Days::one(day), |days| days.spanning(Days::one(day)))
+}
+
 impl Overlap {
     pub fn new(reading: u64, wanted: Days, calendar: Calendar) -> Self {
         Self {
@@ -81,7 +90,8 @@ impl Overlap {
     }
 
     pub fn day_of(&mut self, second: u32) -> Day {
-        self.days.find(second).1
+        let (_, day) = self.days.find(second);
+        day
     }
 
     /// Marks the records of the window. Marking a record again changes nothing.
@@ -92,7 +102,9 @@ impl Overlap {
             for position in run.records.clone() {
                 self.match_record(window, earlier, run.alignment, position)?;
             }
-            completed.extend(Self::completed_after(run, window, earlier)?);
+            if let Some(record) = Self::completed_after(run, window, earlier)? {
+                completed.push(record);
+            }
         }
         runs.sort_by_key(|run| (run.alignment.import, run.records.start));
         for [before, after] in runs.array_windows() {
@@ -116,7 +128,8 @@ impl Overlap {
         alignment: Alignment,
         position: u32,
     ) -> Result<()> {
-        let (record, stored_position) = (window.at(position), alignment.stored(position));
+        let record = window.at(position);
+        let stored_position = alignment.stored(position);
         let block = earlier.block(alignment.import, stored_position)?.expect("the record was compared");
         let stored = block.imprint(stored_position).counted;
         if record.run == 0 {
@@ -126,15 +139,20 @@ impl Overlap {
             return Ok(());
         }
         if block.reading != self.reading {
-            return block.days.span_within(self.wanted).map_or(Ok(()), |days| Err(imported_otherwise(days)));
+            return match block.days.span_within(self.wanted) {
+                Some(days) => Err(imported_otherwise(days)),
+                None => Ok(()),
+            };
         }
-        let is_still_counted = record.second.is_some_and(|second| block.days.contains(self.days.find(second).1));
+        let Some(second) = record.second else { return Ok(()) };
+        let is_still_counted = block.days.contains(self.day_of(second));
         // Two records that were each counted on their own are two, and need two of this file's.
         let is_another = record.counted == Counted::Here && stored == Counted::Here;
-        if is_still_counted
-            && !is_another
-            && self.used.entry(alignment.import).or_default().add_checked(stored_position)
-        {
+        if !is_still_counted || is_another {
+            return Ok(());
+        }
+        let was_unused = self.used.entry(alignment.import).or_default().add_checked(stored_position);
+        if was_unused {
             record.counted = record.counted.max(stored);
         }
         Ok(())
@@ -162,12 +180,15 @@ impl Overlap {
     }
 
     fn completed_after(run: &Run, window: &Window, earlier: &mut Earlier) -> Result<Option<Completed>> {
-        let (position, stored_position) = (run.records.end, run.alignment.stored(run.records.end));
+        let position = run.records.end;
+        let stored_position = run.alignment.stored(position);
         let Some(block) = earlier.block(run.alignment.import, stored_position)? else { return Ok(None) };
-        let was_counted =
-            |end: &OpenEnd| block.imprint(stored_position).counted != Counted::No && block.days.contains(end.day);
+        let Some(open_end) = block.open_end else { return Ok(None) };
         let is_last = block.end() == stored_position + 1 && window.get(position).is_some();
-        Ok(block.open_end.filter(|end| is_last && was_counted(end)).map(|earlier| Completed { position, earlier }))
+        if is_last && counts_on(block, stored_position, open_end.day) {
+            return Ok(Some(Completed { position, earlier: open_end }));
+        }
+        Ok(None)
     }
 
     /// Looks at the samples among `positions` that would be counted. Returns days on which so many of them were
@@ -182,34 +203,36 @@ impl Overlap {
         for sample in &window.samples {
             *copies.entry(sample.hash).or_default() += 1;
         }
-        let (mut in_window, mut known_days, mut suspect_days) = (Strays::default(), None, None);
-        let widened = |days: Option<Days>, day| Some(days.map_or(Days::one(day), |days| days.spanning(Days::one(day))));
+        let mut in_window = Strays::default();
+        let mut known_days = None;
+        let mut suspect_days = None;
         for sample in window.samples.iter().filter(|sample| positions.contains(&sample.position)) {
             let record = window.get(sample.position).expect("a sample is in its window");
-            let Some(second) = record.second.filter(|_| record.counted == Counted::No && record.run == 0) else {
+            if record.counted != Counted::No || record.run != 0 {
                 continue;
-            };
+            }
+            let Some(second) = record.second else { continue };
             let day = self.day_of(second);
             let sightings = earlier.sightings(sample.hash)?;
             let repeats = copies[&sample.hash] > 1 || sightings.array_windows().any(|[a, b]| a.import == b.import);
             let mut is_known = false;
-            for sighting in sightings.iter().filter(|_| !repeats) {
-                let block = earlier.block(sighting.import, sighting.position)?;
-                is_known |= block.is_some_and(|block| {
-                    block.imprint(sighting.position).counted != Counted::No && block.days.contains(day)
-                });
+            if !repeats {
+                for sighting in sightings.iter() {
+                    let block = earlier.block(sighting.import, sighting.position)?;
+                    is_known |= block.is_some_and(|block| counts_on(block, sighting.position, day));
+                }
             }
             let found = Strays { samples: 1, known: is_known.into(), repeated: repeats.into() };
             in_window.add(found);
             if is_known {
-                known_days = widened(known_days, day);
+                known_days = Some(widened(known_days, day));
             }
             // Files that are sorted by user share their days thinly, all along.
             if sample.hash < SAMPLE_BELOW {
                 let on_day = self.strays_by_day.entry(day).or_default();
                 on_day.add(found);
                 if on_day.known >= 4 && on_day.show_overlap() {
-                    suspect_days = widened(suspect_days, day);
+                    suspect_days = Some(widened(suspect_days, day));
                 }
             }
         }

@@ -235,7 +235,8 @@ impl Read for JsonLines {
             while text.len() < REFILL_BYTES
                 && let Some(row) = self.rows.next()
             {
-                write_row(text, &row.map_err(|why| io::Error::other(invalid(why)))?, &self.schema)?;
+                let row = row.map_err(|why| io::Error::other(invalid(why)))?;
+                write_row(text, &row, &self.schema)?;
                 text.push(b'\n');
             }
         }

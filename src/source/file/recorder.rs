@@ -1,5 +1,9 @@
 //! Takes the decoded chunks of a file in order, and submits what no earlier import has counted, together with what
 //! later imports need to know of it.
+//!
+//! A chunk waits until `SURE_RUN` more records follow it in the window, or the file ends, so any run that it shares with
+//! an earlier import is found before it is counted. Its imprints go into the same batch as its facts, so a crash keeps
+//! both or neither. Comparing and submitting happen within one turn, so two imports cannot both find a record new.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -140,7 +144,8 @@ impl<'a> Recorder<'a> {
         let Some(start) = self.waiting.front().map(|chunk| chunk.first) else { return Ok(()) };
         self.window.sample_densely();
         // A run is only sure to be found once that many of its records are in the window.
-        let sure_end = self.window.end().saturating_sub(if self.window.is_last { 0 } else { SURE_RUN });
+        let held_back = if self.window.is_last { 0 } else { SURE_RUN };
+        let sure_end = self.window.end().saturating_sub(held_back);
         let due = self.waiting.iter().take_while(|chunk| chunk.end() <= sure_end).count();
         let end = self.waiting.get(due).map_or(self.window.end(), |chunk| chunk.first);
 
@@ -152,14 +157,17 @@ impl<'a> Recorder<'a> {
             }
         }
         self.apply_old_marks(due)?;
-        if self.has_earlier_imports
-            && let Some(days) = self.overlap.find_strays(&self.window, &mut earlier, start..end)?
-            && !self.import.is_confirmed
-        {
-            return Err(invalid(format!(
-                "many records of {days} were imported before, but in another order, so they cannot be told from new \
-                 ones. `tallyfold forget` the file's days, and import each day from one file. {CONFIRM}"
-            )));
+        if self.has_earlier_imports {
+            // Also when confirmed, as the search keeps the tally that `settle` warns by.
+            let suspect_days = self.overlap.find_strays(&self.window, &mut earlier, start..end)?;
+            if let Some(days) = suspect_days
+                && !self.import.is_confirmed
+            {
+                return Err(invalid(format!(
+                    "many records of {days} were imported before, but in another order, so they cannot be told from \
+                     new ones. `tallyfold forget` the file's days, and import each day from one file. {CONFIRM}"
+                )));
+            }
         }
         for _ in 0..due {
             let chunk = self.waiting.pop_front().expect("it is due");
@@ -206,7 +214,10 @@ impl<'a> Recorder<'a> {
         for Waiting { first, chunk } in self.waiting.iter().take(due) {
             for (position, trace) in (*first..).zip(&chunk.traces) {
                 let record = self.window.at(position);
-                let Some(second) = record.second.filter(|_| record.counted == Counted::No) else { continue };
+                if record.counted != Counted::No {
+                    continue;
+                }
+                let Some(second) = record.second else { continue };
                 let day = self.overlap.day_of(second);
                 if chunk.old.has_counted(trace.start as usize, day) {
                     record.counted = Counted::Earlier;
@@ -237,7 +248,8 @@ impl<'a> Recorder<'a> {
         let Decoded { mut batch, traces, .. } = waiting.chunk;
 
         let summary = &mut self.summary;
-        summary.rejected.extend(batch.rejected.iter().take(REJECTIONS_SHOWN - summary.rejected.len()).cloned());
+        let room = REJECTIONS_SHOWN - summary.rejected.len();
+        summary.rejected.extend(batch.rejected.iter().take(room).cloned());
         summary.counts.add(&batch.counts);
         if records.iter().any(|record| record.run != 0 || record.counted != Counted::No) {
             let accepted = batch.counts.accepted;
@@ -246,41 +258,58 @@ impl<'a> Recorder<'a> {
                 Outcome::Rejected(_) | Outcome::Skipped(_) => records[index].run != 0,
                 Outcome::Event { .. } | Outcome::Flags(_) => records[index].counted != Counted::No,
             });
-            summary.already_imported += accepted - batch.counts.accepted;
-            summary.counts.accepted -= accepted - batch.counts.accepted;
+            let removed = accepted - batch.counts.accepted;
+            summary.already_imported += removed;
+            summary.counts.accepted -= removed;
         }
-        if let Some((mark, block)) = self.parquet.as_mut().zip(block.as_ref()) {
+        if let Some(mark) = &mut self.parquet
+            && let Some(block) = &block
+        {
             batch.positions.push(mark.position_after(&block.days));
         }
         self.flags += batch.flags.len() as u64;
-        self.service.shards.submit(Batch { imported: Vec::from_iter(block), pace: Pace::Backlog, ..batch })
+        if let Some(block) = block {
+            batch.imported = vec![block];
+        }
+        batch.pace = Pace::Backlog;
+        self.service.shards.submit(batch)
     }
 
-    /// `None` if an earlier import already tells all there is to tell of these records and their neighbours.
-    fn block_of(&mut self, waiting: &Waiting) -> Option<ImportedBlock> {
-        let (first, end, Decoded { batch, traces, .. }) = (waiting.first, waiting.end(), &waiting.chunk);
-        let last = traces.last()?;
-        let around = self.window.between(first.saturating_sub(SURE_RUN), end + SURE_RUN);
-        let records = self.window.between(first, end);
+    /// Whether an earlier import already tells all there is to tell of these records and their neighbours.
+    fn adds_nothing(&self, waiting: &Waiting) -> bool {
+        let around = self.window.between(waiting.first.saturating_sub(SURE_RUN), waiting.end() + SURE_RUN);
         let is_one_run = around[0].run != 0 && around.iter().all(|record| record.run == around[0].run);
-        let adds_nothing = || {
-            let is_known = |(record, trace): (&super::window::Record, &Trace)| {
-                record.counted != Counted::No || !trace.outcome.is_accepted()
-            };
-            around.iter().all(|record| record.counted != Counted::No || record.second.is_none())
-                && records.iter().zip(traces).all(is_known)
-        };
-        if is_one_run && adds_nothing() {
+        if !is_one_run {
+            return false;
+        }
+        if around.iter().any(|record| record.counted == Counted::No && record.second.is_some()) {
+            return false;
+        }
+        let records = self.window.between(waiting.first, waiting.end());
+        let mut traced = records.iter().zip(&waiting.chunk.traces);
+        traced.all(|(record, trace)| record.counted != Counted::No || !trace.outcome.is_accepted())
+    }
+
+    /// `None` if later imports need to know nothing of this chunk.
+    fn block_of(&mut self, waiting: &Waiting) -> Option<ImportedBlock> {
+        let Decoded { batch, traces, has_open_end, .. } = &waiting.chunk;
+        let last = traces.last()?;
+        if self.adds_nothing(waiting) {
             return None;
         }
 
+        let first = waiting.first;
+        let end = waiting.end();
+        let records = self.window.between(first, end);
         let mut imprints = Vec::with_capacity(3 * records.len());
-        let (mut earliest, mut latest) = (u32::MAX, 0);
+        let mut earliest = u32::MAX;
+        let mut latest = 0;
         for (record, trace) in records.iter().zip(traces) {
             let mut counted = Counted::No;
             if trace.outcome.is_accepted() {
                 counted = if record.counted == Counted::No { Counted::Here } else { Counted::Earlier };
-                (earliest, latest) = (earliest.min(trace.second), latest.max(trace.second));
+                earliest = earliest.min(trace.second);
+                latest = latest.max(trace.second);
             }
             imprints.extend(Imprint::encode(record.hash, counted));
         }
@@ -288,14 +317,15 @@ impl<'a> Recorder<'a> {
         if earliest <= latest {
             days.add(Days { first: self.overlap.day_of(earliest), last: self.overlap.day_of(latest) });
         }
-        let open_end = OpenEnd { day: self.overlap.day_of(last.second), facts: 0 };
+        let last_day = self.overlap.day_of(last.second);
+        let open_end = has_open_end.then(|| OpenEnd { day: last_day, facts: batch.hash_facts(traces) });
         Some(ImportedBlock {
             import: self.id,
             first,
             imprints,
             days,
             reading: self.reading,
-            open_end: waiting.chunk.has_open_end.then(|| OpenEnd { facts: batch.hash_facts(traces), ..open_end }),
+            open_end,
             anchors: self.window.index_of(first, end),
         })
     }

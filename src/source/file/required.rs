@@ -6,8 +6,8 @@ use std::path::Path;
 use tempfile::SpooledTempFile;
 
 use super::Import;
-use super::chunks::{Chunks, Format};
-use super::open::Text;
+use super::chunks::{Chunks, FileFormat};
+use super::open::TextReader;
 use crate::clock::Millis;
 use crate::error::{Result, invalid};
 use crate::event::{Decoder, Found, Mapping};
@@ -16,7 +16,7 @@ const IN_MEMORY_BYTES: usize = 4 << 20;
 
 /// Keeps what is read, as a pipe cannot be read again.
 struct Copying<'a> {
-    text: Text<'a>,
+    text: TextReader<'a>,
     copy: SpooledTempFile,
 }
 
@@ -33,20 +33,21 @@ impl Import {
     /// `columns` are paths that the file is known to have.
     pub(super) fn require_fields<'a>(
         &self,
-        text: Text<'a>,
+        text: TextReader<'a>,
         columns: &[String],
         mapping: &Mapping,
         now: Millis,
         scratch: &Path,
-    ) -> Result<Text<'a>> {
+    ) -> Result<TextReader<'a>> {
         if self.required_fields.is_empty() || self.is_confirmed {
             return Ok(text);
         }
         let mut copying = Copying { text, copy: tempfile::spooled_tempfile_in(IN_MEMORY_BYTES, scratch) };
         let (format, chunks) = Chunks::open(&mut copying, mapping, now)?;
-        let (mut found, mut missing) = (Found::default(), None);
+        let mut found = Found::default();
+        let mut missing = None;
         found.add_paths(mapping, columns.iter().map(String::as_str));
-        if let Format::Table(table, _) = &format {
+        if let FileFormat::Table { table, .. } = &format {
             found.add_paths(mapping, table.paths(mapping));
         }
         for chunk in chunks {
@@ -60,7 +61,7 @@ impl Import {
             let mut expected = mapping.expected_fields(found).into_iter();
             missing =
                 expected.find(|field| !field.is_found && self.required_fields.iter().any(|name| name == field.field));
-            if missing.is_none() || matches!(format, Format::Table(..)) {
+            if missing.is_none() || matches!(format, FileFormat::Table { .. }) {
                 break;
             }
         }

@@ -2,6 +2,9 @@
 //!
 //! An anchor suggests how the file lines up with an import. From there, records are compared one by one in both
 //! directions, so a run is known to the very record at its ends.
+//!
+//! No run of `SURE_RUN` records is missed, as it holds an anchor. An anchor proves nothing by itself: a stretch is only
+//! a run if every imprint in it is equal, and it is too long to be chance or is a whole short file.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -68,6 +71,7 @@ impl<'a, 's> RunFinder<'a, 's> {
         for anchor in window.anchors.iter().chain(&window.samples) {
             finder.try_hash(anchor.hash, anchor.position)?;
         }
+        // Each run may lead to more, which join the list while it is walked.
         let mut next = 0;
         while let Some(run) = finder.runs.get(next).cloned() {
             // Where files were joined, another may start here.
@@ -157,9 +161,10 @@ impl<'a, 's> RunFinder<'a, 's> {
         let mut previous = None;
         for position in stored {
             let Some(hash) = self.earlier.hash(import, position)? else { break };
-            if let Some(previous) = previous.replace(hash) {
+            if let Some(previous) = previous {
                 pairs.entry([previous, hash]).or_insert(position);
             }
+            previous = Some(hash);
         }
         let start = own.start.max(self.window.first);
         for (position, [a, b]) in (start + 1..).zip(self.window.between(start, own.end).array_windows()) {

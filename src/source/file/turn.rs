@@ -14,7 +14,12 @@ struct State {
     /// The import whose batches may still be on their way.
     last: Option<ImportId>,
     /// Those whose batches were found lost by another.
-    failed: Vec<(ImportId, Error)>,
+    failed: Vec<Failure>,
+}
+
+struct Failure {
+    import: ImportId,
+    error: Error,
 }
 
 static STATE: Mutex<State> = Mutex::new(State { last: None, failed: Vec::new() });
@@ -29,14 +34,17 @@ impl Turn {
     /// Once it is taken, whatever other imports have submitted is visible.
     pub fn take(import: ImportId, service: &Service) -> Result<Self> {
         let mut state = STATE.lock();
-        if let Some((_, error)) = state.failed.extract_if(.., |(failed, _)| *failed == import).next() {
-            return Err(error);
+        if let Some(index) = state.failed.iter().position(|failure| failure.import == import) {
+            let failure = state.failed.remove(index);
+            return Err(failure.error);
         }
         let is_after_another = state.last != Some(import);
         if is_after_another {
             let last = state.last.take();
             if let Err(error) = service.shards.settle() {
-                state.failed.extend(last.map(|last| (last, error.clone())));
+                if let Some(last) = last {
+                    state.failed.push(Failure { import: last, error: error.clone() });
+                }
                 return Err(error);
             }
             state.last = Some(import);

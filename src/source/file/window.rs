@@ -16,7 +16,7 @@ pub const SAMPLE_BELOW: u64 = 1 << 55;
 const FIRST_SAMPLES: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Record {
+pub struct WindowRecord {
     pub hash: u64,
     gram: u64,
     /// `None` unless an earlier import's counting it would make it a repeat.
@@ -31,7 +31,7 @@ pub struct Record {
 pub struct Window {
     /// The position in the file of the first of `records`.
     pub first: u32,
-    records: Vec<Record>,
+    records: Vec<WindowRecord>,
     pub anchors: Vec<Anchor>,
     pub samples: Vec<Anchor>,
     last_gram: u64,
@@ -46,16 +46,16 @@ impl Window {
         self.first + self.records.len() as u32
     }
 
-    pub fn get(&self, position: u32) -> Option<&Record> {
+    pub fn get(&self, position: u32) -> Option<&WindowRecord> {
         self.records.get(position.checked_sub(self.first)? as usize)
     }
 
-    pub fn at(&mut self, position: u32) -> &mut Record {
+    pub fn at(&mut self, position: u32) -> &mut WindowRecord {
         &mut self.records[(position - self.first) as usize]
     }
 
     /// As much of the range as the window holds.
-    pub fn between(&self, start: u32, end: u32) -> &[Record] {
+    pub fn between(&self, start: u32, end: u32) -> &[WindowRecord] {
         let index = |position: u32| (position.clamp(self.first, self.end()) - self.first) as usize;
         &self.records[index(start)..index(end)]
     }
@@ -69,7 +69,7 @@ impl Window {
             let offered = if gram == self.last_gram { u64::MAX } else { gram };
             self.last_gram = gram;
             let second = trace.outcome.is_accepted().then_some(trace.second);
-            self.records.push(Record { hash: trace.hash, gram: offered, second, counted: Counted::No, run: 0 });
+            self.records.push(WindowRecord { hash: trace.hash, gram: offered, second, counted: Counted::No, run: 0 });
             if trace.hash < SAMPLE_BELOW {
                 self.samples.push(Anchor { hash: trace.hash, position });
             }
@@ -101,9 +101,10 @@ impl Window {
 
     /// Does so only for the first window of a file, which should be full.
     pub fn sample_densely(&mut self) {
-        if std::mem::replace(&mut self.has_sampled_densely, true) {
+        if self.has_sampled_densely {
             return;
         }
+        self.has_sampled_densely = true;
         let mut hashes: Vec<u64> = self.records.iter().map(|record| record.hash).collect();
         hashes.sort_unstable();
         hashes.dedup();
