@@ -30,7 +30,8 @@ pub fn mark(hash: u64) -> Option<Mark> {
 
 impl Sketch {
     pub fn of(marks: impl IntoIterator<Item = Mark>) -> Self {
-        let (mut marks, mut sum) = (marks.into_iter().peekable(), Self::default());
+        let mut marks = marks.into_iter().peekable();
+        let mut sum = Self::default();
         let mut sketch = sum.0.to_sketch(HllType::Hll8);
         sketch.update_with_coupons(marks.by_ref().take(SPARSE_MARKS));
         sum.0.update(&sketch);

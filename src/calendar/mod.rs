@@ -97,15 +97,27 @@ impl Calendar {
         let offset = self.offset(second);
         let whole = second - (second + offset).rem_euclid(HOUR);
         // Where clocks change in the middle of an hour, the window is cut at the change.
-        let reach = |mut outer: i64| {
-            let mut inner = if self.offset(outer) == offset { outer } else { second };
-            while (outer - inner).abs() > 1 {
-                let middle = (outer + inner) / 2;
-                *(if self.offset(middle) == offset { &mut inner } else { &mut outer }) = middle;
+        let first = self.farthest_with_offset(offset, second, whole);
+        let last = self.farthest_with_offset(offset, second, whole + HOUR - 1);
+        first..last + 1
+    }
+
+    /// The second nearest to `limit` that still has `offset`, as `from` does. It is found by bisection.
+    fn farthest_with_offset(&self, offset: i64, from: i64, limit: i64) -> i64 {
+        if self.offset(limit) == offset {
+            return limit;
+        }
+        let mut inside = from;
+        let mut outside = limit;
+        while (outside - inside).abs() > 1 {
+            let middle = (outside + inside) / 2;
+            if self.offset(middle) == offset {
+                inside = middle;
+            } else {
+                outside = middle;
             }
-            inner
-        };
-        reach(whole)..reach(whole + HOUR - 1) + 1
+        }
+        inside
     }
 
     pub fn window_at(&self, period: Period, second: i64) -> Window {
@@ -188,14 +200,20 @@ impl Calendar {
 /// Remembers the hours that were looked up, as a zone lookup costs more than folding an event.
 pub struct HourFinder {
     calendar: Calendar,
-    known: Box<[(std::ops::Range<i64>, Day)]>,
+    known: Box<[KnownHour]>,
+}
+
+#[derive(Clone)]
+struct KnownHour {
+    seconds: std::ops::Range<i64>,
+    day: Day,
 }
 
 impl HourFinder {
     const QUARTER_HOURS: usize = 1 << 13;
 
     pub fn new(calendar: Calendar) -> Self {
-        Self { calendar, known: vec![(0..0, 0); Self::QUARTER_HOURS].into() }
+        Self { calendar, known: vec![KnownHour { seconds: 0..0, day: 0 }; Self::QUARTER_HOURS].into() }
     }
 
     /// The start of the hour that holds `second`, and its day.
@@ -203,10 +221,10 @@ impl HourFinder {
     pub fn find(&mut self, second: u32) -> (i64, Day) {
         let known = &mut self.known[second as usize / 900 % Self::QUARTER_HOURS];
         let second = i64::from(second);
-        if !known.0.contains(&second) {
-            *known = (self.calendar.hour_at(second), self.calendar.day_at(second));
+        if !known.seconds.contains(&second) {
+            *known = KnownHour { seconds: self.calendar.hour_at(second), day: self.calendar.day_at(second) };
         }
-        (known.0.start, known.1)
+        (known.seconds.start, known.day)
     }
 }
 

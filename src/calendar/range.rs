@@ -37,19 +37,27 @@ impl Calendar {
     }
 
     fn read_days(&self, text: &str, today: Day) -> Option<Days> {
-        let (period, day) = match text {
-            "today" => (Period::Day, today),
-            "yesterday" => (Period::Day, today - 1),
+        match text {
+            "today" => Some(Days::one(today)),
+            "yesterday" => Some(Days::one(today - 1)),
             _ if text.starts_with('-') => {
-                (Period::Day, today - i64::from(text[1..].strip_suffix('d')?.parse::<u16>().ok()?))
+                let days_ago: u16 = text[1..].strip_suffix('d')?.parse().ok()?;
+                Some(Days::one(today - i64::from(days_ago)))
             }
-            _ => {
-                let parts: Vec<u16> = text.split('-').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-                let period = *[Period::Year, Period::Month, Period::Day].get(parts.len() - 1)?;
-                let part = |index: usize| parts.get(index).map_or(1, |&part| part.into());
-                (period, day_number(NaiveDate::from_ymd_opt(parts[0].into(), part(1), part(2))?))
-            }
+            _ => self.read_date(text),
+        }
+    }
+
+    /// A year, a month or a day.
+    fn read_date(&self, text: &str) -> Option<Days> {
+        let parts: Vec<u16> = text.split('-').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+        let (period, year, month, day) = match parts[..] {
+            [year] => (Period::Year, year, 1, 1),
+            [year, month] => (Period::Month, year, month, 1),
+            [year, month, day] => (Period::Day, year, month, day),
+            _ => return None,
         };
-        Some(self.days(self.window_on(period, day)))
+        let date = NaiveDate::from_ymd_opt(year.into(), month.into(), day.into())?;
+        Some(self.days(self.window_on(period, day_number(date))))
     }
 }
