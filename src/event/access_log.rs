@@ -31,26 +31,43 @@ pub(super) fn split(line: &str) -> Option<[&str; PARTS.len()]> {
 
 /// A virtual host may stand before the client's address, and proxies' addresses after it, with commas.
 fn address_and_user(text: &str) -> Option<(&str, &str)> {
-    let client = |list: &'_ str| list.find(',').unwrap_or(list.len());
-    let is_address = |text: &str| text.parse::<IpAddr>().is_ok();
-    let (first, rest) = text.split_once(' ')?;
-    let is_named_host =
-        first.split_once(':').is_some_and(|(name, port)| !is_address(name) && port.parse::<u16>().is_ok());
-    let is_client =
-        |&(second, _): &(&str, &str)| is_named_host || (!first.ends_with(',') && is_address(&second[..client(second)]));
-    let (addresses, mut rest) = rest.split_once(' ').filter(is_client).unwrap_or((first, rest));
+    let (first, after_first) = text.split_once(' ')?;
+    let (addresses, mut rest) = match after_first.split_once(' ') {
+        Some((second, after_second)) if is_virtual_host(first, second) => (second, after_second),
+        _ => (first, after_first),
+    };
     let mut last = addresses;
     while last.ends_with(',') {
         (last, rest) = rest.split_once(' ')?;
     }
-    Some((&addresses[..client(addresses)], rest.split_once(' ')?.1))
+    let (_identity, user) = rest.split_once(' ')?;
+    Some((first_of_list(addresses), user))
+}
+
+/// Whether a line's first word is a virtual host: it is `name:port`, or an address follows it without a comma.
+fn is_virtual_host(first: &str, second: &str) -> bool {
+    let is_address = |text: &str| text.parse::<IpAddr>().is_ok();
+    let is_named_host =
+        first.split_once(':').is_some_and(|(name, port)| !is_address(name) && port.parse::<u16>().is_ok());
+    is_named_host || (!first.ends_with(',') && is_address(first_of_list(second)))
+}
+
+fn first_of_list(list: &str) -> &str {
+    list.split_once(',').map_or(list, |(first, _)| first)
 }
 
 /// The method and the target of `GET /a HTTP/1.1`. Without a version, a title such as `FAQ / Billing` is none.
 pub(super) fn request_line(text: &str) -> Option<(&str, &str)> {
     let (method, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_uppercase).count());
-    let rest = rest.strip_prefix(' ').filter(|_| !method.is_empty())?;
-    let target = rest.rsplit_once(" HTTP/").map(|(target, _)| target).or((!rest.contains(' ')).then_some(rest))?;
+    if method.is_empty() {
+        return None;
+    }
+    let rest = rest.strip_prefix(' ')?;
+    let target = match rest.rsplit_once(" HTTP/") {
+        Some((target, _version)) => target,
+        None if rest.contains(' ') => return None,
+        None => rest,
+    };
     (target.starts_with('/') || target.contains("://")).then_some((method, target))
 }
 

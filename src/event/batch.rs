@@ -132,16 +132,17 @@ impl Batch {
     /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
     pub fn spell<'a>(&mut self, event: &str, activeness: Activeness, values: impl Iterator<Item = (&'a str, &'a str)>) {
         let start = self.keep(activeness.sign()).start;
-        let mut push = |part: &str| {
-            self.text.push(char::from_u32(part.len() as u32).expect("a name is short"));
-            self.text.push_str(part);
-        };
-        push(event);
+        self.spell_part(event);
         for (dimension, value) in values {
-            push(dimension);
-            push(value);
+            self.spell_part(dimension);
+            self.spell_part(value);
         }
         self.combinations.push(Text { start, end: self.text.len() as u32 });
+    }
+
+    fn spell_part(&mut self, part: &str) {
+        self.text.push(char::from_u32(part.len() as u32).expect("a name is short"));
+        self.text.push_str(part);
     }
 
     /// The seconds of its activity and visits.
@@ -191,17 +192,25 @@ pub struct Combination {
     pub values: Vec<(String, String)>,
 }
 
+/// Takes one part, as [`Batch::spell`] wrote it, off the front of `rest`.
+fn take_part(rest: &mut &str) -> Option<String> {
+    let mut chars = rest.chars();
+    let length = chars.next()? as usize;
+    *rest = chars.as_str();
+    let (part, after) = rest.split_at_checked(length)?;
+    *rest = after;
+    Some(part.to_owned())
+}
+
 impl Combination {
     pub fn parse(spelling: &str) -> Self {
-        let mut rest = spelling[1..].chars();
-        let mut parts = std::iter::from_fn(|| {
-            let length = rest.next()? as usize;
-            let (part, after) = rest.as_str().split_at_checked(length)?;
-            rest = after.chars();
-            Some(part.to_owned())
-        });
-        let event = parts.next().unwrap_or_default();
-        let values = std::iter::from_fn(|| Some((parts.next()?, parts.next()?))).collect();
+        let mut rest = &spelling[1..];
+        let event = take_part(&mut rest).unwrap_or_default();
+        let mut values = Vec::new();
+        while let Some(dimension) = take_part(&mut rest) {
+            let Some(value) = take_part(&mut rest) else { break };
+            values.push((dimension, value));
+        }
         Self { event, activeness: Activeness::of(spelling).unwrap_or(Activeness::Active), values }
     }
 

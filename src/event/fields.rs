@@ -41,6 +41,7 @@ pub(super) struct Fields<'a> {
     pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
     copies: Vec<String>,
+    /// A bit for each slot whose value is in `copies`.
     copied: u64,
 }
 
@@ -54,14 +55,16 @@ fn part_of<'a>(source: &'a [u8], text: &str) -> Option<&'a str> {
 
 impl<'a> Fields<'a> {
     pub fn new() -> Self {
-        let (texts, forms) = ([""; MOST_SLOTS], [Form::Text; MOST_SLOTS]);
+        let texts = [""; MOST_SLOTS];
+        let forms = [Form::Text; MOST_SLOTS];
         Self { source: &[], texts, forms, present: 0, copies: Vec::new(), copied: 0 }
     }
 
     /// Empties the slots, for a record in `source`.
     #[inline]
     pub fn begin(&mut self, source: &'a [u8]) {
-        (self.source, self.present) = (source, 0);
+        self.source = source;
+        self.present = 0;
     }
 
     /// Empty text means absent.

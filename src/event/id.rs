@@ -49,7 +49,7 @@ pub enum PackedId<'a> {
 impl<'a> PackedId<'a> {
     pub fn pack(id: &'a str) -> Self {
         let canonical = id.len() == uuid::fmt::Hyphenated::LENGTH && !id.bytes().any(|byte| byte.is_ascii_uppercase());
-        canonical.then(|| Uuid::try_parse(id).ok()).flatten().map_or(Self::Text(id), Self::Uuid)
+        if canonical && let Ok(uuid) = Uuid::try_parse(id) { Self::Uuid(uuid) } else { Self::Text(id) }
     }
 
     /// Shows the id's text to `read`, unless it was erased.
@@ -110,11 +110,14 @@ fn integer_of(id: &str, is_json_number: bool) -> Option<&str> {
 #[inline]
 pub(super) fn canonical_ip<'a>(ip: &'a str, scratch: &'a mut String) -> &'a str {
     // Without branches: where the dots fall cannot be predicted.
-    let (mut after_dot, mut after_zero, mut is_plain) = (true, false, true);
+    let mut after_dot = true;
+    let mut after_leading_zero = false;
+    let mut is_plain = true;
     for byte in ip.bytes() {
         let is_dot = byte == b'.';
-        is_plain &= is_dot | (byte.is_ascii_digit() & !after_zero);
-        (after_dot, after_zero) = (is_dot, after_dot & (byte == b'0'));
+        is_plain &= is_dot | (byte.is_ascii_digit() & !after_leading_zero);
+        after_leading_zero = after_dot & (byte == b'0');
+        after_dot = is_dot;
     }
     if is_plain { ip } else { respelled(ip, scratch) }
 }
@@ -122,18 +125,29 @@ pub(super) fn canonical_ip<'a>(ip: &'a str, scratch: &'a mut String) -> &'a str 
 fn respelled<'a>(ip: &'a str, scratch: &'a mut String) -> &'a str {
     // Proxies append their own addresses after the client's.
     let client = ip.split(',').next().unwrap_or(ip).trim();
-    let padded_v4 = || {
-        let mut octets = client.split('.').map(|octet| octet.parse::<u8>().ok());
-        let address = [octets.next()??, octets.next()??, octets.next()??, octets.next()??];
-        octets.next().is_none().then_some(IpAddr::from(address))
-    };
-    let parsed = (client.trim_matches(['[', ']']).parse::<IpAddr>().ok())
-        .or_else(|| client.parse::<SocketAddr>().ok().map(|socket| socket.ip()))
-        .or_else(padded_v4);
-    let Some(address) = parsed else { return ip };
+    let Some(address) = parse_address(client) else { return ip };
     scratch.clear();
     write!(scratch, "{}", address.to_canonical()).expect("a string takes any text");
     scratch
+}
+
+/// With or without brackets, a port, or zeros that pad its octets.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    if let Ok(address) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
+        return Some(address);
+    }
+    if let Ok(socket) = text.parse::<SocketAddr>() {
+        return Some(socket.ip());
+    }
+    let mut parts = text.split('.');
+    let mut octets = [0_u8; 4];
+    for octet in &mut octets {
+        *octet = parts.next()?.parse().ok()?;
+    }
+    if parts.next().is_some() {
+        return None;
+    }
+    Some(IpAddr::from(octets))
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ use jiter::{JiterError, JiterErrorType, JsonErrorType};
 
 use super::path_tree::parser;
 
+const MOST_FIELD_NAMES: usize = 40;
+
 /// Skips what may stand between objects, so that lines, arrays and pretty-printed text are all one stream.
 #[inline]
 pub(super) fn next_value(bytes: &[u8], mut at: usize) -> usize {
@@ -20,11 +22,13 @@ pub(super) fn next_value(bytes: &[u8], mut at: usize) -> usize {
 /// Where to go on after a value that does not parse: the next line or, within an array, the next object.
 pub(super) fn after_broken(bytes: &[u8], start: usize) -> usize {
     let in_array = matches!(bytes[..start].trim_ascii_end().last(), Some(b'[' | b','));
-    let (mut depth, mut in_string, mut is_escaped) = (0, false, false);
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut is_escaped = false;
     for (at, &byte) in (start + 1..).zip(&bytes[start..]) {
         match byte {
             b'\n' => return at,
-            _ if std::mem::take(&mut is_escaped) => {}
+            _ if is_escaped => is_escaped = false,
             b'\\' => is_escaped = in_string,
             b'"' => in_string = !in_string,
             b'{' if !in_string => depth += 1,
@@ -68,10 +72,13 @@ fn is_cut_short(error: &JiterError) -> bool {
 pub fn field_names(record: &[u8]) -> Vec<String> {
     let mut parser = parser(&record[next_value(record, 0)..]);
     let mut names = Vec::new();
-    let mut key = parser.next_object().ok().flatten().map(super::reject::quoted);
-    while let Some(name) = key.filter(|_| names.len() < 40) {
-        names.push(name);
-        key = parser.next_skip().ok().and_then(|()| parser.next_key().ok().flatten().map(super::reject::quoted));
+    let mut key = parser.next_object();
+    while let Ok(Some(name)) = key {
+        names.push(super::reject::quoted(name));
+        if names.len() == MOST_FIELD_NAMES || parser.next_skip().is_err() {
+            break;
+        }
+        key = parser.next_key();
     }
     names
 }

@@ -22,10 +22,13 @@ impl Rejected {
         }
         // An id may hold a backslash or a percent sign of its own.
         let raw = String::from_utf8_lossy(&self.record).into_owned();
-        [unescaped(&raw), raw, self.plain_text()].iter().any(|text| {
-            places_of(id, text)
-                .any(|at| id.len() >= DISTINCTIVE_BYTES || self.is_an_id(&text[..at], id, &text[at + id.len()..]))
-        })
+        let spellings = [unescaped(&raw), raw, self.plain_text()];
+        spellings.iter().any(|text| self.is_mentioned_in(text, id))
+    }
+
+    fn is_mentioned_in(&self, text: &str, id: &str) -> bool {
+        let is_distinctive = id.len() >= DISTINCTIVE_BYTES;
+        places_of(id, text).any(|at| is_distinctive || self.is_an_id(&text[..at], id, &text[at + id.len()..]))
     }
 
     /// Whether a short word stands where an id would.
@@ -46,7 +49,9 @@ impl Rejected {
     pub fn hide(&mut self, id: Option<&str>) {
         self.record = HIDDEN.into();
         // A reason quotes at most a value, which may be the id in any spelling.
-        if let Some((first, last)) = self.reason.find('"').zip(self.reason.rfind('"')) {
+        if let Some(first) = self.reason.find('"')
+            && let Some(last) = self.reason.rfind('"')
+        {
             self.reason.replace_range(first..=last, HIDDEN);
         }
         if let Some(id) = id.filter(|id| id.len() >= DISTINCTIVE_BYTES) {
@@ -57,14 +62,19 @@ impl Rejected {
 
 /// Where `id` stands in `text`, and is not part of a longer word, number or address.
 fn places_of(id: &str, text: &str) -> impl Iterator<Item = usize> {
-    let joins = |near: Option<char>, far: Option<char>| match near {
-        Some('.' | '-' | '_' | '@') => far.is_some_and(char::is_alphanumeric),
-        near => near.is_some_and(char::is_alphanumeric),
-    };
     text.match_indices(id).map(|(at, _)| at).filter(move |&at| {
-        let (mut before, mut after) = (text[..at].chars().rev(), text[at + id.len()..].chars());
-        !joins(before.next(), before.next()) && !joins(after.next(), after.next())
+        let before = text[..at].chars().rev();
+        let after = text[at + id.len()..].chars();
+        !continues_word(before) && !continues_word(after)
     })
+}
+
+/// Whether the characters beside a word, nearest first, make it part of a longer one.
+fn continues_word(mut beside: impl Iterator<Item = char>) -> bool {
+    match beside.next() {
+        Some('.' | '-' | '_' | '@') => beside.next().is_some_and(char::is_alphanumeric),
+        nearest => nearest.is_some_and(char::is_alphanumeric),
+    }
 }
 
 /// Undoes JSON's escapes in text that need not be JSON.
@@ -96,9 +106,15 @@ mod tests {
             ("1", r#"{"user_id":"21","count":1,"ts":"1/1"}"#, other, false),
             ("1", r#"{"count":1,"list":[2,1,3],"ts":"2026-1-1"}"#, None, false),
         ] {
-            let (source, reason) = (String::new(), String::new());
-            let rejected =
-                Rejected { at: 0, source, partition: None, position: 0, reason, record: record.into(), user };
+            let rejected = Rejected {
+                at: 0,
+                source: String::new(),
+                partition: None,
+                position: 0,
+                reason: String::new(),
+                record: record.into(),
+                user,
+            };
             assert_eq!(rejected.mentions(id, own), expected, "{record}");
         }
     }

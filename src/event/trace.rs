@@ -91,7 +91,8 @@ impl Batch {
     /// Takes out the records for which `is_seen` holds, by their index. Their flags stay, as switching a flag again
     /// changes nothing, and the store may have had no room for it before.
     pub fn remove_seen(&mut self, records: &[Trace], is_seen: impl Fn(usize) -> bool) {
-        let (activity, visits) = (std::mem::take(&mut self.activity), std::mem::take(&mut self.visits));
+        let activity = std::mem::take(&mut self.activity);
+        let visits = std::mem::take(&mut self.visits);
         let rejected = std::mem::take(&mut self.rejected);
         let mut start = Place::default();
         for (index, record) in records.iter().enumerate() {
@@ -119,10 +120,14 @@ impl Batch {
         let mut new_numbers = vec![None; all.len()];
         let of_activity = self.activity.iter_mut().map(|fact| &mut fact.combination);
         for number in of_activity.chain(self.visits.iter_mut().map(|visit| &mut visit.combination)) {
-            *number = *new_numbers[*number as usize].get_or_insert_with(|| {
-                self.combinations.push(all[*number as usize]);
-                self.combinations.len() as u32 - 1
-            });
+            let old = *number as usize;
+            if let Some(new) = new_numbers[old] {
+                *number = new;
+            } else {
+                *number = self.combinations.len() as u32;
+                new_numbers[old] = Some(*number);
+                self.combinations.push(all[old]);
+            }
         }
     }
 }

@@ -98,12 +98,13 @@ fn rewritten(path: &str) -> String {
     plain
 }
 
+fn push_encoded(plain: &mut String, bytes: &[u8]) {
+    for &byte in bytes {
+        plain.push_str(percent_encoding::percent_encode_byte(byte));
+    }
+}
+
 fn push_decoded(plain: &mut String, mut text: &str) {
-    let push_encoded = |plain: &mut String, bytes: &[u8]| {
-        for &byte in bytes {
-            plain.push_str(percent_encoding::percent_encode_byte(byte));
-        }
-    };
     while let Some(first) = text.chars().next() {
         let is_escape = |three: &&[u8; 3]| three[0] == b'%' && three[1..].iter().all(u8::is_ascii_hexdigit);
         let escapes = text.as_bytes().as_chunks().0.iter().take_while(is_escape).count();
