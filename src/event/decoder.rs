@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::fields::{Fields, Form};
+use super::fields::{Fields, ValueType};
 use super::mapping::Role;
 use super::path_tree::PathTree;
 use super::reject::{Fault, Problem, Remedy};
 use super::rules::Rules;
 use super::trace::hash_record;
-use super::{Batch, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, Understood, access_log, json};
+use super::{
+    Batch, Explanation, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, access_log, json,
+};
 use crate::calendar::Days;
 use crate::clock::Millis;
 use crate::limits;
@@ -47,7 +49,7 @@ pub struct Decoder<'a> {
     trace_seed: Option<u64>,
     traces: Vec<Trace>,
     records_to_explain: usize,
-    explanations: Vec<Understood>,
+    explanations: Vec<Explanation>,
     first_remedy: Option<Remedy>,
     rules: Rules<'a>,
 }
@@ -110,7 +112,7 @@ impl<'a> Decoder<'a> {
         self.records_to_explain = records;
     }
 
-    pub fn explained(self) -> Vec<Understood> {
+    pub fn explained(self) -> Vec<Explanation> {
         self.explanations
     }
 
@@ -229,7 +231,7 @@ impl<'a> Decoder<'a> {
         let batch = std::mem::take(&mut self.rules.batch);
         self.rules.combinations.clear();
         let zone = self.rules.mapping.schema.calendar.timezone;
-        self.explanations.push(Understood::of(&batch, line, zone));
+        self.explanations.push(Explanation::of(&batch, line, zone));
         self.records_to_explain -= 1;
     }
 
@@ -308,7 +310,7 @@ fn log_line(bytes: &[u8], slots: &[Option<usize>], fields: &mut Fields) -> Resul
     let parts = access_log::split(&line).ok_or_else(|| Reason::Syntax.because("not in the combined log format"))?;
     for (slot, part) in slots.iter().zip(parts) {
         if let Some(slot) = *slot {
-            fields.set(slot, Form::Text, part);
+            fields.set(slot, ValueType::Text, part);
         }
     }
     Ok(length)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Combination};
 
 #[derive(Serialize, Deserialize)]
-pub struct Understood {
+pub struct Explanation {
     pub line: u64,
     pub ts: Option<String>,
     pub user_id: Option<String>,
@@ -22,7 +22,7 @@ pub struct Understood {
     pub is_rejected: bool,
 }
 
-impl Understood {
+impl Explanation {
     /// Describes the one record that `batch` holds.
     pub(super) fn of(batch: &Batch, line: u64, zone: Tz) -> Self {
         let mut explanation = Self {

@@ -4,7 +4,7 @@
 pub(super) const MOST_SLOTS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+pub(super) enum ValueType {
     Text,
     Number,
     Boolean,
@@ -14,7 +14,7 @@ pub(super) enum Form {
 
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
-    pub form: Form,
+    pub value_type: ValueType,
     pub text: &'a str,
     pub slot: usize,
 }
@@ -36,7 +36,7 @@ impl FromIterator<usize> for Slots {
 pub(super) struct Fields<'a> {
     source: &'a [u8],
     texts: [&'a str; MOST_SLOTS],
-    forms: [Form; MOST_SLOTS],
+    value_types: [ValueType; MOST_SLOTS],
     /// A bit for each slot that has a value.
     pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
@@ -56,8 +56,8 @@ fn part_of<'a>(source: &'a [u8], text: &str) -> Option<&'a str> {
 impl<'a> Fields<'a> {
     pub fn new() -> Self {
         let texts = [""; MOST_SLOTS];
-        let forms = [Form::Text; MOST_SLOTS];
-        Self { source: &[], texts, forms, present: 0, copies: Vec::new(), copied: 0 }
+        let value_types = [ValueType::Text; MOST_SLOTS];
+        Self { source: &[], texts, value_types, present: 0, copies: Vec::new(), copied: 0 }
     }
 
     /// Empties the slots, for a record in `source`.
@@ -69,12 +69,12 @@ impl<'a> Fields<'a> {
 
     /// Empty text means absent.
     #[inline(always)]
-    pub fn set(&mut self, slot: usize, form: Form, text: &str) {
+    pub fn set(&mut self, slot: usize, value_type: ValueType, text: &str) {
         if text.is_empty() {
             return;
         }
         let slot = slot % MOST_SLOTS;
-        self.forms[slot] = form;
+        self.value_types[slot] = value_type;
         self.present |= 1 << slot;
         self.copied &= !(1 << slot);
         match part_of(self.source, text) {
@@ -93,7 +93,7 @@ impl<'a> Fields<'a> {
     fn value(&self, slot: usize) -> Value<'_> {
         let slot = slot % MOST_SLOTS;
         let text = if self.copied >> slot & 1 == 0 { self.texts[slot] } else { &self.copies[slot] };
-        Value { form: self.forms[slot], text, slot }
+        Value { value_type: self.value_types[slot], text, slot }
     }
 
     /// The first of `slots` that has a value which `counts`.

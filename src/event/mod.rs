@@ -25,7 +25,7 @@ pub use batch::{
     Activeness, Activity, Batch, Claim, Combination, Command, Conventions, FlagSwitch, Pace, Project, Text, Visit,
 };
 pub use decoder::{Decoder, Origin};
-pub use explain::Understood;
+pub use explain::Explanation;
 pub use found::Found;
 pub use id::{Fingerprint, HashKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};

@@ -5,7 +5,7 @@
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::fields::{Fields, Form};
+use super::fields::{Fields, ValueType};
 
 /// Bounds the search in an object whose keys never repeat.
 const MOST_KNOWN_KEYS: usize = 32;
@@ -162,28 +162,28 @@ impl Branch {
         let goes_deeper = !self.inner.branches.is_empty();
         // What the inner tree reads, which `parser` does not move past.
         let mut inner_length = 0;
-        let (form, text) = match parser.peek()? {
-            Peek::String => (Form::Text, parser.known_str()?),
+        let (value_type, text) = match parser.peek()? {
+            Peek::String => (ValueType::Text, parser.known_str()?),
             Peek::Null | Peek::NaN => return skip(value),
             peek @ (Peek::True | Peek::False) => {
-                (Form::Boolean, if parser.known_bool(peek)? { "true" } else { "false" })
+                (ValueType::Boolean, if parser.known_bool(peek)? { "true" } else { "false" })
             }
             Peek::Object if goes_deeper => {
                 inner_length = self.inner.read(&value[parser.current_index()..], fields)?;
-                (Form::Nested, "{…}")
+                (ValueType::Nested, "{…}")
             }
             peek @ (Peek::Object | Peek::Array) => {
                 parser.known_skip(peek)?;
-                (Form::Nested, "{…}")
+                (ValueType::Nested, "{…}")
             }
-            peek => (Form::Number, str::from_utf8(parser.known_number_bytes(peek)?).unwrap_or_default()),
+            peek => (ValueType::Number, str::from_utf8(parser.known_number_bytes(peek)?).unwrap_or_default()),
         };
         // An object may come encoded as a string.
-        if goes_deeper && form == Form::Text && text.starts_with('{') {
+        if goes_deeper && value_type == ValueType::Text && text.starts_with('{') {
             self.inner.read(text.as_bytes(), fields)?;
         }
         if let Some(slot) = self.slot {
-            fields.set(slot, form, text);
+            fields.set(slot, value_type, text);
         }
         Ok(parser.current_index() + inner_length)
     }

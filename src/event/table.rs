@@ -6,7 +6,7 @@
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::fields::{Fields, Form};
+use super::fields::{Fields, ValueType};
 use super::mapping::Role;
 use super::reject::{Fault, quoted};
 use super::{Mapping, Reason};
@@ -289,7 +289,7 @@ impl Table {
             match unpadded(cell) {
                 // That is how databases export a null.
                 "NULL" | "\\N" => {}
-                text => fields.set(slot, Form::Text, text),
+                text => fields.set(slot, ValueType::Text, text),
             }
         }
         Ok(true)

@@ -1,6 +1,6 @@
 //! Reads one mapped value as an id, a name or a time, or says what is wrong with it.
 
-use super::fields::{Fields, Form, Slots, Value};
+use super::fields::{Fields, Slots, Value, ValueType};
 use super::mapping::Role;
 use super::reject::{Fault, Remedy, quoted};
 use super::time::{LastDate, is_rounded};
@@ -19,7 +19,7 @@ impl Mapping {
 
     #[inline(always)]
     pub(super) fn check(&self, value: Value, reason: Reason, limit: usize) -> Result<(), Fault> {
-        if value.form == Form::Nested {
+        if value.value_type == ValueType::Nested {
             Err(self.fault(value, reason, format_args!("is an object or an array, not text or a number")))
         } else if value.text.len() > limit {
             Err(self.fault(value, reason, format_args!("is over the limit of {limit} bytes")))
@@ -34,13 +34,13 @@ impl Mapping {
             return Ok(None);
         };
         self.check(value, Reason::Id, limits::NAME_BYTES)?;
-        if value.form == Form::Boolean {
+        if value.value_type == ValueType::Boolean {
             return Err(self.fault(value, Reason::Id, format_args!("is true or false, not text or a number")));
         }
         if role == Role::Ip {
             return Ok(Some(value.text));
         }
-        match id::without_float_marks(value.text, value.form == Form::Number) {
+        match id::without_float_marks(value.text, value.value_type == ValueType::Number) {
             Some(id) => Ok(Some(id)),
             None => {
                 let problem = format!("is {}, which has lost digits; export ids as text", quoted(value.text));
@@ -60,7 +60,7 @@ impl Mapping {
     /// A page or a flag. `false` there means none.
     #[inline(always)]
     pub(super) fn label<'a>(&self, fields: &'a Fields, role: Role) -> Option<Value<'a>> {
-        fields.find(self.slots(role), |value| value.form != Form::Boolean)
+        fields.find(self.slots(role), |value| value.value_type != ValueType::Boolean)
     }
 
     /// A server logs whatever a client sent, also when that asked for no path.
@@ -68,7 +68,7 @@ impl Mapping {
     pub(super) fn is_no_request(&self, page: Value) -> bool {
         self.reads_combined_log()
             && matches!(&*self.paths[page.slot], "request" | "request_uri")
-            && page.form == Form::Text
+            && page.value_type == ValueType::Text
             && !super::url::path_of(page.text).starts_with('/')
     }
 

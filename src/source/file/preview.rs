@@ -11,13 +11,13 @@ use super::open::open;
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::event::input::Input;
-use crate::event::{Decoder, Mapping, Schema, Understood};
+use crate::event::{Decoder, Explanation, Mapping, Schema};
 
 const RECORDS: usize = 10;
 
 #[derive(Serialize, Deserialize)]
 pub struct Preview {
-    pub records: Vec<Understood>,
+    pub records: Vec<Explanation>,
     /// Set when all are rejected.
     pub advice: Option<String>,
 }
