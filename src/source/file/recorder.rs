@@ -1,9 +1,9 @@
 //! Takes the decoded chunks of a file in order, and submits what no earlier import has counted, together with what
 //! later imports need to know of it.
 //!
-//! A chunk waits until `SURE_RUN` more records follow it in the window, or the file ends, so any run that it shares with
-//! an earlier import is found before it is counted. Its imprints go into the same batch as its facts, so a crash keeps
-//! both or neither. Comparing and submitting happen within one turn, so two imports cannot both find a record new.
+//! A chunk waits until `SURE_RUN` more records follow it, or the file ends, so any run that it shares with an earlier
+//! import is found before it is counted. Its imprints go into the same batch as its facts, so a crash keeps both or
+//! neither. Comparing and submitting happen within one turn, so two imports cannot both find a record new.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -303,7 +303,7 @@ impl<'a> Recorder<'a> {
         let records = self.window.between(first, end);
         let mut imprints = Vec::with_capacity(3 * records.len());
         let mut earliest = u32::MAX;
-        let mut latest = 0;
+        let mut latest = u32::MIN;
         for (record, trace) in records.iter().zip(traces) {
             let mut counted = Counted::No;
             if trace.outcome.is_accepted() {
