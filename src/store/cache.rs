@@ -1,8 +1,23 @@
 //! Decoded cells, kept exact for every snapshot while commits go on.
 //!
-//! An entry's value is right from the version `since` until its first pending operand. A commit only appends its
-//! operands, before it publishes its snapshot; a reader folds in those up to its own version. A key that changed
-//! after a reader's snapshot, with no entry to catch the change, is not cached by that reader.
+//! Each commit raises the store's *version* by one, and changes a cell by merging an *operand* into it. A reader asks
+//! for a cell as it was at the version of its snapshot, which may be an old one.
+//!
+//! # Why it is correct
+//!
+//! One rule holds for every entry: `value` is the cell at the version `since`, and `pending` has every later operand
+//! of that cell, in order. So the cell at any version from `since` on is `value` plus the operands up to that version.
+//! A reader from before `since` goes to the store instead. Each step keeps the rule:
+//!
+//! - A commit appends its operands before it publishes its snapshot, so no reader is ahead of `pending`.
+//! - A reader that finds no entry adds an empty one *before* it loads the cell, which it does without the lock. The
+//!   entry catches the operands of any commit that overtakes the load.
+//! - It adds none if the cell may have changed since its snapshot, because nothing caught that operand. Changes are
+//!   noted by *stripe*, a group of keys with the same hash, so a false alarm is possible, and costs only a load.
+//! - A reader stores the cell that it got only if the entry is not newer than its snapshot, and takes the operands
+//!   that this cell includes out of `pending`. That also holds if the entry was evicted and added again meanwhile.
+//! - An entry can be dropped at any time, as the store has everything. A removal is not an operand, so a commit that
+//!   removes cells drops all entries and counts as a change to every key.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -38,19 +53,38 @@ impl Cached for Traffic {
     }
 }
 
+struct Operand {
+    /// That of the commit which wrote it.
+    version: u64,
+    encoded: Bytes,
+}
+
 struct Entry<T> {
     since: u64,
     /// `None` while the first reader loads it.
     value: Option<Arc<T>>,
-    pending: Vec<(u64, Bytes)>,
+    /// Oldest first.
+    pending: Vec<Operand>,
     bytes: usize,
 }
 
 struct State<T> {
     entries: LruCache<Key, Entry<T>>,
-    /// The last version that changed any key with this hash.
+    /// By stripe, the last version that changed any of its keys.
     changed: Vec<u64>,
+    /// The sum over all entries.
     bytes: usize,
+}
+
+/// What the cache has of a cell, for a reader at one version.
+enum Lookup<T> {
+    Hit(Arc<T>),
+    /// The cell is `value` with `operands` merged in.
+    Behind {
+        value: Arc<T>,
+        operands: Vec<Bytes>,
+    },
+    Miss,
 }
 
 pub struct Cache<T> {
@@ -69,48 +103,62 @@ impl<T: Cell> Cache<T> {
         self.hasher.hash_one(key) as usize % STRIPES
     }
 
+    /// The cell at `version`. `load` reads it from the snapshot of that version.
     pub(super) fn get(&self, key: Key, version: u64, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let mut state = self.state.lock();
-        let changed = state.changed[self.stripe(key)];
-        let known = match state.entries.get(&key) {
-            Some(Entry { since, value: Some(value), pending, .. }) if *since <= version => {
-                let due: Vec<Bytes> =
-                    pending.iter().take_while(|due| due.0 <= version).map(|due| due.1.clone()).collect();
-                if due.is_empty() {
-                    return Ok(value.clone());
-                }
-                Some((value.clone(), due))
-            }
-            None if changed <= version => {
-                state.entries.insert(key, Entry { since: changed, value: None, pending: Vec::new(), bytes: 0 });
-                None
-            }
-            _ => None,
-        };
-        drop(state);
-
-        let value = Arc::new(match known {
-            None => load()?,
-            Some((value, due)) => {
+        // Loading and merging are slow, so they run without the lock.
+        let value = match self.look_up_or_reserve(key, version) {
+            Lookup::Hit(value) => return Ok(value),
+            Lookup::Behind { value, operands } => {
                 let mut value = Arc::unwrap_or_clone(value);
-                value.absorb(&due.iter().map(|operand| &operand[..]).collect::<Vec<_>>())?;
+                let operands: Vec<&[u8]> = operands.iter().map(|operand| &operand[..]).collect();
+                value.absorb(&operands)?;
                 value
             }
-        });
+            Lookup::Miss => load()?,
+        };
+        let value = Arc::new(value);
         self.settle(key, version, &value);
         Ok(value)
+    }
+
+    /// Where there is no entry, adds an empty one, unless it would have missed an operand already.
+    fn look_up_or_reserve(&self, key: Key, version: u64) -> Lookup<T> {
+        let mut state = self.state.lock();
+        let changed = state.changed[self.stripe(key)];
+        let Some(entry) = state.entries.get(&key) else {
+            if changed <= version {
+                state.entries.insert(key, Entry { since: changed, value: None, pending: Vec::new(), bytes: 0 });
+            }
+            return Lookup::Miss;
+        };
+        let Some(value) = &entry.value else { return Lookup::Miss };
+        if entry.since > version {
+            return Lookup::Miss;
+        }
+        let visible = entry.pending.iter().take_while(|operand| operand.version <= version);
+        let operands: Vec<Bytes> = visible.map(|operand| operand.encoded.clone()).collect();
+        if operands.is_empty() { Lookup::Hit(value.clone()) } else { Lookup::Behind { value: value.clone(), operands } }
     }
 
     /// Makes `value`, which is right at `version`, the entry's own.
     fn settle(&self, key: Key, version: u64, value: &Arc<T>) {
         let value_bytes = value.heap_bytes() + ENTRY_OVERHEAD;
         let state = &mut *self.state.lock();
-        let Some(entry) = state.entries.peek_mut(&key).filter(|entry| entry.since <= version) else { return };
-        let folded = entry.pending.partition_point(|operand| operand.0 <= version);
-        entry.since = entry.pending.drain(..folded).next_back().map_or(entry.since, |operand| operand.0);
+        let Some(entry) = state.entries.peek_mut(&key) else { return };
+        if entry.since > version {
+            return;
+        }
+        let included = entry.pending.partition_point(|operand| operand.version <= version);
+        if let Some(last) = entry.pending[..included].last() {
+            entry.since = last.version;
+        }
+        entry.pending.drain(..included);
         entry.value = Some(value.clone());
-        let bytes = value_bytes + entry.pending.iter().map(|operand| operand.1.len()).sum::<usize>();
-        state.bytes = state.bytes + bytes - std::mem::replace(&mut entry.bytes, bytes);
+
+        let pending_bytes: usize = entry.pending.iter().map(|operand| operand.encoded.len()).sum();
+        state.bytes -= entry.bytes;
+        entry.bytes = value_bytes + pending_bytes;
+        state.bytes += entry.bytes;
         self.trim(state);
     }
 
@@ -122,14 +170,17 @@ impl<T: Cell> Cache<T> {
         }
     }
 
+    /// For each operand of a commit, before the snapshot of `version` is published.
     pub(super) fn record(&self, version: u64, key: Key, operand: Vec<u8>) {
         let state = &mut *self.state.lock();
         state.changed[self.stripe(key)] = version;
         let Some(entry) = state.entries.peek_mut(&key) else { return };
-        (entry.bytes, state.bytes) = (entry.bytes + operand.len(), state.bytes + operand.len());
-        entry.pending.push((version, operand.into()));
+        entry.bytes += operand.len();
+        state.bytes += operand.len();
+        entry.pending.push(Operand { version, encoded: operand.into() });
         if entry.pending.len() > MOST_PENDING {
-            state.bytes -= state.entries.remove(&key).map_or(0, |entry| entry.bytes);
+            state.bytes -= entry.bytes;
+            state.entries.remove(&key);
         }
         self.trim(state);
     }
