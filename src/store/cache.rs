@@ -193,3 +193,152 @@ impl<T: Cell> Cache<T> {
         state.bytes = 0;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::fold::Space;
+
+    const CELLS: usize = 6;
+    /// Room for about half of the cells.
+    const SMALL_BUDGET: usize = CELLS / 2 * (ENTRY_OVERHEAD + 50);
+
+    /// Its operands end to end, so that one which is lost, doubled or out of order shows.
+    #[derive(Clone, Debug, Default, PartialEq)]
+    struct Log(Vec<u8>);
+
+    impl Cell for Log {
+        const SPACE: Space = Space::Users;
+
+        fn absorb(&mut self, encoded: &[&[u8]]) -> Result<()> {
+            self.0.extend(encoded.concat());
+            Ok(())
+        }
+
+        fn sum(_: &[&Self]) -> Self {
+            unreachable!("the cache sums no cells")
+        }
+
+        fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+
+        fn heap_bytes(&self) -> usize {
+            self.0.len()
+        }
+    }
+
+    fn key_of(cell: usize) -> Key {
+        Key::new(Space::Users, 0, cell as u32)
+    }
+
+    fn cached_keys(cache: &Cache<Log>) -> Vec<Key> {
+        cache.state.lock().entries.iter().map(|(key, _)| *key).collect()
+    }
+
+    /// A store that keeps every version whole, and counts what the cache was put through.
+    struct Model {
+        random: Rng,
+        /// By version, and then by cell.
+        versions: Vec<Vec<Log>>,
+        hits: usize,
+        overtaken_loads: usize,
+        evictions: usize,
+    }
+
+    impl Model {
+        fn new(seed: u64) -> Self {
+            let versions = vec![vec![Log::default(); CELLS]];
+            Self { random: Rng::with_seed(seed), versions, hits: 0, overtaken_loads: 0, evictions: 0 }
+        }
+
+        fn step(&mut self, cache: &Cache<Log>) {
+            match self.random.u32(..10) {
+                0..3 => self.commit(cache),
+                3..5 => self.read_while_others_go_on(cache),
+                _ => self.read(cache),
+            }
+            let state = cache.state.lock();
+            assert_eq!(state.bytes, state.entries.iter().map(|(_, entry)| entry.bytes).sum::<usize>());
+            assert!(state.bytes <= cache.budget);
+        }
+
+        fn commit(&mut self, cache: &Cache<Log>) {
+            let version = self.versions.len() as u64;
+            let mut cells = self.versions[self.versions.len() - 1].clone();
+            if self.random.u32(..20) == 0 {
+                cells[self.random.usize(..CELLS)] = Log::default();
+                cache.clear(version);
+            }
+            for _ in 0..self.random.u32(..4) {
+                let cell = self.random.usize(..CELLS);
+                let byte = self.random.u8(..);
+                cells[cell].0.push(byte);
+                cache.record(version, key_of(cell), vec![byte]);
+                // Readers do not wait for a commit to end.
+                if self.random.bool() {
+                    self.read(cache);
+                }
+            }
+            self.versions.push(cells);
+        }
+
+        /// The newest version, or one a little older.
+        fn some_version(&mut self) -> usize {
+            let age = if self.random.bool() { 0 } else { self.random.usize(..8) };
+            (self.versions.len() - 1).saturating_sub(age)
+        }
+
+        fn read(&mut self, cache: &Cache<Log>) {
+            let before = cached_keys(cache);
+            self.check_a_cell(cache, 0);
+            let after = cached_keys(cache);
+            self.evictions += before.iter().filter(|&key| !after.contains(key)).count();
+        }
+
+        fn read_while_others_go_on(&mut self, cache: &Cache<Log>) {
+            let steps = self.random.usize(1..4);
+            self.check_a_cell(cache, steps);
+        }
+
+        fn check_a_cell(&mut self, cache: &Cache<Log>, steps_during_load: usize) {
+            let cell = self.random.usize(..CELLS);
+            let version = self.some_version();
+            let expected = self.versions[version][cell].clone();
+            let mut was_loaded = false;
+            let found = cache.get(key_of(cell), version as u64, || {
+                was_loaded = true;
+                for _ in 0..steps_during_load {
+                    self.step(cache);
+                }
+                if steps_during_load > 0 && self.versions[self.versions.len() - 1][cell] != expected {
+                    self.overtaken_loads += 1;
+                }
+                Ok(expected.clone())
+            });
+            assert_eq!(*found.unwrap(), expected, "cell {cell} at version {version}");
+            if !was_loaded {
+                self.hits += 1;
+            }
+        }
+    }
+
+    #[test]
+    fn every_reader_gets_the_cell_of_its_own_version() {
+        for seed in 0..10 {
+            for budget in [usize::MAX, SMALL_BUDGET] {
+                println!("seed {seed}, budget {budget}");
+                let cache = Cache::<Log>::new(budget);
+                let mut model = Model::new(seed);
+                for _ in 0..3000 {
+                    model.step(&cache);
+                }
+                assert!(model.hits > 0);
+                assert!(model.overtaken_loads > 0);
+                assert_eq!(model.evictions > 0, budget == SMALL_BUDGET);
+            }
+        }
+    }
+}
