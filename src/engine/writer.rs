@@ -1,6 +1,22 @@
 //! The two threads that write a shard: one folds batches while the other commits the previous delta.
 //!
-//! Whatever arrives during a commit joins the next one, so concurrent callers share a sync.
+//! The *fold thread* adds each batch to the open *delta*, the changes that are not yet stored. When the delta is due,
+//! it *seals* it: it hands it to the *commit thread*, and opens an empty one. Whatever arrives during a commit joins
+//! the next one, so concurrent callers share a sync.
+//!
+//! # Why it is correct
+//!
+//! - Batches are folded in the order of the queue, and deltas are committed in the order in which they were sealed.
+//!   A batch is never split, so its facts and its source's position are stored together or not at all.
+//! - A caller who waits travels with the delta that holds its batch, and is answered only after that commit. By then,
+//!   every earlier batch is stored too.
+//! - The commit thread says once that it is idle before each delta, and every seal uses that word up. So at most two
+//!   deltas exist, and a slow disk fills the queue, not the memory.
+//! - A command, such as `erase`, reads what is committed. The open delta is sealed before it and again after it, so it
+//!   sees every earlier batch and no later one.
+//! - A later delta builds on the numbers that an earlier one gave to users and series, so nothing may follow a failed
+//!   commit. The commit thread stores the error and ends, which ends the fold thread at its next seal. Waiting callers
+//!   find their channels closed, and read the stored error.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -22,10 +38,21 @@ use crate::watchdog::Pulse;
 const DELTA_BYTES: usize = 64 << 20;
 
 /// Gets the records that there was no room for, once the batch is committed.
-pub(super) type Reply = Sender<Result<Vec<Rejected>>>;
-pub(super) type Submission = (Batch, Option<Reply>);
-type Sealed = (Delta, Vec<(Reply, Vec<Rejected>)>);
+pub(super) type Acknowledger = Sender<Result<Vec<Rejected>>>;
+pub(super) type Submission = (Batch, Option<Acknowledger>);
 
+/// A caller who waits for the commit of its batch.
+struct Waiter {
+    acknowledger: Acknowledger,
+    refused: Vec<Rejected>,
+}
+
+struct SealedDelta {
+    delta: Delta,
+    waiters: Vec<Waiter>,
+}
+
+/// How long a batch may wait for others to share its commit.
 fn patience(pace: Pace) -> Duration {
     Duration::from_millis(match pace {
         Pace::Now => 0,
@@ -45,31 +72,37 @@ pub(super) struct Writer {
 impl Writer {
     /// Runs until the queue closes and all of it is committed, or a commit fails.
     pub fn run(&self, queue: &Receiver<Submission>, mut committer: Committer) {
-        let (sealed, deltas) = bounded::<Sealed>(1);
-        let (report_idle, idle) = bounded(1);
-        let commit_each = move || {
-            let _ = report_idle.send(());
-            let pulse = Pulse::resting("commit");
-            for (delta, replies) in deltas {
-                pulse.beat();
-                let timer = (delta.newest.is_some()).then(|| TELEMETRY.commit_duration.start_timer());
-                let outcome = committer.commit(delta, self.clock.seconds());
-                drop(timer);
-                pulse.rest();
-                if let Err(error) = outcome {
-                    return self.fail(error);
-                }
-                replies.into_iter().for_each(|(reply, refused)| drop(reply.send(Ok(refused))));
-                let _ = report_idle.send(());
-            }
-        };
+        let (to_commit, sealed) = bounded::<SealedDelta>(1);
+        let (report_idle, idle) = bounded::<()>(1);
         std::thread::scope(|scope| {
             std::thread::Builder::new()
                 .name("commit".into())
-                .spawn_scoped(scope, commit_each)
+                .spawn_scoped(scope, move || self.commit_each(&mut committer, sealed, report_idle))
                 .expect("a thread starts");
-            self.fold_each(queue, sealed, &idle);
+            self.fold_each(queue, to_commit, &idle);
         });
+    }
+
+    /// Owns its ends of both channels, as closing them is what tells the fold thread of a failure.
+    fn commit_each(&self, committer: &mut Committer, sealed: Receiver<SealedDelta>, report_idle: Sender<()>) {
+        let _ = report_idle.send(());
+        let pulse = Pulse::resting("commit");
+        for SealedDelta { delta, waiters } in sealed {
+            pulse.beat();
+            let has_events = delta.newest.is_some();
+            let timer = if has_events { Some(TELEMETRY.commit_duration.start_timer()) } else { None };
+            let outcome = committer.commit(delta, self.clock.seconds());
+            drop(timer);
+            pulse.rest();
+            if let Err(error) = outcome {
+                self.fail(error);
+                return;
+            }
+            for waiter in waiters {
+                let _ = waiter.acknowledger.send(Ok(waiter.refused));
+            }
+            let _ = report_idle.send(());
+        }
     }
 
     fn fail(&self, error: Error) {
@@ -77,54 +110,107 @@ impl Writer {
         let _ = self.failure.set(error);
     }
 
-    /// `None` once either side has gone.
-    fn fold_each(&self, queue: &Receiver<Submission>, sealed: Sender<Sealed>, idle: &Receiver<()>) -> Option<()> {
-        let mut next = Some(queue.recv().ok()?);
-        let dictionary = self.store.dictionary().map_err(|error| self.fail(error)).ok()?;
-        let identity = (self.store.manifest.calendar, self.store.manifest.hash_key);
-        let mut folder = Folder::new(dictionary, &self.store.series, identity, self.budget);
-        let (mut replies, mut due) = (Vec::new(), None::<Instant>);
-        let seal =
-            |folder: &mut Folder, replies: &mut Vec<_>| sealed.send((folder.take(), std::mem::take(replies))).ok();
-        loop {
-            if let Some((batch, reply)) = next.take() {
-                // A command reads what is committed, so it gets a delta of its own.
-                let is_command = batch.command.is_some();
-                if is_command && due.take().is_some() {
-                    idle.recv().ok().and_then(|()| seal(&mut folder, &mut replies))?;
-                }
-                due = due.into_iter().chain([Instant::now() + patience(batch.pace)]).min();
-                let latest = self.latest.read().clone();
-                let hours_from = latest.outline.horizons.of(Period::Hour);
-                folder.budget = latest.outline.budget_or(self.budget);
-                drop(latest);
-                let refused = folder.fold(batch, self.clock.millis(), hours_from);
-                replies.extend(reply.map(|reply| (reply, refused)));
-                if is_command || folder.delta_bytes() >= DELTA_BYTES {
-                    idle.recv().ok().and_then(|()| seal(&mut folder, &mut replies))?;
-                    due = None;
-                }
+    /// Ends, with `None`, once the queue has closed or the commit thread has gone.
+    fn fold_each(
+        &self,
+        queue: &Receiver<Submission>,
+        to_commit: Sender<SealedDelta>,
+        idle: &Receiver<()>,
+    ) -> Option<()> {
+        // A store that is only read never has to load its dictionary.
+        let mut submission = queue.recv().ok()?;
+        let dictionary = match self.store.dictionary() {
+            Ok(dictionary) => dictionary,
+            Err(error) => {
+                self.fail(error);
+                return None;
             }
-            let received = match due {
+        };
+        let identity = (self.store.manifest.calendar, self.store.manifest.hash_key);
+        let folder = Folder::new(dictionary, &self.store.series, identity, self.budget);
+        let mut open = OpenDelta { folder, waiters: Vec::new(), due: None, to_commit, idle };
+        loop {
+            self.fold_one(submission, &mut open)?;
+            submission = open.next_submission(queue)?;
+        }
+    }
+
+    /// `None` if the commit thread has gone.
+    fn fold_one(&self, (batch, acknowledger): Submission, open: &mut OpenDelta<'_>) -> Option<()> {
+        // A command reads what is committed, so it gets a delta of its own.
+        let is_command = batch.command.is_some();
+        if is_command && open.due.is_some() {
+            open.seal_when_idle()?;
+        }
+        let batch_due = Instant::now() + patience(batch.pace);
+        open.due = Some(open.due.map_or(batch_due, |due| due.min(batch_due)));
+
+        let latest = self.latest.read().clone();
+        let hours_from = latest.outline.horizons.of(Period::Hour);
+        open.folder.budget = latest.outline.budget_or(self.budget);
+        drop(latest);
+
+        let refused = open.folder.fold(batch, self.clock.millis(), hours_from);
+        if let Some(acknowledger) = acknowledger {
+            open.waiters.push(Waiter { acknowledger, refused });
+        }
+        if is_command || open.folder.delta_bytes() >= DELTA_BYTES {
+            open.seal_when_idle()?;
+        }
+        Some(())
+    }
+}
+
+/// The delta that batches are folded into. Its methods give `None` once the fold thread has to end.
+struct OpenDelta<'a> {
+    folder: Folder<'a>,
+    waiters: Vec<Waiter>,
+    /// When its least patient batch wants a commit. `None` while it holds no batch.
+    due: Option<Instant>,
+    to_commit: Sender<SealedDelta>,
+    /// Has a message while the commit thread is ready for a delta.
+    idle: &'a Receiver<()>,
+}
+
+impl OpenDelta<'_> {
+    /// Waits for the next submission. Meanwhile, seals the delta if it falls due or the queue closes.
+    fn next_submission(&mut self, queue: &Receiver<Submission>) -> Option<Submission> {
+        let idle = self.idle;
+        loop {
+            let received = match self.due {
                 None => queue.recv().ok(),
                 Some(due) if due > Instant::now() => match queue.recv_deadline(due) {
                     Err(error) if error.is_timeout() => continue,
                     received => received.ok(),
                 },
+                // The delta is due, but takes more batches for as long as the commit thread is busy.
                 Some(_) => select! {
                     recv(queue) -> received => received.ok(),
-                    recv(idle) -> idle => {
-                        idle.ok().and_then(|()| seal(&mut folder, &mut replies))?;
-                        due = None;
+                    recv(idle) -> message => {
+                        message.ok()?;
+                        self.seal()?;
                         continue;
                     }
                 },
             };
-            if received.is_none() {
-                return idle.recv().ok().and_then(|()| seal(&mut folder, &mut replies));
+            let is_queue_closed = received.is_none();
+            if is_queue_closed {
+                self.seal_when_idle()?;
             }
-            next = received;
+            return received;
         }
+    }
+
+    fn seal_when_idle(&mut self) -> Option<()> {
+        self.idle.recv().ok()?;
+        self.seal()
+    }
+
+    /// Only after a message was taken from `idle`.
+    fn seal(&mut self) -> Option<()> {
+        self.due = None;
+        let sealed = SealedDelta { delta: self.folder.take(), waiters: std::mem::take(&mut self.waiters) };
+        self.to_commit.send(sealed).ok()
     }
 }
 
