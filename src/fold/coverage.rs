@@ -72,7 +72,9 @@ impl DayBits {
         for (index, &word) in self.0.iter().enumerate() {
             let mut rest = word;
             while rest != 0 {
-                days.add(Days::one(index as Day * 64 + Day::from(rest.trailing_zeros())));
+                let lowest_bit = rest.trailing_zeros();
+                days.add(Days::one(index as Day * 64 + Day::from(lowest_bit)));
+                // Clears that bit.
                 rest &= rest - 1;
             }
         }

@@ -2,6 +2,16 @@
 //!
 //! Open addressing with the entries in line costs one cache miss a lookup, which can be started early. A
 //! general hash map has two misses that wait for each other, and doubles where this grows one small segment.
+//!
+//! # Why it is correct
+//!
+//! A user is known by a fingerprint of two words. The second picks a *segment*, a small table of its own, and the
+//! first picks the user's *home* slot in it. A search walks on from there, to the user or to an empty slot.
+//!
+//! - A new user takes the empty slot that ended the search, and nobody is ever removed. So no gap lies between a
+//!   user's home and its slot, and an empty slot proves that the user is new.
+//! - A segment grows once it is over three quarters full, so every search meets an empty slot and ends.
+//! - A new user's number is the count of those before it. Growing moves a slot with its number, which never changes.
 
 use prefetch_index::prefetch_index;
 
@@ -29,6 +39,7 @@ impl Segment {
         Self { slots: vec![Slot::default(); users * 2 + 16].into(), len: 0 }
     }
 
+    /// Scales the first word to the number of slots, which spares a division.
     #[inline]
     fn home(&self, user: [u64; 2]) -> usize {
         ((u128::from(user[0]) * self.slots.len() as u128) >> 64) as usize
@@ -38,6 +49,7 @@ impl Segment {
     #[inline]
     fn find(&self, user: [u64; 2]) -> usize {
         let mut at = self.home(user);
+        // The braces copy the field, as a packed one cannot be borrowed.
         while self.slots[at].taken != 0 && { self.slots[at].user } != user {
             at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
         }
@@ -48,7 +60,8 @@ impl Segment {
     fn grow(&mut self) {
         let mut larger = Self { len: self.len, ..Self::with_room(self.len) };
         for slot in self.slots.iter().filter(|slot| slot.taken != 0) {
-            larger.slots[larger.find(slot.user)] = *slot;
+            let at = larger.find(slot.user);
+            larger.slots[at] = *slot;
         }
         *self = larger;
     }
@@ -98,16 +111,20 @@ impl Dictionary {
         (self.len - 1, true)
     }
 
-    /// Each item, its user's number, and whether that is new.
+    /// Each item, its user's number, and whether that is new. An item is numbered only when the iterator reaches it.
     #[inline]
     pub fn number_all<'a, T>(
         &mut self,
         items: &'a [T],
         user: impl Fn(&T) -> Fingerprint,
     ) -> impl Iterator<Item = (&'a T, u32, bool)> {
-        items.iter().take(FETCH_AHEAD).for_each(|item| self.prefetch(user(item)));
+        for item in items.iter().take(FETCH_AHEAD) {
+            self.prefetch(user(item));
+        }
         items.iter().enumerate().map(move |(index, item)| {
-            items.get(index + FETCH_AHEAD).inspect(|later| self.prefetch(user(later)));
+            if let Some(later) = items.get(index + FETCH_AHEAD) {
+                self.prefetch(user(later));
+            }
             let (number, is_new) = self.number(user(item));
             (item, number, is_new)
         })

@@ -15,6 +15,7 @@ use crate::limits;
 use crate::shape::Budget;
 use crate::sketch::mark;
 
+/// The series that the facts of one combination are folded into.
 #[derive(Clone, Copy)]
 struct Route {
     leaf: SeriesId,
@@ -40,8 +41,8 @@ impl<'a> Folder<'a> {
         (calendar, hash_key): (Calendar, HashKey),
         budget: Budget,
     ) -> Self {
-        let (hours, routes) = (HourFinder::new(calendar), HashMap::default());
-        Self { dictionary, series, hash_key, budget, hours, routes, delta: Delta::default() }
+        let hours = HourFinder::new(calendar);
+        Self { dictionary, series, hash_key, budget, hours, routes: HashMap::default(), delta: Delta::default() }
     }
 
     pub fn delta_bytes(&self) -> usize {
@@ -49,22 +50,29 @@ impl<'a> Folder<'a> {
     }
 
     pub fn take(&mut self) -> Delta {
-        let (users, series) = (self.dictionary.read().users(), self.series.read().count());
+        let users = self.dictionary.read().users();
+        let series = self.series.read().count();
         Delta { users, series, ..std::mem::take(&mut self.delta) }
     }
 
     /// Hours before the day `hours_from` have expired. Returns the records that there was no room for.
-    pub fn fold(&mut self, mut batch: Batch, now: Millis, hours_from: Day) -> Vec<Rejected> {
+    pub fn fold(&mut self, batch: Batch, now: Millis, hours_from: Day) -> Vec<Rejected> {
         let routes = self.routes(&batch);
         let dimensions = self.dimensions_of(&batch);
         let mut seen_days = self.delta.days.remove(&dimensions).unwrap_or_default();
-        self.fold_activity(&batch, &routes, now / 1000 - HOUR - 60, hours_from, &mut seen_days);
+        let online_from = now / 1000 - HOUR - 60;
+        self.fold_activity(&batch, &routes, online_from, hours_from, &mut seen_days);
         self.fold_visits(&batch, &routes, hours_from, &mut seen_days);
         self.delta.days.insert(dimensions, seen_days);
 
         self.delta.newest = self.delta.newest.max(batch.seconds().max().map(i64::from));
 
-        let refused: Vec<_> = batch.flags.iter().filter_map(|switch| self.fold_flag(switch, now).err()).collect();
+        let mut refused = Vec::new();
+        for switch in &batch.flags {
+            if let Err(rejected) = self.fold_flag(switch, now) {
+                refused.push(rejected);
+            }
+        }
         for claim in &batch.claims {
             let user = self.number(PackedId::pack(&claim.id));
             self.delta.claims.push((Key::claim(&claim.event, user), (claim.day, claim.nonce)));
@@ -73,13 +81,23 @@ impl<'a> Folder<'a> {
             // An id that was never seen is remembered too, as its events may still be on their way.
             self.number(PackedId::Erased(self.hash_key.fingerprint(id)));
         }
+        self.carry_over(batch, &refused);
+        refused
+    }
 
+    /// Moves what needs no folding into the delta: counts, rejected records, positions and the like.
+    fn carry_over(&mut self, mut batch: Batch, refused: &[Rejected]) {
         let delta = &mut self.delta;
         delta.fact_bytes += batch.activity.len() * 12 + batch.visits.len() * 32 + batch.flags.len() * 200;
         delta.counts.add(&batch.counts);
-        refused.iter().for_each(|_| delta.counts.refuse_one());
+        for _ in refused {
+            delta.counts.refuse_one();
+        }
+        // Only the newest rejected records are kept.
         batch.rejected.drain(..batch.rejected.len().saturating_sub(limits::REJECTED_RECORDS));
-        batch.rejected.iter_mut().for_each(Rejected::redact);
+        for rejected in &mut batch.rejected {
+            rejected.redact();
+        }
         delta.rejected.extend(batch.rejected.into_iter().chain(refused.iter().cloned()));
         delta.rejected.drain(..delta.rejected.len().saturating_sub(limits::REJECTED_RECORDS));
         delta.positions.extend(batch.positions);
@@ -93,7 +111,6 @@ impl<'a> Folder<'a> {
             delta.exclusions.extend(conventions.exclusions.iter().cloned());
         }
         delta.command = batch.command;
-        refused
     }
 
     /// A shuffle record of format 1 does not say, and is taken to have those that have had a value so far.
@@ -108,14 +125,22 @@ impl<'a> Folder<'a> {
     fn routes(&mut self, batch: &Batch) -> Vec<Route> {
         let spellings = batch.combinations.iter().map(|&text| batch.read(text));
         let keys: Vec<_> = spellings.clone().map(|spelling| self.hash_key.fingerprint(spelling).0).collect();
-        let route = |(key, spelling)| self.routes.get(&key).copied().unwrap_or_else(|| self.new_route(key, spelling));
-        keys.into_iter().zip(spellings).map(route).collect()
+        let mut routes = Vec::with_capacity(keys.len());
+        for (key, spelling) in keys.into_iter().zip(spellings) {
+            let route = match self.routes.get(&key) {
+                Some(&known) => known,
+                None => self.new_route(key, spelling),
+            };
+            routes.push(route);
+        }
+        routes
     }
 
     #[cold]
     fn new_route(&mut self, key: [u64; 2], spelling: &str) -> Route {
         let combination = Combination::parse(spelling);
-        let (name, activeness) = (combination.event.clone(), combination.activeness);
+        let name = combination.event.clone();
+        let activeness = combination.activeness;
         let mut table = self.series.write();
         let mut series = Series::Leaf(combination);
         let name_fits = table.has_room_for(&name, self.budget.series);
@@ -147,7 +172,8 @@ impl<'a> Folder<'a> {
             if is_new {
                 IdPage::push(&mut delta.new_ids, user, PackedId::pack(batch.read(fact.id)));
             }
-            let (route, (hour, day)) = (routes[fact.combination as usize], hours.find(fact.second));
+            let route = routes[fact.combination as usize];
+            let (hour, day) = hours.find(fact.second);
             days.push(((day as u32, route.leaf), user));
             seen_days.set(day);
             if day >= hours_from {
@@ -157,7 +183,9 @@ impl<'a> Folder<'a> {
                 delta.online.entry(fact.second / 60).or_default().push(user);
             }
         }
-        days.into_iter().for_each(|(cell, user)| delta.user_days.entry(cell).or_default().push(user));
+        for (cell, user) in days {
+            delta.user_days.entry(cell).or_default().push(user);
+        }
     }
 
     fn fold_visits(&mut self, batch: &Batch, routes: &[Route], hours_from: Day, seen_days: &mut DayBits) {
@@ -165,7 +193,8 @@ impl<'a> Folder<'a> {
         let mut days = Vec::with_capacity(batch.visits.len());
         for visit in &batch.visits {
             let marks = [mark(visit.hashes[0]), mark(visit.hashes[1]), mark(visit.hashes[2])];
-            let (route, (hour, day)) = (routes[visit.combination as usize], hours.find(visit.second));
+            let route = routes[visit.combination as usize];
+            let (hour, day) = hours.find(visit.second);
             days.push(((day as u32, route.leaf), marks));
             seen_days.set(day);
             if day >= hours_from {
@@ -176,11 +205,14 @@ impl<'a> Folder<'a> {
                 delta.pages.add(day, page.as_bytes(), marks[0]);
             }
         }
-        days.into_iter().for_each(|(cell, marks)| delta.traffic_days.entry(cell).or_default().add(marks));
+        for (cell, marks) in days {
+            delta.traffic_days.entry(cell).or_default().add(marks);
+        }
     }
 
     fn fold_flag(&mut self, switch: &FlagSwitch, now: Millis) -> Result<(), Rejected> {
-        let (series, mut table) = (Series::Flag(switch.flag.clone()), self.series.write());
+        let series = Series::Flag(switch.flag.clone());
+        let mut table = self.series.write();
         if table.flags >= self.budget.flags && table.id(&series).is_none() {
             return Err(Rejected {
                 at: now,
