@@ -10,10 +10,7 @@ pub struct FolderLock(#[expect(dead_code, reason = "held for its lock")] File);
 
 impl FolderLock {
     pub fn take(folder: &Path) -> Result<Self> {
-        // The folder holds users' ids.
-        let open = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        let file = open.and_then(|()| File::create(folder.join("lock")));
-        let file = file.map_err(|error| Error::from(error).about(folder.display()))?;
+        let file = create_lock_file(folder).map_err(|error| Error::from(error).about(folder.display()))?;
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(error)) => Err(error.into()),
@@ -24,7 +21,13 @@ impl FolderLock {
     }
 
     pub fn is_held(folder: &Path) -> bool {
-        File::open(folder.join("lock"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        let Ok(file) = File::open(folder.join("lock")) else { return false };
+        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
+}
+
+fn create_lock_file(folder: &Path) -> std::io::Result<File> {
+    // Only its owner may enter the folder, as it holds users' ids.
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    File::create(folder.join("lock"))
 }

@@ -42,7 +42,9 @@ impl Manifest {
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let json: serde_json::Value = serde_json::from_slice(bytes).map_err(damaged)?;
-        if let Some(format) = json["format"].as_u64().filter(|&format| format > FORMAT) {
+        if let Some(format) = json["format"].as_u64()
+            && format > FORMAT
+        {
             return Err(invalid(format!(
                 "the store has format {format}, which is newer than this release's {FORMAT}; upgrade Tallyfold"
             )));
@@ -51,7 +53,8 @@ impl Manifest {
     }
 
     pub(super) fn read(db: &rocksdb::DB) -> Result<Self> {
-        Self::decode(&db.get([Space::Manifest as u8])?.ok_or_else(|| damaged("the manifest is missing"))?)
+        let bytes = db.get([Space::Manifest as u8])?.ok_or_else(|| damaged("the manifest is missing"))?;
+        Self::decode(&bytes)
     }
 }
 
@@ -85,21 +88,20 @@ impl Wanted {
     }
 
     pub fn check(&self, stored: &Manifest) -> Result<()> {
-        let refuse = |setting: &str, has: &dyn std::fmt::Display, wanted: &dyn std::fmt::Display| {
-            Err(invalid(format!(
-                "the store's {setting} is {has}, not {wanted}. Its windows cannot be cut again: set {setting} back, \
-                 or replay the events into a new store"
-            )))
-        };
         let Calendar { timezone, week_start } = stored.calendar;
-        if let Some(wanted) = self.timezone.filter(|&wanted| wanted != timezone) {
-            return refuse("timezone", &timezone, &wanted);
+        if let Some(wanted) = self.timezone
+            && wanted != timezone
+        {
+            return Err(calendar_differs("timezone", timezone, wanted));
         }
-        if let Some(wanted) = self.week_start.filter(|&wanted| wanted != week_start) {
-            return refuse("week_start", &week_start, &wanted);
+        if let Some(wanted) = self.week_start
+            && wanted != week_start
+        {
+            return Err(calendar_differs("week_start", week_start, wanted));
         }
         if self.shard != stored.shard {
-            let (has, wanted) = (stored.shard.of, self.shard.of);
+            let has = stored.shard.of;
+            let wanted = self.shard.of;
             return Err(invalid(format!("the store has {has} shards, not {wanted}; `tallyfold reshard` changes that")));
         }
         if self.identity.is_some_and(|identity| identity != (stored.id, stored.hash_key)) {
@@ -107,4 +109,11 @@ impl Wanted {
         }
         Ok(())
     }
+}
+
+fn calendar_differs<T: std::fmt::Display>(setting: &str, has: T, wanted: T) -> crate::error::Error {
+    invalid(format!(
+        "the store's {setting} is {has}, not {wanted}. Its windows cannot be cut again: set {setting} back, \
+         or replay the events into a new store"
+    ))
 }
