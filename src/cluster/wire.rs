@@ -32,9 +32,23 @@ pub fn shard_of_page(page_hash: u64, shards: u32) -> u32 {
     page_hash as u32 % shards
 }
 
-/// A fact's second, as the difference from the fact before, and its combination's number within the record.
-type Head = (i64, u32);
+/// What every fact starts with.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    /// Since the fact before it in the record, as a small number takes fewer bytes.
+    seconds_later: i64,
+    /// Its number within the record.
+    combination: u32,
+}
 
+/// A combination, with the number that the splitter knows it by.
+#[derive(Clone, Copy)]
+struct NumberedCombination<'a> {
+    number: usize,
+    spelling: &'a str,
+}
+
+/// A variant is stored as its place in this list, so new ones go last.
 #[derive(Serialize, Deserialize)]
 enum Item<'a> {
     Combination(&'a str),
@@ -56,15 +70,15 @@ enum Item<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Record {
+struct OpenRecord {
     bytes: Vec<u8>,
-    second: u32,
+    last_second: u32,
     /// By the splitter's number of a combination: its number here, plus one.
     numbers: Vec<u32>,
     combinations: u32,
 }
 
-impl Record {
+impl OpenRecord {
     fn push(&mut self, item: &Item) {
         if self.bytes.is_empty() {
             self.bytes.push(FORMAT);
@@ -72,7 +86,9 @@ impl Record {
         codec::append(item, &mut self.bytes);
     }
 
-    fn head(&mut self, second: u32, (number, spelling): (usize, &str)) -> Head {
+    /// The head of the next fact. Spells its combination out first, if this record has not had it yet.
+    fn head(&mut self, second: u32, combination: NumberedCombination<'_>) -> Head {
+        let NumberedCombination { number, spelling } = combination;
         if self.numbers.len() <= number {
             self.numbers.resize(number + 1, 0);
         }
@@ -81,14 +97,16 @@ impl Record {
             self.combinations += 1;
             self.numbers[number] = self.combinations;
         }
-        (i64::from(second) - i64::from(std::mem::replace(&mut self.second, second)), self.numbers[number] - 1)
+        let seconds_later = i64::from(second) - i64::from(self.last_second);
+        self.last_second = second;
+        Head { seconds_later, combination: self.numbers[number] - 1 }
     }
 }
 
 /// Gathers the facts of many batches into few records.
 pub struct Splitter {
     hash_key: HashKey,
-    open: Vec<Record>,
+    open: Vec<OpenRecord>,
     numbers: HashMap<Box<str>, usize>,
     pace: Pace,
     /// Those of all facts in the open records.
@@ -99,7 +117,7 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn new(hash_key: HashKey, shards: u32) -> Self {
-        let open = vec![Record::default(); shards as usize];
+        let open = vec![OpenRecord::default(); shards as usize];
         Self { hash_key, open, numbers: HashMap::default(), pace: Pace::Backlog, conventions: None, full: Vec::new() }
     }
 
@@ -116,13 +134,15 @@ impl Splitter {
 
     /// Moves everything to `full`.
     pub fn close_all(&mut self) {
-        (0..self.open.len() as u32).for_each(|shard| self.close(shard));
+        for shard in 0..self.shards() {
+            self.close(shard);
+        }
         self.numbers.clear();
         self.pace = Pace::Backlog;
     }
 
     #[inline]
-    fn record(&mut self, shard: u32) -> &mut Record {
+    fn record(&mut self, shard: u32) -> &mut OpenRecord {
         if self.open[shard as usize].bytes.len() >= RECORD_BYTES {
             self.close(shard);
         }
@@ -130,7 +150,6 @@ impl Splitter {
     }
 
     pub fn add(&mut self, mut batch: Batch) {
-        let shards = self.open.len() as u32;
         if batch.conventions.is_some() && batch.conventions != self.conventions {
             self.close_all();
             self.conventions = batch.conventions.take();
@@ -138,12 +157,39 @@ impl Splitter {
             self.record(KEEPER).push(&Item::Pace(batch.pace));
         }
         self.pace = self.pace.min(batch.pace);
-        let number = |&text| {
-            let (spelling, next) = (batch.read(text), self.numbers.len());
-            let known = self.numbers.get(spelling).copied();
-            (known.unwrap_or_else(|| *self.numbers.entry(spelling.into()).or_insert(next)), spelling)
-        };
-        let combinations: Vec<_> = batch.combinations.iter().map(number).collect();
+        self.add_activity_and_visits(&batch);
+        let command = batch.command.take();
+        self.add_other_items(batch);
+        if let Some(command) = command {
+            self.add_command(&command);
+        }
+    }
+
+    fn shards(&self) -> u32 {
+        self.open.len() as u32
+    }
+
+    fn shard_of_id(&self, id: &str) -> u32 {
+        shard_of_user(self.hash_key.fingerprint(id), self.shards())
+    }
+
+    #[inline]
+    fn number_of(&mut self, spelling: &str) -> usize {
+        if let Some(&known) = self.numbers.get(spelling) {
+            return known;
+        }
+        let next = self.numbers.len();
+        self.numbers.insert(spelling.into(), next);
+        next
+    }
+
+    fn add_activity_and_visits(&mut self, batch: &Batch) {
+        let shards = self.shards();
+        let mut combinations = Vec::with_capacity(batch.combinations.len());
+        for &text in &batch.combinations {
+            let spelling = batch.read(text);
+            combinations.push(NumberedCombination { number: self.number_of(spelling), spelling });
+        }
         for fact in &batch.activity {
             let record = self.record(shard_of_user(fact.user, shards));
             let head = record.head(fact.second, combinations[fact.combination as usize]);
@@ -151,42 +197,57 @@ impl Splitter {
         }
         for visit in &batch.visits {
             let page = batch.read(visit.page);
-            let record =
-                self.record(shard_of_page(if page.is_empty() { visit.hashes[0] } else { hash_text(page) }, shards));
+            let hash = if page.is_empty() { visit.hashes[0] } else { hash_text(page) };
+            let record = self.record(shard_of_page(hash, shards));
             let head = record.head(visit.second, combinations[visit.combination as usize]);
             record.push(&Item::Visit(head, page, visit.hashes.map(u64::to_le_bytes).as_flattened()));
         }
+    }
 
-        let hash_key = self.hash_key;
-        let home = |id: &str| shard_of_user(hash_key.fingerprint(id), shards);
+    fn add_other_items(&mut self, mut batch: Batch) {
         batch.rejected.truncate(crate::limits::REJECTED_RECORDS);
-        batch.rejected.iter_mut().for_each(Rejected::redact);
+        for rejected in &mut batch.rejected {
+            rejected.redact();
+        }
         for flag in batch.flags {
-            self.record(home(&flag.id)).push(&Item::Flag(flag));
+            let shard = self.shard_of_id(&flag.id);
+            self.record(shard).push(&Item::Flag(flag));
         }
         for claim in batch.claims {
-            self.record(home(&claim.id)).push(&Item::Claim(claim));
+            let shard = self.shard_of_id(&claim.id);
+            self.record(shard).push(&Item::Claim(claim));
         }
         if batch.counts != Counts::default() {
             self.record(KEEPER).push(&Item::Counts(batch.counts));
         }
         for rejected in batch.rejected {
-            let (record, user) = (self.record(KEEPER), rejected.user);
+            let user = rejected.user;
+            let record = self.record(KEEPER);
             record.push(&Item::Rejected(rejected));
             if let Some(user) = user {
                 record.push(&Item::RejectedUser(user));
             }
         }
-        let for_keeper = (batch.positions.into_iter().map(|(name, value)| Item::Position(name, value)))
-            .chain(batch.projects.into_iter().map(Item::Project))
-            .chain(batch.imported.into_iter().map(Item::Imported));
-        for item in for_keeper {
-            self.record(KEEPER).push(&item);
+        for (name, value) in batch.positions {
+            self.record(KEEPER).push(&Item::Position(name, value));
         }
+        for project in batch.projects {
+            self.record(KEEPER).push(&Item::Project(project));
+        }
+        for block in batch.imported {
+            self.record(KEEPER).push(&Item::Imported(block));
+        }
+    }
 
-        let Some(command) = batch.command else { return };
-        let concerns = |shard: &u32| !matches!(&command, Command::Erase(id) if *shard != KEEPER && *shard != home(id));
-        for shard in (0..shards).filter(concerns) {
+    fn add_command(&mut self, command: &Command) {
+        for shard in 0..self.shards() {
+            // Only the user's own shard and the keeper hold anything to erase.
+            if let Command::Erase(id) = command
+                && shard != KEEPER
+                && shard != self.shard_of_id(id)
+            {
+                continue;
+            }
             // A command shares its record with no facts.
             self.close(shard);
             self.record(shard).push(&Item::Command(command.clone()));
@@ -224,17 +285,25 @@ fn upgraded(mut batch: Batch) -> Batch {
     batch
 }
 
+impl Head {
+    /// The fact's own second, if both it and the fact's combination can be right.
+    #[inline]
+    fn checked_second(&self, last_second: u32, batch: &Batch) -> Result<u32> {
+        let is_combination_known = (self.combination as usize) < batch.combinations.len();
+        match u32::try_from(self.seconds_later.saturating_add(i64::from(last_second))) {
+            Ok(second) if is_combination_known => Ok(second),
+            _ => Err(damaged("a fact in a shuffle record")),
+        }
+    }
+}
+
 fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
-    let (mut batch, mut last_second) = (Batch::default(), 0);
+    let mut batch = Batch::default();
     batch.text.reserve(rest.len() * 2);
-    let mut place = |(difference, combination): Head, batch: &Batch| {
-        last_second = difference.saturating_add(last_second);
-        let second = u32::try_from(last_second).ok().filter(|_| (combination as usize) < batch.combinations.len());
-        second.map(|second| (second, combination)).ok_or_else(|| damaged("a fact in a shuffle record"))
-    };
+    let mut second = 0;
     while !rest.is_empty() {
-        let item;
-        (item, rest) = postcard::take_from_bytes(rest).map_err(damaged)?;
+        let (item, after) = postcard::take_from_bytes(rest).map_err(damaged)?;
+        rest = after;
         match item {
             Item::Combination(spelling) if Activeness::of(spelling).is_none() => {
                 return Err(damaged("a shuffled combination"));
@@ -244,16 +313,16 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
                 batch.combinations.push(text);
             }
             Item::Activity(head, id) => {
-                let (second, combination) = place(head, &batch)?;
+                second = head.checked_second(second, &batch)?;
                 let kept = id.with_text(|id| (hash_key.fingerprint(id), batch.keep(id)));
                 let (user, id) = kept.map_err(|_| damaged("a shuffled fact without an id"))?;
-                batch.activity.push(Activity { user, id, second, combination });
+                batch.activity.push(Activity { user, id, second, combination: head.combination });
             }
             Item::Visit(head, page, hashes) => {
-                let (second, combination) = place(head, &batch)?;
+                second = head.checked_second(second, &batch)?;
                 let hashes = <[[u8; 8]; 3]>::try_from(hashes.as_chunks().0).map_err(damaged)?.map(u64::from_le_bytes);
                 let page = batch.keep(page);
-                batch.visits.push(Visit { hashes, page, second, combination });
+                batch.visits.push(Visit { hashes, page, second, combination: head.combination });
             }
             Item::Flag(flag) => batch.flags.push(flag),
             Item::Claim(claim) => batch.claims.push(claim),
@@ -263,10 +332,13 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::Command(command) => batch.command = Some(command),
             Item::Pace(pace) => batch.pace = pace,
             Item::Conventions(conventions) => batch.conventions = Some(conventions),
-            Item::Project(project) => drop(batch.projects.insert(project)),
+            Item::Project(project) => {
+                batch.projects.insert(project);
+            }
             Item::Imported(block) => batch.imported.push(block),
             Item::RejectedUser(user) => {
-                batch.rejected.last_mut().ok_or_else(|| damaged("a user of no record"))?.user = Some(user)
+                let record = batch.rejected.last_mut().ok_or_else(|| damaged("a user of no record"))?;
+                record.user = Some(user);
             }
         }
     }
