@@ -1,7 +1,17 @@
 //! Shards' checkpoints in an object store.
 //!
-//! `shard-N/index/OFFSET-OWNER` is written last and names the files under `shard-N/files/OWNER/`. Owners never
-//! share a name, so any complete checkpoint is valid, even a deposed owner's.
+//! A checkpoint is a copy of a shard's database files, under `shard-N/files/OWNER/`, and an *index* that lists them,
+//! `shard-N/index/OFFSET-OWNER`. A new owner downloads the newest, and replays the shuffle partition from its offset.
+//!
+//! # Why it is correct
+//!
+//! - The index is written last, so an upload that is cut short leaves only files that no index names.
+//! - A file that an index names is never overwritten. Owners never share a name, RocksDB never changes a sorted
+//!   (`.sst`) file, and every other file gets a new name with each upload.
+//! - A shard depends only on its log, so any complete checkpoint is valid, even a deposed owner's.
+//! - Offsets are padded with zeros, so the order of the names is that of the offsets.
+//! - Cleaning up removes an index before its files, and spares every file that a kept index names. A file that no
+//!   index names is spared for an hour, as its upload may still be going on.
 
 use std::collections::HashSet;
 use std::io::{Read, Write};
@@ -34,8 +44,30 @@ impl From<object_store::Error> for Error {
 pub struct Index {
     /// The next offset of the shuffle partition.
     pub offset: i64,
-    /// Each file's name in the database, its location, and its size.
-    files: Vec<(String, String, u64)>,
+    files: Vec<IndexedFile>,
+}
+
+/// Stored as an array of its three fields.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "(String, String, u64)", into = "(String, String, u64)")]
+struct IndexedFile {
+    /// In the database's folder.
+    name: String,
+    /// In the object store.
+    location: String,
+    size: u64,
+}
+
+impl From<(String, String, u64)> for IndexedFile {
+    fn from((name, location, size): (String, String, u64)) -> Self {
+        Self { name, location, size }
+    }
+}
+
+impl From<IndexedFile> for (String, String, u64) {
+    fn from(file: IndexedFile) -> Self {
+        (file.name, file.location, file.size)
+    }
 }
 
 pub struct Checkpoints(Arc<dyn ObjectStore>);
@@ -83,12 +115,12 @@ impl Checkpoints {
     pub fn indexes(&self, shard: u32) -> Result<Vec<(Location, Index)>> {
         let mut indexes = Vec::new();
         for object in self.list(&format!("shard-{shard}/index"))? {
-            let index = self
-                .read(object.location.as_ref())?
-                .map(|json| serde_json::from_slice::<Index>(&json).map_err(damaged));
-            indexes.extend(index.transpose()?.map(|index| (object.location, index)));
+            // Another node may have cleaned it up since the listing.
+            let Some(json) = self.read(object.location.as_ref())? else { continue };
+            let index: Index = serde_json::from_slice(&json).map_err(damaged)?;
+            indexes.push((object.location, index));
         }
-        indexes.sort_by(|a, b| b.0.cmp(&a.0));
+        indexes.sort_by(|(a, _), (b, _)| b.cmp(a));
         Ok(indexes)
     }
 
@@ -96,7 +128,8 @@ impl Checkpoints {
     pub fn upload(&self, shard: u32, owner: &str, offset: i64, folder: &Path) -> Result<()> {
         let prefix = format!("shard-{shard}/files/{owner}");
         let present: HashSet<String> = self.list(&prefix)?.into_iter().map(|object| object.location.into()).collect();
-        let (mut index, attempt) = (Index { offset, files: Vec::new() }, uuid::Uuid::new_v4().simple());
+        let mut index = Index { offset, files: Vec::new() };
+        let attempt = uuid::Uuid::new_v4().simple();
         for file in std::fs::read_dir(folder)? {
             let file = file?;
             let name = file.file_name().to_string_lossy().into_owned();
@@ -106,37 +139,33 @@ impl Checkpoints {
             if !present.contains(&location) {
                 RUNTIME.block_on(self.put_file(&file.path(), &location.as_str().into()))?;
             }
-            index.files.push((name, location, file.metadata()?.len()));
+            index.files.push(IndexedFile { name, location, size: file.metadata()?.len() });
         }
-        let (location, json) = (
-            format!("shard-{shard}/index/{offset:020}-{owner}"),
-            serde_json::to_vec(&index).expect("plain data encodes"),
-        );
+        let location = format!("shard-{shard}/index/{offset:020}-{owner}");
+        let json = serde_json::to_vec(&index).expect("plain data encodes");
         RUNTIME.block_on(self.0.put(&location.into(), json.into()))?;
         Ok(())
     }
 
     async fn put_file(&self, path: &Path, location: &Location) -> Result<()> {
         let file = std::fs::File::open(path)?;
-        let read_part = || {
-            let mut part = Vec::new();
-            (&file).take(PART_BYTES as u64).read_to_end(&mut part).map(|_| part)
-        };
-        let mut part = read_part()?;
+        let mut part = read_part(&file)?;
         if part.len() < PART_BYTES {
-            return Ok(self.0.put(location, part.into()).await.map(drop)?);
+            self.0.put(location, part.into()).await?;
+            return Ok(());
         }
         let mut upload = WriteMultipart::new_with_chunk_size(self.0.put_multipart(location).await?, PART_BYTES);
         while !part.is_empty() {
             upload.wait_for_capacity(2).await?;
             upload.put(part.into());
-            part = read_part()?;
+            part = read_part(&file)?;
         }
-        Ok(upload.finish().await.map(drop)?)
+        upload.finish().await?;
+        Ok(())
     }
 
     pub fn download(&self, index: &Index, folder: &Path) -> Result<()> {
-        for (name, location, size) in &index.files {
+        for IndexedFile { name, location, size } in &index.files {
             let name = Path::new(name).file_name().ok_or_else(|| damaged("a checkpoint names no file"))?;
             let mut file = std::fs::File::create(folder.join(name))?;
             RUNTIME.block_on(async {
@@ -157,21 +186,36 @@ impl Checkpoints {
     pub fn clean_up(&self, shard: u32, now: i64) -> Result<()> {
         let indexes = self.indexes(shard)?;
         let (kept, old) = indexes.split_at(indexes.len().min(KEPT));
-        let named_by = |indexes: &[(Location, Index)], file: &ObjectMeta| {
-            indexes
-                .iter()
-                .flat_map(|(_, index)| &index.files)
-                .any(|(_, location, _)| location == file.location.as_ref())
-        };
-        let is_abandoned = |file: &ObjectMeta| now - file.last_modified.timestamp() > UPLOAD_GRACE_SECONDS;
         let files = self.list(&format!("shard-{shard}/files"))?;
-        let unused = files.iter().filter(|file| !named_by(kept, file) && (named_by(old, file) || is_abandoned(file)));
-        for location in old.iter().map(|(location, _)| location).chain(unused.map(|file| &file.location)) {
-            match RUNTIME.block_on(self.0.delete(location)) {
-                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
+        for (location, _) in old {
+            self.delete(location)?;
+        }
+        for file in &files {
+            let is_abandoned = now - file.last_modified.timestamp() > UPLOAD_GRACE_SECONDS;
+            if !is_named_by(kept, file) && (is_named_by(old, file) || is_abandoned) {
+                self.delete(&file.location)?;
             }
         }
         Ok(())
     }
+
+    /// Another node may have been quicker.
+    fn delete(&self, location: &Location) -> Result<()> {
+        match RUNTIME.block_on(self.0.delete(location)) {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn is_named_by(indexes: &[(Location, Index)], file: &ObjectMeta) -> bool {
+    let location: &str = file.location.as_ref();
+    indexes.iter().flat_map(|(_, index)| &index.files).any(|named| named.location == location)
+}
+
+/// Empty at the end of the file.
+fn read_part(file: &std::fs::File) -> std::io::Result<Vec<u8>> {
+    let mut part = Vec::new();
+    file.take(PART_BYTES as u64).read_to_end(&mut part)?;
+    Ok(part)
 }

@@ -1,4 +1,13 @@
 //! Writes batches to the shuffle topic, in transactions.
+//!
+//! # Why each fact arrives once
+//!
+//! - Shards read only committed transactions, so they see all that was added since the last commit, or none of it.
+//! - The splitter holds back records that are not full. A commit sends those first, so no part of a batch is left over.
+//! - A router commits its source offsets in the same transaction. After a crash, either the facts are there and the
+//!   offsets have moved, or neither, and the records are read again.
+//! - Kafka refuses that commit if the source partitions have gone to another node, which reads the same records.
+//! - A publisher's transactional id is the same after a restart, so Kafka aborts what its forerunner left open.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -42,7 +51,7 @@ impl Publisher {
     }
 
     pub fn add(&mut self, batch: Batch) -> Result<()> {
-        if self.open_since.is_none() {
+        if !self.is_open() {
             self.sender.begin_transaction()?;
             self.open_since = Some(Instant::now());
         }
@@ -67,9 +76,10 @@ impl Publisher {
 
     /// With `offsets`, Kafka refuses the commit if their partitions have since gone to another node.
     pub fn commit(&mut self, offsets: Option<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>) -> Result<()> {
-        if self.open_since.take().is_none() {
+        if !self.is_open() {
             return Ok(());
         }
+        self.open_since = None;
         self.splitter.close_all();
         self.send_full()?;
         if let Some((offsets, member)) = offsets {
