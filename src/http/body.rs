@@ -69,15 +69,34 @@ impl<S: Sync> FromRequest<S> for Upload {
 impl Upload {
     /// Ends with an error if a piece takes longer than `patience`.
     pub fn pieces(self, patience: Duration) -> impl Stream<Item = Result<Bytes>> + Send + Unpin + 'static {
-        let next = move |(mut pieces, connection): (axum::body::BodyDataStream, Option<Arc<Connection>>)| async move {
-            let set = |waiting| connection.iter().for_each(|connection| connection.set(waiting));
-            set(WaitingFor::Client);
-            let piece = timeout(patience, pieces.next()).await.map_err(|_| too_slow())?;
-            set(WaitingFor::Server);
-            let piece = piece.transpose().map_err(|why| invalid(why).about("the body"))?;
-            Ok(piece.map(|piece| (piece, (pieces, connection))))
-        };
-        Box::pin(stream::try_unfold((self.body.into_data_stream(), self.connection), next).fuse())
+        let arriving = ArrivingBody { pieces: self.body.into_data_stream(), connection: self.connection, patience };
+        Box::pin(stream::try_unfold(arriving, ArrivingBody::next_piece).fuse())
+    }
+}
+
+struct ArrivingBody {
+    pieces: axum::body::BodyDataStream,
+    connection: Option<Arc<Connection>>,
+    patience: Duration,
+}
+
+impl ArrivingBody {
+    /// Hands itself back with the piece, as `try_unfold` wants.
+    async fn next_piece(mut self) -> Result<Option<(Bytes, Self)>> {
+        self.set_waiting(WaitingFor::Client);
+        let piece = timeout(self.patience, self.pieces.next()).await.map_err(|_| too_slow())?;
+        self.set_waiting(WaitingFor::Server);
+        match piece {
+            Some(Ok(piece)) => Ok(Some((piece, self))),
+            Some(Err(why)) => Err(invalid(why).about("the body")),
+            None => Ok(None),
+        }
+    }
+
+    fn set_waiting(&self, waiting: WaitingFor) {
+        if let Some(connection) = &self.connection {
+            connection.set(waiting);
+        }
     }
 }
 
@@ -95,9 +114,10 @@ fn too_large(limit: usize) -> crate::error::Error {
 
 pub(super) fn decompress(bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>> {
     let mut plain = Vec::new();
-    let read =
-        crate::source::file::decompressed(io::Cursor::new(bytes))?.take(limit as u64 + 1).read_to_end(&mut plain);
-    if read.map_err(|why| invalid(why).about("the body"))? > limit { Err(too_large(limit)) } else { Ok(plain) }
+    // One byte more than the limit shows that it was passed.
+    let mut reader = crate::source::file::decompressed(io::Cursor::new(bytes))?.take(limit as u64 + 1);
+    let length = reader.read_to_end(&mut plain).map_err(|why| invalid(why).about("the body"))?;
+    if length > limit { Err(too_large(limit)) } else { Ok(plain) }
 }
 
 impl App {
@@ -112,14 +132,16 @@ impl App {
         limit: usize,
         kind: BodyKind,
     ) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
-        let (stated, patience) = (upload.body.size_hint().exact(), self.node.settings.limits.client_time);
-        if stated > Some(limit as u64) {
+        let stated = upload.body.size_hint().exact();
+        let patience = self.node.settings.limits.client_time;
+        if stated.is_some_and(|bytes| bytes > limit as u64) {
             return Err(too_large(limit));
         }
         let buffer_bytes = stated.map_or(SMALL_BODY_BYTES, |bytes| SMALL_BODY_BYTES.min(bytes as usize));
         let buffer = self.bodies.arriving.clone().try_acquire_many_owned(buffer_bytes as u32);
-        let mut spool =
-            tempfile::spooled_tempfile_in(if buffer.is_ok() { buffer_bytes } else { 0 }, &self.node.settings.data);
+        // With no room for a buffer, the body goes to its file from the first byte.
+        let in_memory = if buffer.is_ok() { buffer_bytes } else { 0 };
+        let mut spool = tempfile::spooled_tempfile_in(in_memory, &self.node.settings.data);
         let mut spooled = self.bodies.spooled.clone().try_acquire_many_owned(0).map_err(|_| busy())?;
         let receive = async {
             let mut pieces = upload.pieces(patience);
@@ -127,8 +149,8 @@ impl App {
                 if spooled.num_permits() + piece.len() > limit {
                     return Err(too_large(limit));
                 }
-                spooled
-                    .merge(self.bodies.spooled.clone().try_acquire_many_owned(piece.len() as u32).map_err(|_| busy())?);
+                let share = self.bodies.spooled.clone().try_acquire_many_owned(piece.len() as u32);
+                spooled.merge(share.map_err(|_| busy())?);
                 // It goes to the system's cache, which takes no longer than a copy.
                 spool.write_all(&piece)?;
             }
@@ -170,6 +192,7 @@ pub(super) fn stream_out(
         }
     });
     let pieces = stream::unfold(receiver, async |mut receiver| Some((Ok(receiver.recv().await?), receiver)));
+    // The producer's error, if it had one, ends the stream and so cuts the connection.
     let ending = stream::once(async { producer.await.map_err(io::Error::other).flatten().map(|()| Bytes::new()) });
     Body::from_stream(pieces.chain(ending))
 }

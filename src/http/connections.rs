@@ -35,14 +35,26 @@ pub enum WaitingFor {
     Server,
 }
 
+/// Ordered by its fields, so that the least is the first to be closed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Wait {
+    waiting_for: WaitingFor,
+    since: Instant,
+}
+
 pub struct Connection {
-    state: Mutex<(WaitingFor, Instant)>,
+    wait: Mutex<Wait>,
     close: CancellationToken,
 }
 
 impl Connection {
+    fn accepted() -> Self {
+        let wait = Wait { waiting_for: WaitingFor::Client, since: Instant::now() };
+        Self { wait: Mutex::new(wait), close: CancellationToken::new() }
+    }
+
     pub fn set(&self, waiting: WaitingFor) {
-        *self.state.lock() = (waiting, Instant::now());
+        *self.wait.lock() = Wait { waiting_for: waiting, since: Instant::now() };
     }
 }
 
@@ -57,7 +69,8 @@ impl Connections {
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
         // Each may have a temporary file too, and the other half is for the store and Kafka.
         let most = (crate::files::open_limit() / 4).clamp(1, MOST_CONNECTIONS) as u32;
-        let (places, stopping) = (Arc::new(Semaphore::new(most as usize)), CancellationToken::new());
+        let places = Arc::new(Semaphore::new(most as usize));
+        let stopping = CancellationToken::new();
         let open: Arc<Mutex<HashMap<u64, Arc<Connection>>>> = Arc::default();
         let server = Arc::new(self);
         let accept_all = async {
@@ -74,10 +87,11 @@ impl Connections {
                         break place;
                     }
                 };
-                let state = Mutex::new((WaitingFor::Client, Instant::now()));
-                let connection = Arc::new(Connection { state, close: CancellationToken::new() });
+                let connection = Arc::new(Connection::accepted());
                 open.lock().insert(number, connection.clone());
-                let (server, open, stopping) = (server.clone(), open.clone(), stopping.clone());
+                let server = server.clone();
+                let open = open.clone();
+                let stopping = stopping.clone();
                 tokio::spawn(async move {
                     connection.close.run_until_cancelled(server.greet(socket, &connection, &stopping)).await;
                     open.lock().remove(&number);
@@ -91,9 +105,11 @@ impl Connections {
         }
         drop(listener);
         stopping.cancel();
+        // Every place is free once every connection has ended.
         let _ = timeout(SHUTDOWN_GRACE, places.acquire_many(most)).await;
     }
 
+    /// Shakes hands if TLS is on, and then serves. `None` is a failed connection, which there is nobody to tell of.
     async fn greet(&self, socket: TcpStream, connection: &Arc<Connection>, stopping: &CancellationToken) -> Option<()> {
         socket.set_nodelay(true).ok()?;
         let tls = self.tls.read().as_ref().map(|acceptor| Ssl::new(acceptor.context()));
@@ -113,7 +129,8 @@ impl Connections {
         let answer = hyper::service::service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
             connection.set(WaitingFor::Server);
             request.extensions_mut().insert(connection.clone());
-            let (response, connection) = (routes.call(request), connection.clone());
+            let response = routes.call(request);
+            let connection = connection.clone();
             async move {
                 let Ok(response) = response.await;
                 connection.set(WaitingFor::Client);
@@ -141,8 +158,8 @@ fn note_progress(body: Body, connection: Arc<Connection>) -> Body {
 
 /// Closes the one whose client has been silent for longest.
 fn close_idlest(open: &HashMap<u64, Arc<Connection>>) {
-    let idle = open.values().filter(|connection| connection.state.lock().0 == WaitingFor::Client);
-    if let Some(connection) = idle.min_by_key(|connection| connection.state.lock().1) {
+    let idle = open.values().filter(|connection| connection.wait.lock().waiting_for == WaitingFor::Client);
+    if let Some(connection) = idle.min_by_key(|connection| connection.wait.lock().since) {
         connection.close.cancel();
     }
 }

@@ -22,13 +22,17 @@ impl Grant {
     }
 
     pub fn require(self, needed: Access) -> Result<()> {
-        let token = needed.token();
-        self.allows(needed).then_some(()).ok_or_else(|| Kind::Forbidden.error(format!("this needs {token}")))
+        if self.allows(needed) { Ok(()) } else { Err(Kind::Forbidden.error(format!("this needs {}", needed.token()))) }
     }
 }
 
+struct Credential {
+    secret: Secret,
+    access: Access,
+}
+
 pub struct Guard {
-    tokens: Vec<(Secret, Access)>,
+    tokens: Vec<Credential>,
     cluster_token: Option<Secret>,
     hosts: Vec<String>,
     is_loopback: bool,
@@ -40,13 +44,21 @@ impl Guard {
     /// Goes by the address listened on: behind a sidecar or a proxy, every peer looks local.
     /// `local_secret` is that of this machine's commands.
     pub fn new(auth: &Auth, listen: IpAddr, local_secret: Secret, cluster_token: Option<Secret>) -> Self {
-        let set =
-            [(&auth.read_token, Access::Read), (&auth.write_token, Access::Write), (&auth.admin_token, Access::Admin)];
-        let mut tokens: Vec<_> = set.into_iter().filter_map(|(token, access)| Some((token.clone()?, access))).collect();
         // Where one token is set for two purposes, the stronger comes first.
-        tokens.reverse();
-        let (is_loopback, is_open) = (listen.is_loopback(), listen.is_loopback() && tokens.is_empty());
-        tokens.extend([local_secret].into_iter().chain(cluster_token.clone()).map(|secret| (secret, Access::Admin)));
+        let configured =
+            [(&auth.admin_token, Access::Admin), (&auth.write_token, Access::Write), (&auth.read_token, Access::Read)];
+        let mut tokens = Vec::new();
+        for (token, access) in configured {
+            if let Some(secret) = token {
+                tokens.push(Credential { secret: secret.clone(), access });
+            }
+        }
+        let is_loopback = listen.is_loopback();
+        let is_open = is_loopback && tokens.is_empty();
+        tokens.push(Credential { secret: local_secret, access: Access::Admin });
+        if let Some(secret) = &cluster_token {
+            tokens.push(Credential { secret: secret.clone(), access: Access::Admin });
+        }
         Self { tokens, cluster_token, hosts: auth.hosts.clone(), is_loopback, is_open }
     }
 
@@ -67,16 +79,16 @@ impl Guard {
             return Err(Kind::Forbidden.error("requests from another site's page are refused"));
         }
 
-        let presented = presented_token(headers);
-        let known = presented.and_then(|token| self.tokens.iter().find(|(secret, _)| secret.matches(&token)));
-        if let Some(&(_, access)) = known {
-            return Ok(Grant(Some(access)));
+        if let Some(token) = presented_token(headers)
+            && let Some(known) = self.tokens.iter().find(|known| known.secret.matches(&token))
+        {
+            return Ok(Grant(Some(known.access)));
         }
         if !self.is_open && !PUBLIC.contains(&path) {
             return Err(Kind::Unauthorized.error("this needs a valid token: send `Authorization: Bearer TOKEN`"));
         }
         // A hostile name that resolves to loopback makes that site's page same-origin.
-        if self.is_loopback && !text("host").is_none_or(|host| self.is_own_host(host)) {
+        if self.is_loopback && text("host").is_some_and(|host| !self.is_own_host(host)) {
             return Err(
                 Kind::Forbidden.error("this host name is not this server's; add it to auth.hosts, or send a token")
             );
@@ -85,11 +97,12 @@ impl Guard {
     }
 
     fn is_own_host(&self, host: &str) -> bool {
-        host.parse::<Authority>().is_ok_and(|authority| {
-            let name = authority.host();
-            name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-                || self.hosts.iter().map(String::as_str).chain(["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
-        })
+        let Ok(authority) = host.parse::<Authority>() else { return false };
+        let name = authority.host();
+        let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+        is_address
+            || name.eq_ignore_ascii_case("localhost")
+            || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(name))
     }
 }
 
@@ -98,7 +111,8 @@ pub fn presented_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
-        return Some(pair[memchr::memchr(b':', &pair)? + 1..].into());
+        let colon = memchr::memchr(b':', &pair)?;
+        return Some(pair[colon + 1..].into());
     }
     scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
 }

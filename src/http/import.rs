@@ -26,8 +26,9 @@ const PASSED_ON_HEADER: &str = "x-passed-on";
 const LONGEST_IMPORT: Duration = Duration::from_hours(7 * 24);
 
 fn options(headers: &HeaderMap) -> Result<Import> {
-    let json = BASE64_STANDARD.decode(headers.get(IMPORT_HEADER).map_or(&[][..], |value| value.as_bytes()));
-    serde_json::from_slice(&json.map_err(invalid)?).map_err(|why| invalid(why).about(IMPORT_HEADER))
+    let encoded = headers.get(IMPORT_HEADER).map_or(&[][..], |value| value.as_bytes());
+    let json = BASE64_STANDARD.decode(encoded).map_err(invalid)?;
+    serde_json::from_slice(&json).map_err(|why| invalid(why).about(IMPORT_HEADER))
 }
 
 /// Waits for each piece only as long as any body may take.
@@ -70,7 +71,8 @@ pub(super) async fn run(
             let response = client::send(request.timeout(LONGEST_IMPORT).body(reqwest::blocking::Body::new(file)))?;
             return response.json().map_err(client::failed);
         }
-        after_draining(import.run(&node.service, &node.settings.input, &mut file), file)
+        let outcome = import.run(&node.service, &node.settings.input, &mut file);
+        after_draining(outcome, file)
     });
     summary.await.map(Json)
 }
@@ -82,11 +84,14 @@ pub(super) async fn preview(
     upload: Upload,
 ) -> Result<Json<Preview>> {
     grant.require(Access::Admin)?;
-    let (import, mut file) = (options(&headers)?, file_of(upload, &app));
+    let import = options(&headers)?;
+    let mut file = file_of(upload, &app);
     let preview = app.blocking(move |app| {
-        let (service, settings) = (&app.node.service, &app.node.settings);
+        let service = &app.node.service;
+        let settings = &app.node.settings;
         let now = service.clock.millis();
-        after_draining(import.preview(&service.current_schema(), &settings.input, &mut file, now, &settings.data), file)
+        let outcome = import.preview(&service.current_schema(), &settings.input, &mut file, now, &settings.data);
+        after_draining(outcome, file)
     });
     preview.await.map(Json)
 }
