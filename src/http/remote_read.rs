@@ -1,7 +1,7 @@
 //! Prometheus's remote read protocol, in its `SAMPLES` form, over the history series.
 
 use prost::Message;
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 
 use crate::calendar::{Calendar, Window};
 use crate::engine::Service;
@@ -102,7 +102,7 @@ struct Sample {
 }
 
 /// What the queries of one request have in common.
-struct Shared<'a> {
+struct RequestState<'a> {
     service: &'a Service,
     /// Made for the first series that is selected.
     context: Option<Context>,
@@ -119,29 +119,62 @@ pub fn answer(service: &Service, compressed: &[u8]) -> Result<Vec<u8>> {
     if queries.len() > 16 || queries.iter().any(|query| query.matchers.len() > 64) {
         return Err(invalid("the request is over the limit of 16 queries of 64 matchers"));
     }
-    let mut shared = Shared { service, context: None, samples: 0, memory: Reservation::default() };
-    let results = queries.iter().map(|query| query.answer(&mut shared)).collect::<Result<_>>()?;
+    let mut state = RequestState { service, context: None, samples: 0, memory: Reservation::default() };
+    let results = queries.iter().map(|query| query.answer(&mut state)).collect::<Result<_>>()?;
     snap::raw::Encoder::new().compress_vec(&ReadResponse { results }.encode_to_vec()).map_err(invalid)
 }
 
+/// A matcher, with its regular expression if it has one.
+struct Selector<'a> {
+    matcher: &'a Matcher,
+    pattern: Option<Regex>,
+}
+
+impl<'a> Selector<'a> {
+    fn new(matcher: &'a Matcher) -> Result<Self> {
+        let is_regex = matcher.kind >= 2;
+        if !is_regex {
+            return Ok(Self { matcher, pattern: None });
+        }
+        let anchored = format!("^(?s:{})$", matcher.value);
+        let pattern = RegexBuilder::new(&anchored).size_limit(1 << 20).build().map_err(invalid)?;
+        Ok(Self { matcher, pattern: Some(pattern) })
+    }
+
+    /// A missing label counts as an empty one.
+    fn selects(&self, labels: &Labels) -> bool {
+        let label = labels.iter().find(|(name, _)| *name == self.matcher.name);
+        let value = label.map_or("", |(_, value)| value.as_str());
+        let is_match = match &self.pattern {
+            Some(pattern) => pattern.is_match(value),
+            None => value == self.matcher.value,
+        };
+        let is_negated = self.matcher.kind % 2 != 0;
+        is_match != is_negated
+    }
+}
+
+#[derive(PartialEq)]
+struct SampleTime {
+    time: i64,
+    /// The place of the window that it falls in.
+    row: usize,
+}
+
+/// The instants that are a whole number of steps from `origin`.
+struct Grid {
+    origin: i64,
+    step: i64,
+}
+
 impl Query {
-    fn answer(&self, shared: &mut Shared) -> Result<QueryResult> {
-        let Shared { service, context, samples: sample_count, memory } = shared;
+    fn answer(&self, state: &mut RequestState) -> Result<QueryResult> {
+        let RequestState { service, context, samples: sample_count, memory } = state;
         // Whichever `source` Prometheus requires of this endpoint is the one that its series carry.
         let source = self.matchers.iter().find(|matcher| matcher.name == "source" && matcher.kind == 0);
         let source = ("source", source.map_or("tallyfold", |matcher| &matcher.value).to_owned());
-        let compile = |matcher: &Matcher| {
-            RegexBuilder::new(&format!("^(?s:{})$", matcher.value)).size_limit(1 << 20).build().map_err(invalid)
-        };
-        let patterns = self.matchers.iter().map(|matcher| (matcher.kind >= 2).then(|| compile(matcher)).transpose());
-        let patterns = patterns.collect::<Result<Vec<_>>>()?;
-        let is_selected = |labels: &Labels| {
-            self.matchers.iter().zip(&patterns).all(|(matcher, pattern)| {
-                let value = labels.iter().find(|label| label.0 == matcher.name).map_or("", |label| &label.1);
-                pattern.as_ref().map_or(value == matcher.value, |pattern| pattern.is_match(value))
-                    == (matcher.kind % 2 == 0)
-            })
-        };
+        let selectors = self.matchers.iter().map(Selector::new).collect::<Result<Vec<_>>>()?;
+        let is_selected = |labels: &Labels| selectors.iter().all(|selector| selector.selects(labels));
 
         let mut series = Vec::new();
         for group in history::groups() {
@@ -153,11 +186,10 @@ impl Query {
             }
             let context = match &mut *context {
                 Some(context) => context,
-
                 none => none.insert(service.context()?),
             };
             let rows = group.read(service, context, self.start / 1000, self.end / 1000)?;
-            let windows: Vec<_> = rows.iter().map(|row| row.0).collect();
+            let windows: Vec<_> = rows.iter().map(|(window, _)| *window).collect();
             let times = self.sample_times(context.calendar(), &windows, context.now * 1000 + 999, selected.len());
             *sample_count += times.len() * selected.len();
             if *sample_count > MOST_SAMPLES {
@@ -167,10 +199,12 @@ impl Query {
             }
             memory.add(times.len() * selected.len() * SAMPLE_BYTES)?;
             for (column, mut labels) in selected {
-                let mut samples: Vec<_> = times
-                    .iter()
-                    .map(|&(time, row)| Sample { time, value: rows[row].1[column].unwrap_or(STALE) })
-                    .collect();
+                let sample = |at: &SampleTime| {
+                    let (_, values) = &rows[at.row];
+                    Sample { time: at.time, value: values[column].unwrap_or(STALE) }
+                };
+                let mut samples: Vec<_> = times.iter().map(sample).collect();
+                // One mark is enough to end a series.
                 samples.dedup_by(|next, last| next.value.is_nan() && last.value.is_nan());
                 if samples.iter().any(|sample| !sample.value.is_nan()) {
                     labels.sort();
@@ -182,29 +216,39 @@ impl Query {
         Ok(QueryResult { series })
     }
 
-    /// When to put samples, each with the place of its window.
-    fn sample_times(&self, calendar: Calendar, windows: &[Window], now: i64, series: usize) -> Vec<(i64, usize)> {
+    fn sample_times(&self, calendar: Calendar, windows: &[Window], now: i64, series: usize) -> Vec<SampleTime> {
         let start_of = |window| calendar.first_second(window) * 1000;
-        let (start, end) = (self.start.max(0), self.end.min(now));
+        let start = self.start.max(0);
+        let end = self.end.min(now);
         let span = windows.first().map_or(0, |&first| end - start.max(start_of(first))).max(0);
-        // A chart of a year needs a sample only at each step, which the hints give unless the query reads ranges.
-        let steps = self.hints.as_ref().filter(|hints| {
-            let is_costly = (span / SPACING) as usize * series > CHEAP_SAMPLES;
-            let first = hints.start.saturating_add(LOOKBACK);
-            let is_plain = hints.range == 0 && !hints.function.ends_with("_over_time") && hints.end >= first - 1;
-            is_costly && is_plain && hints.step > SPACING && hints.start >= 0
-        });
-        // Prometheus 3's lookback is a millisecond shorter. A window's own first sample keeps 2's exact too.
-        let grid = steps.map(|hints| (hints.start + LOOKBACK - 1, hints.step));
-        let (origin, step) = grid.unwrap_or((0, if span <= 2 * 86_400_000 { 60_000 } else { SPACING }));
+        let Grid { origin, step } = self.grid(span, series);
         let mut times = Vec::new();
         for (row, &window) in windows.iter().enumerate() {
-            let (first, last) = (start_of(window).max(start), (start_of(calendar.next(window)) - 1).min(end));
-            let on_grid = (first.saturating_add((origin - first).rem_euclid(step))..=last).step_by(step as usize);
-            let at_start = Some(start_of(window)).filter(|time| (first..=last).contains(time));
-            times.extend(at_start.into_iter().chain(on_grid).map(|time| (time, row)));
+            let window_start = start_of(window);
+            let first = window_start.max(start);
+            let last = (start_of(calendar.next(window)) - 1).min(end);
+            if (first..=last).contains(&window_start) {
+                times.push(SampleTime { time: window_start, row });
+            }
+            let first_on_grid = first.saturating_add((origin - first).rem_euclid(step));
+            times.extend((first_on_grid..=last).step_by(step as usize).map(|time| SampleTime { time, row }));
         }
         times.dedup();
         times
+    }
+
+    /// A chart of a year needs a sample only at each step, which the hints give unless the query reads ranges.
+    fn grid(&self, span: i64, series: usize) -> Grid {
+        if let Some(hints) = &self.hints {
+            let is_costly = (span / SPACING) as usize * series > CHEAP_SAMPLES;
+            let first = hints.start.saturating_add(LOOKBACK);
+            let is_plain = hints.range == 0 && !hints.function.ends_with("_over_time") && hints.end >= first - 1;
+            if is_costly && is_plain && hints.step > SPACING && hints.start >= 0 {
+                // Prometheus 3's lookback is a millisecond shorter. A window's own first sample keeps 2's exact too.
+                return Grid { origin: hints.start + LOOKBACK - 1, step: hints.step };
+            }
+        }
+        let is_short = span <= 2 * 86_400_000;
+        Grid { origin: 0, step: if is_short { 60_000 } else { SPACING } }
     }
 }

@@ -20,48 +20,100 @@ pub enum Shape {
 
 /// A round step, so that four or five of them cover `span`.
 fn round_step(span: f32) -> f32 {
-    let (least, unit) = ((span / 4.0).max(1.0), 10f32.powf((span / 4.0).max(1.0).log10().floor()));
+    let least = (span / 4.0).max(1.0);
+    let unit = 10f32.powf(least.log10().floor());
     [1.0, 2.0, 5.0, 10.0].into_iter().map(|multiple| multiple * unit).find(|&step| step >= least * 0.8).unwrap_or(least)
 }
 
-pub fn draw(shape: Shape, labels: &[String], series: &[(&'static str, Vec<Option<f32>>)]) -> Chart {
-    let reach = |sign: f32| {
-        let at = |index: usize| {
-            series.iter().filter_map(move |(_, values)| values[index]).map(move |value| (value * sign).max(0.0))
-        };
-        let height = |index| if shape == Shape::Stacked { at(index).sum() } else { at(index).fold(0.0, f32::max) };
-        (0..labels.len()).map(height).fold(0.0, f32::max)
-    };
-    let step = round_step(reach(1.0) + reach(-1.0));
-    let (above, below) = ((reach(1.0) / step).ceil().max(1.0), (reach(-1.0) / step).ceil());
+/// A name, and a value for each label.
+type NamedValues = (&'static str, Vec<Option<f32>>);
 
-    let svg = |width: f32, most: usize| {
-        let first = labels.len().saturating_sub(most);
-        let plotted = series.iter().map(|(name, values)| {
+pub fn draw(shape: Shape, labels: &[String], series: &[NamedValues]) -> Chart {
+    let plot = Plot { shape, labels, series };
+    let scale = plot.scale();
+    // A phone has room for only so many bars.
+    let most_on_a_phone = if shape == Shape::Stacked { 12 } else { usize::MAX };
+    let narrow = plot.svg(&scale, 330.0, most_on_a_phone);
+    let wide = plot.svg(&scale, 560.0, usize::MAX);
+    Chart { wide, narrow, legend: series.iter().map(|(name, _)| *name).zip(COLORS).collect() }
+}
+
+/// The vertical axis, in whole steps on either side of zero.
+struct Scale {
+    step: f32,
+    steps_above: f32,
+    steps_below: f32,
+}
+
+struct Plot<'a> {
+    shape: Shape,
+    labels: &'a [String],
+    series: &'a [NamedValues],
+}
+
+impl Plot<'_> {
+    fn scale(&self) -> Scale {
+        let above = self.reach(1.0);
+        let below = self.reach(-1.0);
+        let step = round_step(above + below);
+        Scale { step, steps_above: (above / step).ceil().max(1.0), steps_below: (below / step).ceil() }
+    }
+
+    /// How far the drawing goes from zero: upwards if `sign` is 1, and downwards if it is -1.
+    fn reach(&self, sign: f32) -> f32 {
+        (0..self.labels.len()).map(|index| self.reach_at(index, sign)).fold(0.0, f32::max)
+    }
+
+    fn reach_at(&self, index: usize, sign: f32) -> f32 {
+        let heights = self.series.iter().filter_map(|(_, values)| values[index]).map(|value| (value * sign).max(0.0));
+        match self.shape {
+            Shape::Stacked => heights.sum(),
+            Shape::Lines => heights.fold(0.0, f32::max),
+        }
+    }
+
+    fn series_from(&self, first: usize) -> Vec<Series> {
+        let mut all = Vec::with_capacity(self.series.len());
+        for (name, values) in self.series {
             let mut plotted = Series::new((*name).into(), Vec::new());
             plotted.data = values[first..].into();
-            match shape {
+            match self.shape {
                 Shape::Stacked => plotted.stack = Some("all".into()),
                 Shape::Lines => plotted.category = Some(SeriesCategory::Line),
             }
-            plotted
-        });
-        let mut chart = BarChart::new(plotted.collect(), labels[first..].into());
+            all.push(plotted);
+        }
+        all
+    }
+
+    /// Draws the last `most` labels.
+    fn svg(&self, scale: &Scale, width: f32, most: usize) -> String {
         // One grey that reads on both a light and a dark page.
-        let (text, lines) = (Color::from("#8690a2"), Color::from("#8690a2").with_alpha(50));
-        (chart.width, chart.height, chart.background_color) = (width, 230.0, Color::transparent());
-        (chart.margin.top, chart.margin.right, chart.legend.show) = (12.0, 14.0, Some(false));
+        let text = Color::from("#8690a2");
+        let lines = Color::from("#8690a2").with_alpha(50);
+
+        let first = self.labels.len().saturating_sub(most);
+        let mut chart = BarChart::new(self.series_from(first), self.labels[first..].into());
+        chart.width = width;
+        chart.height = 230.0;
+        chart.background_color = Color::transparent();
+        chart.margin.top = 12.0;
+        chart.margin.right = 14.0;
+        chart.legend.show = Some(false);
         chart.series.colors = COLORS.map(Color::from).into();
-        chart.series.symbol = Some(if labels.len() == 1 { Symbol::Circle(3.0, None) } else { Symbol::None });
+        chart.series.symbol = Some(if self.labels.len() == 1 { Symbol::Circle(3.0, None) } else { Symbol::None });
         chart.grid.stroke_color = lines;
-        (chart.x_axis.font.color, chart.x_axis.font.size, chart.x_axis.stroke_color) = (text, 12.0, lines);
+        chart.x_axis.font.color = text;
+        chart.x_axis.font.size = 12.0;
+        chart.x_axis.stroke_color = lines;
+
         let axis = &mut chart.y_axis_configs[0];
-        (axis.font.color, axis.font.size, axis.split_number) = (text, 12.0, (above + below) as usize);
-        axis.formatter = (shape == Shape::Stacked).then(|| "{t}".into());
-        (axis.min, axis.max) = (Some(-below * step), Some(above * step));
+        axis.font.color = text;
+        axis.font.size = 12.0;
+        axis.split_number = (scale.steps_above + scale.steps_below) as usize;
+        axis.formatter = (self.shape == Shape::Stacked).then(|| "{t}".into());
+        axis.min = Some(-scale.steps_below * scale.step);
+        axis.max = Some(scale.steps_above * scale.step);
         chart.svg().unwrap_or_default()
-    };
-    // A phone has room for only so many bars.
-    let narrow = svg(330.0, if shape == Shape::Stacked { 12 } else { usize::MAX });
-    Chart { wide: svg(560.0, usize::MAX), narrow, legend: series.iter().map(|series| series.0).zip(COLORS).collect() }
+    }
 }
