@@ -18,17 +18,17 @@ use crate::error::{Error, Result, invalid};
 use crate::event::Counts;
 use crate::event::input::{Input, Paths};
 use crate::settings::Settings;
-use crate::source::file::{Import, Preview};
+use crate::source::file::{Import, Preview, Summary};
 use crate::text::printable;
 
 impl ImportOptions {
     fn import_of(&self, path: &Path) -> Result<Import> {
-        let field = |text: &String| {
-            let (name, path) =
+        let mut fields = BTreeMap::<String, Paths>::new();
+        for text in &self.fields {
+            let (name, field_path) =
                 text.split_once('=').ok_or_else(|| invalid(format!("--field: {text:?} is not FIELD=PATH")))?;
-            Ok((name.trim().into(), Paths::One(path.trim().into())))
-        };
-        let fields: BTreeMap<String, Paths> = self.fields.iter().map(field).collect::<Result<_>>()?;
+            fields.insert(name.trim().into(), Paths::One(field_path.trim().into()));
+        }
         let required_fields = fields.keys().cloned().collect();
         let project = (!self.project.is_empty()).then(|| Paths::Many(self.project.clone()));
         let input = Input {
@@ -61,14 +61,19 @@ fn open(path: &Path, progress: &ProgressBar) -> Result<Box<dyn Read + Send>> {
     Ok(Box::new(progress.wrap_read(bytes)))
 }
 
+/// `None` for standard input, a pipe and the like.
+fn file_size(path: &Path) -> Result<Option<u64>> {
+    if path == "-" {
+        return Ok(None);
+    }
+    let file = std::fs::metadata(path).map_err(|error| Error::from(error).about(path.display()))?;
+    Ok(file.is_file().then_some(file.len()))
+}
+
 /// Also finds a misspelt name before anything is folded.
 fn progress_bar(files: &[std::path::PathBuf]) -> Result<ProgressBar> {
-    let size = |path: &std::path::PathBuf| match std::fs::metadata(path) {
-        _ if path == "-" => Ok(None),
-        Ok(file) => Ok(file.is_file().then_some(file.len())),
-        Err(error) => Err(Error::from(error).about(path.display())),
-    };
-    let total: Option<u64> = files.iter().map(size).collect::<Result<Vec<_>>>()?.into_iter().sum();
+    let sizes = files.iter().map(|path| file_size(path)).collect::<Result<Vec<_>>>()?;
+    let total: Option<u64> = sizes.into_iter().sum();
     let (bar, template) = match total {
         Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left"),
         None => (ProgressBar::no_length(), "{spinner} {bytes}, {bytes_per_sec}"),
@@ -77,26 +82,42 @@ fn progress_bar(files: &[std::path::PathBuf]) -> Result<ProgressBar> {
 }
 
 pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
-    let (progress, mut counts, mut already) = (progress_bar(&options.files)?, Counts::default(), 0);
+    let progress = progress_bar(&options.files)?;
+    let mut counts = Counts::default();
+    let mut already = 0;
     for path in &options.files {
         let import = options.import_of(path)?;
-        let summary = open(path, &progress).and_then(|text| target.import(&import, text));
-        let summary =
-            summary.inspect_err(|_| progress.finish_and_clear()).map_err(|error| error.about(&import.name))?;
-        let rejected =
-            summary.rejected.iter().map(|record| format!("{}, {}: {}", import.name, record.place(), record.reason));
-        let advice =
-            summary.advice.iter().map(|advice| format!("{}: nearly every record was rejected. {advice}", import.name));
-        let warnings = summary.warnings.iter().map(|warning| format!("{}: warning: {warning}", import.name));
-        progress.suspend(|| rejected.chain(advice).chain(warnings).for_each(|line| eprintln!("{}", printable(&line))));
+        let summary = match open(path, &progress).and_then(|text| target.import(&import, text)) {
+            Ok(summary) => summary,
+            Err(error) => {
+                progress.finish_and_clear();
+                return Err(error.about(&import.name));
+            }
+        };
+        progress.suspend(|| print_problems(&import.name, &summary));
         counts.add(&summary.counts);
         already += summary.already_imported;
     }
     progress.finish_and_clear();
     target.tidy()?;
-    let (accepted, rejected, skipped) = (counts.accepted, counts.rejected_total(), counts.skipped_total());
+    let accepted = counts.accepted;
+    let rejected = counts.rejected_total();
+    let skipped = counts.skipped_total();
     say(format!("accepted {accepted}, rejected {rejected}, skipped {skipped}, already imported {already}"))?;
     Ok(if rejected > 0 { SOME_REJECTED.into() } else { ExitCode::SUCCESS })
+}
+
+fn print_problems(file_name: &str, summary: &Summary) {
+    let print = |line: String| eprintln!("{}", printable(&line));
+    for record in &summary.rejected {
+        print(format!("{file_name}, {}: {}", record.place(), record.reason));
+    }
+    if let Some(advice) = &summary.advice {
+        print(format!("{file_name}: nearly every record was rejected. {advice}"));
+    }
+    for warning in &summary.warnings {
+        print(format!("{file_name}: warning: {warning}"));
+    }
 }
 
 /// Without a `target`, there is no store yet.
@@ -111,7 +132,9 @@ pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOpt
         let Preview { records, advice } = preview.map_err(|error| error.about(&import.name))?;
         say(printable(&import.name))?;
         output::print(&json!({ "rows": records }), Format::Table)?;
-        advice.map(|advice| say(printable(&advice))).transpose()?;
+        if let Some(advice) = advice {
+            say(printable(&advice))?;
+        }
     }
     say("Nothing was stored.")
 }

@@ -32,7 +32,9 @@ pub fn inert(text: String) -> String {
 
 pub fn write_csv<R: IntoIterator<Item = String>>(out: impl Write, rows: impl IntoIterator<Item = R>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    rows.into_iter().try_for_each(|row| writer.write_record(row)).map_err(std::io::Error::from)?;
+    for row in rows {
+        writer.write_record(row).map_err(std::io::Error::from)?;
+    }
     Ok(writer.flush()?)
 }
 
@@ -61,7 +63,10 @@ fn cell(value: &Value, format: Format) -> String {
 fn flat(row: &Value, answer: &Value) -> Map<String, Value> {
     let mut row = row.as_object().cloned().unwrap_or_default();
     row.shift_remove("warnings");
-    if let (Some(Value::Array(values)), Some(names)) = (row.shift_remove("retained"), answer["columns"].as_array()) {
+    let retained = row.shift_remove("retained");
+    if let Some(Value::Array(values)) = retained
+        && let Some(names) = answer["columns"].as_array()
+    {
         row.retain(|name, _| name != "ended" && name != "complete");
         row.extend(names.iter().map(|name| name.as_str().unwrap_or_default().to_owned()).zip(values));
     }
@@ -72,11 +77,8 @@ pub fn aligned(rows: Vec<Vec<String>>, is_number: impl Fn(usize) -> bool) -> Str
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2)).set_cell_alignment(if is_number(index) {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
+        let alignment = if is_number(index) { CellAlignment::Right } else { CellAlignment::Left };
+        column.set_padding((0, 2)).set_cell_alignment(alignment);
     }
     table.trim_fmt()
 }
@@ -86,7 +88,8 @@ pub fn print_caveats(answer: &Value) {
     if answer["truncated"] == true {
         eprintln!("Some events were past the series budget, so these figures may be too low.");
     }
-    for warning in answer["warnings"].as_array().into_iter().flatten() {
+    let Some(warnings) = answer["warnings"].as_array() else { return };
+    for warning in warnings {
         eprintln!("warning: {}", printable(warning.as_str().unwrap_or_default()));
     }
 }
@@ -104,28 +107,37 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
             return say(aligned(fields.collect(), |_| false));
         }
     };
-    let Some(first) = rows.first().cloned() else {
+    let Some(first) = rows.first() else {
         return if format == Format::Table { say("No rows.") } else { Ok(()) };
     };
-    if format == Format::Table {
-        let total = answer.get("total").map(|total| (flat(total, answer), "total"));
-        let average = answer.get("average").map(|average| (flat(&json!({ "retained": average }), answer), "average"));
-        rows.extend(total.or(average).map(|(mut row, name)| {
-            row.insert("window".into(), name.into());
-            row
-        }));
+    let columns: Vec<String> = first.keys().cloned().collect();
+    if format == Format::Table
+        && let Some(summary) = summary_row(answer)
+    {
+        rows.push(summary);
     }
-    let line = |row: &Map<_, _>| {
-        first.keys().map(|name| row.get(name).map_or(String::new(), |value| cell(value, format))).collect()
+
+    let mut lines = vec![columns.clone()];
+    for row in &rows {
+        let text_of = |name: &String| row.get(name).map_or(String::new(), |value| cell(value, format));
+        lines.push(columns.iter().map(text_of).collect());
+    }
+    if format == Format::Csv {
+        return write_csv(std::io::stdout().lock(), lines);
+    }
+    let has_a_number = |name: &String| rows.iter().any(|row| row.get(name).is_some_and(Value::is_number));
+    say(aligned(lines, |index| columns.get(index).is_some_and(has_a_number)))
+}
+
+/// The answer's total or else its average, as a last row.
+fn summary_row(answer: &Value) -> Option<Map<String, Value>> {
+    let (label, mut row) = match answer.get("total") {
+        Some(total) => ("total", flat(total, answer)),
+        None => {
+            let average = answer.get("average")?;
+            ("average", flat(&json!({ "retained": average }), answer))
+        }
     };
-    let lines: Vec<Vec<String>> = [first.keys().cloned().collect()].into_iter().chain(rows.iter().map(line)).collect();
-    match format {
-        Format::Csv => write_csv(std::io::stdout().lock(), lines),
-        _ => say(aligned(lines, |index| {
-            first
-                .keys()
-                .nth(index)
-                .is_some_and(|name| rows.iter().any(|row| row.get(name).is_some_and(Value::is_number)))
-        })),
-    }
+    row.insert("window".into(), label.into());
+    Some(row)
 }

@@ -8,66 +8,87 @@ use crate::text::printable;
 
 /// Blues of the 256-colour palette, from the palest.
 const SHADES: [u8; 6] = [195, 153, 111, 69, 26, 19];
+const BLACK: u8 = 16;
+const WHITE: u8 = 231;
 const CELL_WIDTH: usize = 6;
 
 pub fn calendar(user: &UserAnswer) -> String {
-    let day = |(index, mark): (usize, &Option<bool>)| match mark {
-        Some(true) => Style::new().reverse().bold().apply_to(format!("[{:>2}]", index + 1)).to_string(),
-        Some(false) => format!(" {:>2} ", index + 1),
-        None => "  ? ".into(),
-    };
-    let heads = user.weekdays().into_iter().map(|name| format!(" {name} "));
-    let cells: Vec<_> =
-        heads.chain(vec!["    ".into(); user.blank_days()]).chain(user.month.iter().enumerate().map(day)).collect();
-    let figure = |figure: Option<u64>| figure.map_or("-".into(), |figure| figure.to_string());
+    let mut cells: Vec<String> = user.weekdays().into_iter().map(|name| format!(" {name} ")).collect();
+    cells.extend(vec!["    ".to_owned(); user.blank_days()]);
+    cells.extend(user.month.iter().enumerate().map(|(index, &was_active)| day_cell(index + 1, was_active)));
+
     let mut lines = vec![format!("{}, as of {}", printable(&user.user_id), user.on), String::new()];
-    lines.extend(cells.chunks(7).map(<[_]>::concat).chain([String::new()]));
+    lines.extend(cells.chunks(7).map(|week| week.concat()));
+    lines.push(String::new());
+
+    let figure = |figure: Option<u64>| figure.map_or("-".into(), |figure| figure.to_string());
     let [current, longest, total] = [user.current_streak, user.longest_streak, user.total_days].map(figure);
     let [first, last] = [&user.first_seen, &user.last_seen].map(|day| day.as_deref().unwrap_or("-"));
     lines.push(format!("streak {current}, longest {longest}; {total} days from {first} to {last}"));
-    lines.extend(
-        user.rewards.last().map(|last| {
-            format!("{} rewards, the last {} {} on {}", user.rewards.len(), last.amount, last.kind, last.day)
-        }),
-    );
-    lines.extend((!user.flags.is_empty()).then(|| format!("flags: {}", printable(&user.flags.join(", ")))));
-    lines.extend(user.online.then(|| "online now".into()));
+    if let Some(last) = user.rewards.last() {
+        lines.push(format!("{} rewards, the last {} {} on {}", user.rewards.len(), last.amount, last.kind, last.day));
+    }
+    if !user.flags.is_empty() {
+        lines.push(format!("flags: {}", printable(&user.flags.join(", "))));
+    }
+    if user.online {
+        lines.push("online now".into());
+    }
     lines.join("\n")
+}
+
+fn day_cell(day: usize, was_active: Option<bool>) -> String {
+    match was_active {
+        Some(true) => Style::new().reverse().bold().apply_to(format!("[{day:>2}]")).to_string(),
+        Some(false) => format!(" {day:>2} "),
+        None => "  ? ".into(),
+    }
 }
 
 /// Shows as many columns as the terminal has room for.
 pub fn triangle(answer: &Value) -> String {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let (cohorts, columns) = (list(&answer["rows"]), list(&answer["columns"]));
+    let cohorts = items(&answer["rows"]);
+    let columns = items(&answer["columns"]);
+    let averages = items(&answer["average"]);
     let label_width =
         cohorts.iter().filter_map(|cohort| cohort["window"].as_str()).map(str::len).max().unwrap_or(0).max(7);
-    let room = (usize::from(console::Term::stdout().size().1).saturating_sub(label_width + 10) / CELL_WIDTH).max(1);
-    let deepest =
-        list(&answer["average"]).iter().filter_map(Value::as_f64).filter(|&ratio| ratio < 1.0).fold(0.01, f64::max);
-    let shade = |ratio: Option<f64>| {
-        let Some(ratio) = ratio else { return " ".repeat(CELL_WIDTH) };
-        let depth = ((ratio / deepest * 4.0) as usize).min(SHADES.len() - 1);
-        let style = Style::new().on_color256(SHADES[depth]).color256(if depth < 3 { 16 } else { 231 });
-        style.apply_to(format!("{:>4.0}% ", 100.0 * ratio)).to_string()
-    };
+    let (_, terminal_width) = console::Term::stdout().size();
+    let room = (usize::from(terminal_width).saturating_sub(label_width + 10) / CELL_WIDTH).max(1);
+    // A ratio of 1 is left out, or every other cell would be pale beside it.
+    let deepest = averages.iter().filter_map(Value::as_f64).filter(|&ratio| ratio < 1.0).fold(0.01, f64::max);
     let line = |label: &str, size: &str, cells: Vec<String>| {
         format!("{label:<label_width$} {size:>8} {}", cells[..cells.len().min(room)].concat()).trim_end().to_owned()
     };
 
-    let mut lines = vec![line(
-        "cohort",
-        "size",
-        columns.iter().map(|name| format!("{:>5} ", name.as_str().unwrap_or_default())).collect(),
-    )];
-    for cohort in &cohorts {
+    let headings = columns.iter().map(|name| format!("{:>5} ", name.as_str().unwrap_or_default())).collect();
+    let mut lines = vec![line("cohort", "size", headings)];
+    for cohort in cohorts {
         let size = cohort["size"].as_f64().filter(|&size| size > 0.0);
-        let cells = list(&cohort["retained"])
-            .iter()
-            .map(|back| shade(back.as_f64().zip(size).map(|(back, size)| back / size)))
-            .collect();
+        let ratio_of = |retained: &Value| Some(retained.as_f64()? / size?);
+        let cells =
+            items(&cohort["retained"]).iter().map(|retained| shaded_cell(ratio_of(retained), deepest)).collect();
         lines.push(line(cohort["window"].as_str().unwrap_or_default(), &cohort["size"].to_string(), cells));
     }
-    lines.push(line("average", "", list(&answer["average"]).iter().map(|ratio| shade(ratio.as_f64())).collect()));
-    lines.extend((columns.len() > room).then(|| format!("{} more columns with --format csv", columns.len() - room)));
+    lines.push(line("average", "", averages.iter().map(|ratio| shaded_cell(ratio.as_f64(), deepest)).collect()));
+    if columns.len() > room {
+        lines.push(format!("{} more columns with --format csv", columns.len() - room));
+    }
     lines.join("\n")
+}
+
+/// Anything but an array has none.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => &[],
+    }
+}
+
+/// A percentage, shaded by how it compares with `deepest`.
+fn shaded_cell(ratio: Option<f64>, deepest: f64) -> String {
+    let Some(ratio) = ratio else { return " ".repeat(CELL_WIDTH) };
+    let depth = ((ratio / deepest * 4.0) as usize).min(SHADES.len() - 1);
+    let ink = if depth < 3 { BLACK } else { WHITE };
+    let style = Style::new().on_color256(SHADES[depth]).color256(ink);
+    style.apply_to(format!("{:>4.0}% ", 100.0 * ratio)).to_string()
 }

@@ -36,22 +36,23 @@ impl Population {
 
 enum Outlet {
     Lines(BufWriter<std::io::Stdout>),
-    /// With the topics for activity and for visits.
-    Kafka(Sender, [String; 2]),
+    Kafka { sender: Sender, activity_topic: String, visit_topic: String },
 }
 
 impl Outlet {
     fn kafka(kafka: &Kafka) -> Result<Self> {
-        let topics = kafka.topics.first().zip(kafka.topics.last()).ok_or_else(|| invalid("kafka.topics is empty"))?;
+        let (first, last) =
+            kafka.topics.first().zip(kafka.topics.last()).ok_or_else(|| invalid("kafka.topics is empty"))?;
         let sender = Sender::new(&kafka.client(&[("message.timeout.ms", "15000"), ("enable.idempotence", "true")]))?;
-        Ok(Self::Kafka(sender, [topics.0.clone(), topics.1.clone()]))
+        Ok(Self::Kafka { sender, activity_topic: first.clone(), visit_topic: last.clone() })
     }
 
     fn send(&mut self, event: &Event) -> Result<()> {
         match self {
             Self::Lines(lines) => Ok(writeln!(lines, "{}", event.json)?),
-            Self::Kafka(sender, topics) => {
-                sender.send(&topics[usize::from(event.is_visit)], None, event.json.as_bytes())
+            Self::Kafka { sender, activity_topic, visit_topic } => {
+                let topic = if event.is_visit { visit_topic } else { activity_topic };
+                sender.send(topic, None, event.json.as_bytes())
             }
         }
     }
@@ -59,28 +60,37 @@ impl Outlet {
     fn flush(&mut self) -> Result<()> {
         match self {
             Self::Lines(lines) => Ok(lines.flush()?),
-            Self::Kafka(sender, _) => sender.flush(),
+            Self::Kafka { sender, .. } => sender.flush(),
         }
     }
 
     /// Sends the events after `after`, each once its time has come. Without `live`, ends at the first that has not.
     fn play(&mut self, simulation: &Simulation, after: Millis, live: Option<&Stop>) -> Result<()> {
-        let (clock, first_day) = (Clock::system(), simulation.first_day.max(after / 1000 / DAY));
+        let clock = Clock::system();
+        let first_day = simulation.first_day.max(after / 1000 / DAY);
         for day in first_day.. {
-            let until = |at: Millis| u64::try_from(at - clock.millis()).ok().map(Duration::from_millis);
             let events = simulation.day(day);
-            let moments = events.iter().filter(|event| event.at > after).map(|event| (event.at, Some(event)));
-            for (at, event) in moments.chain([((day + 1) * DAY * 1000, None)]) {
-                if let Some(wait) = until(at) {
-                    self.flush()?;
-                    if live.is_none_or(|stop| stop.wait(wait)) {
-                        return Ok(());
-                    }
+            for event in events.iter().filter(|event| event.at > after) {
+                if !self.wait_until(event.at, &clock, live)? {
+                    return Ok(());
                 }
-                event.map(|event| self.send(event)).transpose()?;
+                self.send(event)?;
+            }
+            let midnight = (day + 1) * DAY * 1000;
+            if !self.wait_until(midnight, &clock, live)? {
+                return Ok(());
             }
         }
         Ok(())
+    }
+
+    /// Says whether `at` has come. Waits only if `live`, and until that is set.
+    fn wait_until(&mut self, at: Millis, clock: &Clock, live: Option<&Stop>) -> Result<bool> {
+        let Ok(millis_left) = u64::try_from(at - clock.millis()) else { return Ok(true) };
+        self.flush()?;
+        let Some(stop) = live else { return Ok(false) };
+        let is_stopped = stop.wait(Duration::from_millis(millis_left));
+        Ok(!is_stopped)
     }
 }
 
@@ -88,7 +98,9 @@ pub fn simulate(settings: &Settings, options: &SimulateOptions) -> Result<()> {
     let to_kafka = settings.kafka.brokers.is_some() && !options.stdout;
     let mut outlet =
         if to_kafka { Outlet::kafka(&settings.kafka)? } else { Outlet::Lines(BufWriter::new(std::io::stdout())) };
-    outlet.play(&options.population.simulation(Clock::system().millis()), 0, options.live.then(Stop::default).as_ref())
+    let simulation = options.population.simulation(Clock::system().millis());
+    let live = options.live.then(Stop::default);
+    outlet.play(&simulation, 0, live.as_ref())
 }
 
 /// Takes only the address, the tokens and the like from the configuration: a demo never touches real data.
@@ -109,7 +121,9 @@ pub fn demo(
     }
     let broker = MockCluster::new(1)?;
     let kafka = Kafka { brokers: Some(broker.bootstrap_servers()), ..Kafka::default() };
-    kafka.topics.iter().try_for_each(|topic| broker.create_topic(topic, 3, 1))?;
+    for topic in &kafka.topics {
+        broker.create_topic(topic, 3, 1)?;
+    }
     let segments =
         [("regulars", "at_least(5, login, -6d..today)"), ("lapsed_vips", "flag(vip) and not active(-13d..today)")];
     let every = 7.try_into().expect("seven is not zero");
@@ -130,16 +144,17 @@ pub fn demo(
     let node = Node::for_serving(settings)?;
 
     // The embedded broker keeps only a few megabytes, so the history goes straight to the store.
-    let (service, now) = (&node.service, node.service.clock.millis());
-    let (simulation, mapping) = (population.simulation(now), Mapping::new(&Input::default(), &service.schema)?);
+    let service = &node.service;
+    let now = service.clock.millis();
+    let simulation = population.simulation(now);
+    let mapping = Mapping::new(&Input::default(), &service.schema)?;
     tracing::info!(days = population.days, users = population.users, "simulating history");
     let decode = |day| {
         let mut decoder = Decoder::new(&mapping, "demo", now);
         let events = simulation.day(day);
-        events
-            .iter()
-            .filter(|event| event.at <= now)
-            .for_each(|event| decoder.text(event.json.as_bytes(), Origin::line(1)));
+        for event in events.iter().filter(|event| event.at <= now) {
+            decoder.text(event.json.as_bytes(), Origin::line(1));
+        }
         Ok(Batch { pace: Pace::Backlog, ..decoder.finish() })
     };
     decode_in_order((simulation.first_day..=now / 1000 / DAY).map(Ok), decode, |batch| service.shards.submit(batch))?;
