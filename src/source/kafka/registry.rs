@@ -81,24 +81,29 @@ impl Registry {
         if known.len() == MOST_SCHEMAS {
             known.clear();
         }
-        match self.load_patiently(id)? {
-            Some(schema) => Ok(known.entry(id).or_insert(schema.into()).clone()),
+        let Some(schema) = self.load_patiently(id)? else {
             // Not remembered, as it may be there for the next record.
-            None => unreadable("is not in the Schema Registry, or refers to one that is not"),
-        }
+            return unreadable("is not in the Schema Registry, or refers to one that is not");
+        };
+        let schema = Arc::new(schema);
+        known.insert(id, schema.clone());
+        Ok(schema)
     }
 
     fn load_patiently(&self, id: u32) -> Result<Option<Framed>> {
         let mut loaded = self.load(id)?;
         let mut last_waited = self.last_waited.lock();
         if loaded.is_none() && last_waited.is_none_or(|time| time.elapsed() > MISSING_INTERVAL) {
-            let start = *last_waited.insert(Instant::now());
+            let start = Instant::now();
+            *last_waited = Some(start);
             while loaded.is_none() && start.elapsed() < MISSING_TIME {
                 std::thread::sleep(MISSING_TIME / 20);
                 loaded = self.load(id)?;
             }
             // Patience that was rewarded is not used up.
-            last_waited.take_if(|_| loaded.is_some());
+            if loaded.is_some() {
+                *last_waited = None;
+            }
         }
         Ok(loaded)
     }
@@ -135,9 +140,19 @@ impl Registry {
             Some("JSON") => return Ok(Some(Framed::Json)),
             Some(_) => return unreadable("is neither Avro nor JSON"),
         }
-        let (mut references, mut texts) = (main.references, Vec::new());
-        while let Some(Reference { subject, version }) =
-            references.get(texts.len()).filter(|_| texts.len() < MOST_REFERENCES)
+        let Some(texts) = self.referenced_schemas(main.references)? else { return Ok(None) };
+        match Schema::parse_str_with_list(&main.schema, texts.iter().rev()) {
+            Ok((schema, others)) => Ok(Some(Framed::Avro(schema, others))),
+            Err(why) => unreadable(&format!("does not parse: {why}")),
+        }
+    }
+
+    /// The texts of `references`, and of those that they refer to in turn. `None` if the registry lacks one.
+    fn referenced_schemas(&self, mut references: Vec<Reference>) -> Result<Option<Vec<String>>> {
+        let mut texts = Vec::new();
+        // The list grows as it is read; the next reference is the first without a text.
+        while texts.len() < MOST_REFERENCES
+            && let Some(Reference { subject, version }) = references.get(texts.len())
         {
             let Some(found) = self.get(&["subjects", subject, "versions", &version.to_string()])? else {
                 return Ok(None);
@@ -147,10 +162,7 @@ impl Registry {
             references.extend(new);
             texts.push(found.schema);
         }
-        match Schema::parse_str_with_list(&main.schema, texts.iter().rev()) {
-            Ok((schema, others)) => Ok(Some(Framed::Avro(schema, others))),
-            Err(why) => unreadable(&format!("does not parse: {why}")),
-        }
+        Ok(Some(texts))
     }
 }
 
