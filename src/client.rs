@@ -38,7 +38,9 @@ pub fn send(request: RequestBuilder) -> Result<Response> {
     if status == reqwest::StatusCode::OK {
         return Ok(response);
     }
-    let kind = STATUSES.iter().find(|known| known.1 == status.as_u16()).map_or(Kind::Failed, |known| known.0);
+    let known = STATUSES.iter().find(|(_, code)| *code == status.as_u16());
+    let kind = known.map_or(Kind::Failed, |(kind, _)| *kind);
     let body: serde_json::Value = response.json().unwrap_or_default();
-    Err(kind.error(body["error"].as_str().map_or_else(|| format!("the server answered {status}"), String::from)))
+    let message = body["error"].as_str().map_or_else(|| format!("the server answered {status}"), String::from);
+    Err(kind.error(message))
 }

@@ -47,11 +47,21 @@ fn popular<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[(random.f64().powf(2.2) * choices.len() as f64) as usize]
 }
 
-fn moment(random: &mut Rng, day: Day) -> Millis {
+/// Favours the busy hours.
+fn some_hour(random: &mut Rng) -> i64 {
     let mut left = random.u32(..RHYTHM.iter().sum::<u32>());
-    let hour =
-        RHYTHM.iter().position(|&weight| left.checked_sub(weight).map(|rest| left = rest).is_none()).unwrap_or(0);
-    (day * DAY + hour as i64 * HOUR) * 1000 + random.i64(0..HOUR * 1000)
+    for (hour, &weight) in RHYTHM.iter().enumerate() {
+        if left < weight {
+            return hour as i64;
+        }
+        left -= weight;
+    }
+    0
+}
+
+fn moment(random: &mut Rng, day: Day) -> Millis {
+    let hour = some_hour(random);
+    (day * DAY + hour * HOUR) * 1000 + random.i64(0..HOUR * 1000)
 }
 
 impl Simulation {
@@ -61,31 +71,50 @@ impl Simulation {
 
     /// How many have signed up when `day` begins. Some days bring more than others.
     fn signed_up(&self, day: Day) -> u32 {
-        let age =
-            (day - self.first_day) as f64 + if day > self.first_day { self.random([-1, day]).f64() * 0.3 } else { 0.0 };
+        let jitter = if day > self.first_day { self.random([-1, day]).f64() * 0.3 } else { 0.0 };
+        let age = (day - self.first_day) as f64 + jitter;
         (f64::from(self.users) * (age / f64::from(self.days.max(1))).powf(1.4)) as u32
     }
 
     /// The events of one day in UTC, in order.
     pub fn day(&self, day: Day) -> Vec<Event> {
+        let mut events = Vec::new();
+        let people = self.add_sessions(day, &mut events);
+        self.add_visits(day, people + people / 2, &mut events);
+        events.retain(|event| event.at < (day + 1) * DAY * 1000);
+        events.sort_by_key(|event| event.at);
+        events
+    }
+
+    /// Returns how many users came.
+    fn add_sessions(&self, day: Day, events: &mut Vec<Event>) -> u32 {
         let is_weekend = chrono::Datelike::weekday(&date_of(day)).number_from_monday() > 5;
-        let (mut events, mut people) = (Vec::new(), 0);
+        let mut people = 0;
         for joined in self.first_day..=day {
             let age = (day - joined) as f64;
             for user in self.signed_up(joined)..self.signed_up(joined + 1) {
-                let (mut nature, mut random) = (self.random([user.into(), -1]), self.random([user.into(), day]));
-                let (habit, patience) = (0.25 + 0.72 * nature.f64(), 1.0 / nature.f64().powf(1.7).max(1e-3));
+                // A user's nature is the same on every day.
+                let mut nature = self.random([user.into(), -1]);
+                let mut random = self.random([user.into(), day]);
+                let habit = 0.25 + 0.72 * nature.f64();
+                let patience = 1.0 / nature.f64().powf(1.7).max(1e-3);
                 let chance = (habit * (-age / (2.0 * patience)).exp() + 0.012) * if is_weekend { 0.82 } else { 1.0 };
                 if joined == day || random.f64() < chance {
                     let platform = PLATFORMS[nature.usize(..PLATFORMS.len())];
-                    session(user, platform, joined == day, day, &mut random, &mut events);
+                    session(user, platform, joined == day, day, &mut random, events);
                     people += 1;
                 }
             }
         }
+        people
+    }
+
+    fn add_visits(&self, day: Day, visitors: u32, events: &mut Vec<Event>) {
         let mut random = self.random([-2, day]);
-        for _ in 0..people + people / 2 {
-            let (visitor, mut at) = (random.u32(..=self.users.saturating_mul(4)), moment(&mut random, day));
+        for _ in 0..visitors {
+            let visitor = random.u32(..=self.users.saturating_mul(4));
+            let mut at = moment(&mut random, day);
+            // Two visitors share an address.
             let [_, b, c, d] = (visitor / 2).to_be_bytes();
             for _ in 0..random.u32(1..4) {
                 let page = popular(&mut random, &PAGES);
@@ -96,17 +125,19 @@ impl Simulation {
                 at += random.i64(5000..90_000);
             }
         }
-        events.retain(|event| event.at < (day + 1) * DAY * 1000);
-        events.sort_by_key(|event| event.at);
-        events
     }
 }
 
 fn session(user: u32, platform: &str, is_first: bool, day: Day, random: &mut Rng, events: &mut Vec<Event>) {
     let mut at = moment(random, day);
-    let opening =
-        [if is_first { "signup" } else { "login" }].into_iter().chain((random.f64() < 0.8).then_some("checkin"));
-    let doings: Vec<_> = opening.chain((0..random.u32(0..5)).map(|_| popular(random, &EVENTS))).collect();
+    let mut doings = Vec::with_capacity(6);
+    doings.push(if is_first { "signup" } else { "login" });
+    if random.f64() < 0.8 {
+        doings.push("checkin");
+    }
+    for _ in 0..random.u32(0..5) {
+        doings.push(popular(random, &EVENTS));
+    }
     for name in doings {
         events.push(event(at, false, platform, format_args!(r#""user_id":"u-{user}","event":"{name}""#)));
         if name == "purchase" && random.f64() < 0.3 {

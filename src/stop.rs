@@ -7,22 +7,30 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Clone, Default)]
-pub struct Stop(Arc<(Mutex<bool>, Condvar)>);
+pub struct Stop {
+    shared: Arc<StopState>,
+}
+
+#[derive(Default)]
+struct StopState {
+    is_set: Mutex<bool>,
+    changed: Condvar,
+}
 
 impl Stop {
     pub fn set(&self) {
-        *self.0.0.lock() = true;
-        self.0.1.notify_all();
+        *self.shared.is_set.lock() = true;
+        self.shared.changed.notify_all();
     }
 
     pub fn is_set(&self) -> bool {
-        *self.0.0.lock()
+        *self.shared.is_set.lock()
     }
 
     /// Waits for at most `time`, and says whether the signal is set.
     pub fn wait(&self, time: Duration) -> bool {
-        let mut set = self.0.0.lock();
-        self.0.1.wait_while_for(&mut set, |set| !*set, time);
+        let mut set = self.shared.is_set.lock();
+        self.shared.changed.wait_while_for(&mut set, |set| !*set, time);
         *set
     }
 }
@@ -37,8 +45,13 @@ impl Worker {
     pub fn spawn(name: &str, work: impl FnOnce(Stop) + Send + 'static) -> Self {
         let stop = Stop::default();
         let signal = stop.clone();
-        // A server that lost one of these would go on answering with figures that no longer move.
-        let run = move || catch_unwind(AssertUnwindSafe(|| work(signal))).unwrap_or_else(|_| std::process::abort());
+        let run = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(signal)));
+            if outcome.is_err() {
+                // A server that lost one of these would go on answering with figures that no longer move.
+                std::process::abort();
+            }
+        };
         let thread = std::thread::Builder::new().name(name.into()).spawn(run);
         Self { stop, thread: Some(thread.expect("the system starts a thread")) }
     }
@@ -61,8 +74,14 @@ impl Drop for Worker {
 /// Does `work` on a thread of its own. Gives `None` after `patience`, and leaves the thread behind.
 pub fn finish_within<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (finished, outcome) = crossbeam_channel::bounded(1);
-    std::thread::spawn(move || finished.send(catch_unwind(AssertUnwindSafe(work))).is_ok());
-    Some(outcome.recv_timeout(patience).ok()?.unwrap_or_else(|panic| resume_unwind(panic)))
+    std::thread::spawn(move || {
+        let _ = finished.send(catch_unwind(AssertUnwindSafe(work)));
+    });
+    match outcome.recv_timeout(patience) {
+        Ok(Ok(value)) => Some(value),
+        Ok(Err(panic)) => resume_unwind(panic),
+        Err(_) => None,
+    }
 }
 
 /// Ends the process as a kill would. The usual exit waits for RocksDB's threads, and frees what others still use.

@@ -20,6 +20,12 @@ pub enum Severity {
     Problem,
 }
 
+/// What is wrong with one subject.
+struct Condition {
+    severity: Severity,
+    message: String,
+}
+
 pub struct Telemetry {
     pub registry: Registry,
     pub commit_duration: Histogram,
@@ -34,7 +40,7 @@ pub struct Telemetry {
     pub shard_lag: GaugeVec,
     pub checkpoint_time: GaugeVec,
     pub shuffle_retention: GaugeVec,
-    conditions: Mutex<BTreeMap<String, (Severity, String)>>,
+    conditions: Mutex<BTreeMap<String, Condition>>,
     warned: Mutex<BTreeSet<String>>,
 }
 
@@ -59,8 +65,8 @@ impl Telemetry {
         };
         let build = gauge("build_info", "Always 1; the label holds the release.", &["version"]);
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
-        let (commit, query) =
-            (seconds("commit", "Time to encode and sync a commit."), seconds("query", "Time to answer."));
+        let commit = seconds("commit", "Time to encode and sync a commit.");
+        let query = seconds("query", "Time to answer.");
         Self {
             commit_duration: register(&registry, Histogram::with_opts(commit)),
             query_duration: register(&registry, HistogramVec::new(query, &["question"])),
@@ -91,8 +97,8 @@ impl Telemetry {
     /// Records what is wrong with `subject`, and logs it unless it is known already.
     pub fn raise(&self, subject: &str, severity: Severity, message: impl std::fmt::Display) {
         let message = crate::text::printable(&format!("{subject}: {message}"));
-        let old = self.conditions.lock().insert(subject.into(), (severity, message.clone()));
-        if old.is_none_or(|old| old.0 != severity) {
+        let old = self.conditions.lock().insert(subject.into(), Condition { severity, message: message.clone() });
+        if old.is_none_or(|old| old.severity != severity) {
             match severity {
                 Severity::Starting => tracing::info!("{message}"),
                 Severity::Warning => tracing::warn!("{message}"),
@@ -115,7 +121,8 @@ impl Telemetry {
     }
 
     pub fn resolve(&self, subject: &str) {
-        if self.conditions.lock().remove(subject).is_some() {
+        let old = self.conditions.lock().remove(subject);
+        if old.is_some() {
             tracing::info!("{subject}: back to normal");
         }
     }
@@ -132,15 +139,15 @@ impl Telemetry {
     }
 
     pub fn condition(&self, subject: &str) -> Option<String> {
-        self.conditions.lock().get(subject).map(|(_, message)| message.clone())
+        self.conditions.lock().get(subject).map(|known| known.message.clone())
     }
 
     pub fn conditions(&self, severities: &[Severity]) -> Vec<String> {
         self.conditions
             .lock()
             .values()
-            .filter(|known| severities.contains(&known.0))
-            .map(|known| known.1.clone())
+            .filter(|known| severities.contains(&known.severity))
+            .map(|known| known.message.clone())
             .collect()
     }
 }
