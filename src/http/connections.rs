@@ -35,8 +35,6 @@ pub enum WaitingFor {
     Server,
 }
 
-/// Ordered by its fields, so that the least is the first to be closed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Wait {
     waiting_for: WaitingFor,
     since: Instant,
