@@ -8,6 +8,7 @@ import pytest
 from support.broker import unique
 from support.certificates import self_signed
 from support.events import generate
+from support.health import assert_goes_on, assert_stopped_at_a_gap
 from support.model import Model
 from support.programs import free_port
 from support.waiting import wait_for, wait_until
@@ -19,22 +20,6 @@ def caught_up(broker, topic, tallyfold, *others):
     server = tallyfold(kafka=broker.source(topic, *others)).start()
     server.wait_for_events(model.count)
     return server, model
-
-
-def assert_stopped_at_a_gap(server, topic, model):
-    wait_for(lambda: server.metric("tallyfold_source_gap", topic=topic), 1)
-    response = server.get("/readyz")
-    assert response.status_code == 503
-    assert any(f"tallyfold accept-gap {topic}" in problem for problem in response.json()["problems"])
-    assert server.get("/healthz").status_code == 200
-    assert server.ask("status")["events"] == model.count
-    model.check(server.ask)
-
-
-def assert_goes_on(server, model):
-    server.wait_for_events(model.count)
-    model.check(server.ask)
-    wait_for(lambda: (server.readiness()["ready"], server.metric("tallyfold_source_gap")), (True, 0))
 
 
 def test_an_outage_warns_and_heals(own_broker, tallyfold):

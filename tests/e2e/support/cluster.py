@@ -32,12 +32,13 @@ class Cluster:
         """A node that has not been started."""
         address = f"127.0.0.1:{free_port()}"
         cluster = self.settings | {"advertise": address}
-        node = self.tallyfold(listen=address, dimensions=["platform"], kafka=self.source, cluster=cluster, **config)
+        config = {"dimensions": ["platform"], "kafka": self.source} | config
+        node = self.tallyfold(listen=address, cluster=cluster, **config)
         node.env |= self.env
         return node
 
-    def grow(self, count=1):
-        self.nodes += [self.configure().start() for _ in range(count)]
+    def grow(self, count=1, **config):
+        self.nodes += [self.configure(**config).start() for _ in range(count)]
         return self.nodes
 
     @property
@@ -79,6 +80,12 @@ class Cluster:
             assert [row["checkpoint"] for row in self.status()] == self.broker.ends(self.settings["topic"])
 
         eventually(check)
+
+
+def small_cluster(tallyfold, broker, folder, **settings):
+    """Two shards, a new source topic of two partitions, and checkpoints in `folder`. It has no nodes yet."""
+    source = broker.source(broker.create_topic(partitions=2))
+    return Cluster(tallyfold, broker, source, folder.as_uri(), **{"shards": 2} | settings)
 
 
 class Watcher:

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,7 +15,11 @@ def framed(schema_id, payload):
 
 
 class Registry(ThreadingHTTPServer):
-    """Serves `GET /schemas/ids/<id>` behind a password. While `down` it answers 503."""
+    """Serves `GET /schemas/ids/<id>` behind a password.
+
+    While `down` it answers 503, and while `answering` is cleared it keeps requests waiting. For its next `behind`
+    requests it knows no schema, like a replica that lags.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -23,8 +28,16 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://reader:{self.password}@127.0.0.1:{self.server_port}"
         self.schemas = {}
         self.down = False
+        self.behind = 0
+        self.answering = threading.Event()
+        self.answering.set()
         self.requests = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def handle_error(self, request, address):
+        """A client that was kept waiting may have hung up."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, address)
 
     def avro(self, schema):
         """Registers a schema, and returns the function that encodes a record with it."""
@@ -43,13 +56,18 @@ class Registry(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        self.server.answering.wait()
         if self.server.down:
             status, body = 503, {"error_code": 50302, "message": "unavailable"}
         elif self.headers["Authorization"] != self.server.authorization:
             status, body = 401, {"error_code": 401, "message": "Unauthorized"}
-        elif self.path in self.server.schemas:
+        elif int(self.path.rsplit("/", 1)[1]) >= 2**31:
+            # Ids are Java's integers, so such a path matches no route.
+            status, body = 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+        elif self.path in self.server.schemas and not self.server.behind:
             status, body = 200, self.server.schemas[self.path]
         else:
+            self.server.behind = max(self.server.behind - 1, 0)
             status, body = 404, {"error_code": 40403, "message": "Schema not found"}
         text = json.dumps(body).encode()
         self.send_response(status)
