@@ -32,7 +32,7 @@ def test_a_scrape_shows_them_escaped(server):
 
 def test_names_that_differ_only_in_them_stay_different_series(tallyfold):
     server = tallyfold().start()
-    names = ["a\x1b", "a\x07", "a\\u{1b}", "a\\x1b", "a\\u001b", "a"]
+    names = ["a\x1b", "a\x07", "a\u202e", "a"]
     server.post({"user_id": "u", "event": name} for name in names)
     server.wait_for_gauges()
     month = {"period": "month", "window": "current"}

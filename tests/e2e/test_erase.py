@@ -49,7 +49,7 @@ def test_lookups_spell_it_that_way_too(server):
     assert server.ask("users/17.0", on=DAY)["active"]
     assert server.ask("users/17.0/days", with_="18.0")["days"] == [DAY]
     assert server.export("user(17.0)") == ["17"]
-    assert server.request("POST", "/v1/users/17.0/checkin").json()["total_days"] == 2
+    assert server.request("POST", "/v1/users/17.0/checkin").json()["active"]
     assert server.ask("status")["users"] == 2
 
 

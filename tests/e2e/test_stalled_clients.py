@@ -66,7 +66,8 @@ def test_unfinished_bodies_wait_on_disk(patient, connections):
 
 def import_head():
     """The request that `tallyfold import` makes of a server."""
-    options = base64.b64encode(json.dumps({"name": "stalled", "input": {}}).encode()).decode()
+    plain = {"name": "stalled", "input": {}, "required_fields": [], "is_confirmed": False, "is_growing": False}
+    options = base64.b64encode(json.dumps(plain).encode()).decode()
     return f"POST /v1/admin/import HTTP/1.1\nHost: localhost\nX-Import: {options}\nTransfer-Encoding: chunked\n\n"
 
 
