@@ -20,7 +20,7 @@ pub struct KnownProjects {
 impl Service {
     /// Refuses a batch that would bring a second project into the store while none is chosen.
     pub fn admit_projects(&self, batch: &Batch) -> Result<()> {
-        if batch.projects.is_empty() {
+        if batch.projects.is_empty() || batch.has_chosen_project {
             return Ok(());
         }
         let mut known = self.projects.lock();

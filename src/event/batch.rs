@@ -105,6 +105,8 @@ pub struct Batch {
     pub conventions: Option<Arc<Conventions>>,
     /// Those seen while none is chosen.
     pub projects: BTreeSet<Project>,
+    /// The user has said which to read, so several are no mistake.
+    pub has_chosen_project: bool,
     /// A bit for each of the mapping's slots that some record filled.
     pub filled_slots: u64,
     /// Its pages came to this shard under other names, in a shuffle record of format 1.

@@ -238,7 +238,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn trace(&mut self, record: &[u8], start: usize, outcome: Outcome) {
         if let Some(seed) = self.trace_seed {
-            let second = if outcome.is_accepted() { self.rules.second } else { 0 };
+            let second = if outcome.is_dated() { self.rules.second } else { 0 };
             self.traces.push(Trace { hash: hash_record(record, seed), start: start as u32, second, outcome });
         }
     }

@@ -19,7 +19,7 @@ pub struct ImportedBlock {
     pub imprints: Vec<u8>,
     /// A record is no longer counted once its day has left these.
     pub days: DaySet,
-    /// The mapping's identity.
+    /// A hash of how the file was read: by which mapping and, for a table, from which columns.
     pub reading: u64,
     /// Set if the file ended after the last record, without a line end.
     pub open_end: Option<OpenEnd>,

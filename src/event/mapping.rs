@@ -155,7 +155,9 @@ fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
     for slots in &roles[..=Role::Kind as usize] {
         role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).collect());
     }
-    let reading = (role_paths, (&input.time_format, input.timezone));
+    // Format 1's imports dropped the zone that `%Z` names, and so read other times.
+    let time_format = input.time_format.as_ref().map(|format| format.replace("%Z", "%Z!"));
+    let reading = (role_paths, (time_format, input.timezone));
     super::hash_text(serde_json::to_string(&reading).expect("settings are plain data"))
 }
 
@@ -210,6 +212,7 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(input: &Input, schema: &Schema) -> Result<Self> {
         static BOTS: LazyLock<isbot::Bots> = LazyLock::new(isbot::Bots::default);
+        let own_input = input;
         let own_fields = &input.fields;
         let input = input.with_preset_applied()?;
         let is_known = |name: &String| Role::NAMES.contains(&name.as_str()) || schema.dimensions.contains(name);
@@ -219,14 +222,19 @@ impl Mapping {
         }
 
         let mut paths: Vec<String> = Vec::new();
-        let mut slots_of = |name: &str, by_own_name: bool| assign_slots(&mut paths, &input, name, by_own_name);
-        let roles: [_; Role::NAMES.len()] = std::array::from_fn(|role| match Role::NAMES[role] {
-            // These are common names for a dimension, whose mapping is then not the role's.
-            name @ ("active" | "project") if schema.dimensions.iter().any(|dimension| dimension == name) => {
-                Slots::from_iter([])
-            }
-            name => slots_of(name, role < Role::ONLY_WHEN_MAPPED),
+        // `active` and `project` are common names for a dimension. The user's mapping is then the dimension's, and
+        // the preset's is the role's.
+        let is_shared =
+            |name: &str| ["active", "project"].contains(&name) && schema.dimensions.iter().any(|own| own == name);
+        let preset_alone = Input { preset: input.preset.clone(), ..Input::default() }.with_preset_applied()?;
+        let roles: [_; Role::NAMES.len()] = std::array::from_fn(|role| {
+            let name = Role::NAMES[role];
+            let mapped_by = if is_shared(name) { &preset_alone } else { &input };
+            assign_slots(&mut paths, mapped_by, name, role < Role::ONLY_WHEN_MAPPED)
         });
+        let mut slots_of = |name: &str, by_own_name: bool| {
+            assign_slots(&mut paths, if is_shared(name) { own_input } else { &input }, name, by_own_name)
+        };
         let mut dimensions: Vec<_> =
             schema.dimensions.iter().map(|name| (name.clone(), slots_of(name, true))).collect();
         dimensions.sort();
@@ -235,7 +243,7 @@ impl Mapping {
         for (role, slots) in Role::ALL.into_iter().zip(&roles) {
             let name = Role::NAMES[role as usize].to_owned();
             let is_mapped = input.fields.contains_key(&name);
-            let is_users_own = own_fields.contains_key(&name);
+            let is_users_own = own_fields.contains_key(&name) && !is_shared(&name);
             fields.push(Field { name, role: Some(role), slots: slots.clone(), is_mapped, is_users_own });
         }
         for (name, slots) in dimensions.iter().cloned() {
@@ -301,6 +309,11 @@ impl Mapping {
         &self.roles[role as usize]
     }
 
+    /// The roles that [`Self::identity`] covers.
+    pub(super) fn identifying_roles(&self) -> &[Slots] {
+        &self.roles[..=Role::Kind as usize]
+    }
+
     /// The paths of a role, as a message names them.
     pub(super) fn describe(&self, role: Role) -> String {
         let slots = self.slots(role);
@@ -344,7 +357,7 @@ impl Mapping {
 
     /// What to tell somebody whose records were nearly all rejected, as `sample` was. It is read again to find the
     /// remedy, so it has to be JSON or a log line: a table's row means nothing without its header.
-    pub fn advice(&self, _reason: &str, sample: &[u8], now: i64) -> String {
+    pub fn advice(&self, sample: &[u8], now: i64) -> String {
         let mut decoder = Decoder::new(self, "", now);
         decoder.text(sample, Origin::line(1));
         self.advice_for(decoder.first_remedy(), sample, now)

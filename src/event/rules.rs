@@ -93,11 +93,11 @@ impl<'a> Rules<'a> {
             );
         }
         let time = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
+        let second = (time / 1000) as u32;
+        self.second = second;
         if let Some(skip) = self.reason_to_skip(fields, page, time / 1000) {
             return Ok(Outcome::Skipped(skip));
         }
-        let second = (time / 1000) as u32;
-        self.second = second;
         let set = mapping.flag(fields, Role::SetFlag)?;
         let clear = mapping.flag(fields, Role::ClearFlag)?;
         if set.is_some() || clear.is_some() {
@@ -119,10 +119,13 @@ impl<'a> Rules<'a> {
         Ok(Outcome::Event { is_activity: user.is_some(), is_visit })
     }
 
-    /// While none is chosen, every project is read and noted, and the source stops at the second.
+    /// Notes each project that is read. While none is chosen that is every one, and the source stops at the second.
     fn reads_project(&mut self, project: Value) -> bool {
         if let Some(chosen) = &self.mapping.project {
-            return chosen.iter().any(|name| name == project.text);
+            self.batch.has_chosen_project = true;
+            if !chosen.iter().any(|name| name == project.text) {
+                return false;
+            }
         }
         let path = &self.mapping.paths[project.slot];
         let seen = &mut self.batch.projects;

@@ -217,6 +217,16 @@ impl Table {
         bytes.len()
     }
 
+    /// Differs between two headers that put the roles of `mapping` in other columns. Stored imports hold it.
+    pub fn identity(&self, mapping: &Mapping) -> u64 {
+        let mut columns: Vec<Vec<usize>> = Vec::new();
+        for slots in mapping.identifying_roles() {
+            let column_of = |&slot: &usize| self.columns.iter().position(|&column| column == Some(slot));
+            columns.push(slots.list.iter().filter_map(column_of).collect());
+        }
+        super::hash_text(crate::codec::encode(&columns))
+    }
+
     /// The paths that have a column.
     pub fn paths<'a>(&self, mapping: &'a Mapping) -> impl Iterator<Item = &'a str> {
         self.columns.iter().flatten().map(|&slot| mapping.paths[slot].as_str())

@@ -16,6 +16,11 @@ impl Outcome {
     pub fn is_accepted(self) -> bool {
         matches!(self, Self::Event { .. } | Self::Flags(_))
     }
+
+    /// Whether its time is known, and an import of other days could have counted it.
+    pub fn is_dated(self) -> bool {
+        self.is_accepted() || self == Self::Skipped(Skip::Range)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +29,7 @@ pub struct Trace {
     pub hash: u64,
     /// Where they start in their chunk.
     pub start: u32,
-    /// 0 unless the record was accepted.
+    /// 0 unless the outcome is dated.
     pub second: u32,
     pub outcome: Outcome,
 }

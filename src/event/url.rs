@@ -18,11 +18,18 @@ pub fn clean_page(page: &str) -> Cow<'_, str> {
 
 /// A dimension's value as it is stored and asked for. A URL keeps its scheme, host and path.
 pub fn clean_value(value: &str) -> Cow<'_, str> {
+    if value.starts_with("https%3A") || value.starts_with("http%3A") {
+        let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+        return clean_value(&decoded).into_owned().into();
+    }
     let (name, query) = split_query(value.trim_ascii());
+    let first_word = name.split(' ').next().unwrap_or_default();
+    let has_parameters = query.contains('=') && (first_word == name || starts_with_host(first_word));
     let cleaned = if let Some((start, rest)) = split_scheme(name) {
         format!("{start}{}", plain_path(without_credentials(rest))).into()
-    } else if name.starts_with('/') || starts_with_host(name) || (query.contains('=') && !name.contains(' ')) {
-        plain_path(without_credentials(name))
+    } else if name.starts_with('/') || starts_with_host(name) || has_parameters {
+        // A query alone leaves only its sign, as an empty value is none.
+        if name.is_empty() { "?".into() } else { plain_path(without_password(name)) }
     } else {
         value.into()
     };
@@ -45,7 +52,7 @@ pub(super) fn path_of(page: &str) -> Cow<'_, str> {
         // In a server's log, two slashes are mostly a slip in a path, and no host follows.
         Some(("//", rest)) if without_credentials(rest) == rest => plain_path(name),
         Some((_, rest)) => plain_path(rest.find('/').map_or("/", |slash| &rest[slash..])),
-        None if starts_with_host(name) || query.contains('=') => plain_path(without_credentials(name)),
+        None if starts_with_host(name) || query.contains('=') => plain_path(without_password(name)),
         None => page.into(),
     }
 }
@@ -59,7 +66,7 @@ fn split_query(url: &str) -> (&str, &str) {
 /// `https://` or `//`, and what follows it.
 fn split_scheme(url: &str) -> Option<(&str, &str)> {
     let slashes = url.find("//")?;
-    let is_scheme = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
+    let is_scheme = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.:".contains(&byte));
     let has_scheme = url[..slashes].strip_suffix(':').is_some_and(is_scheme);
     (slashes == 0 || has_scheme).then(|| url.split_at(slashes + 2))
 }
@@ -75,6 +82,12 @@ fn starts_with_host(text: &str) -> bool {
 fn without_credentials(url: &str) -> &str {
     let authority = &url[..url.find('/').unwrap_or(url.len())];
     authority.rfind('@').map_or(url, |at| &url[at + 1..])
+}
+
+/// Without a scheme, `ann@example.com/a` is no URL with credentials, and `name:secret@example.com/a` is one.
+fn without_password(url: &str) -> &str {
+    let rest = without_credentials(url);
+    if url[..url.len() - rest.len()].contains(':') { rest } else { url }
 }
 
 #[inline]
@@ -176,6 +189,11 @@ mod tests {
             ("/caf%C3%A9#secret", "/café"),
             ("text/html;charset=utf-8", "text/html;charset=utf-8"),
             ("ann@example.com", "ann@example.com"),
+            ("ann@example.com/ios", "ann@example.com/ios"),
+            ("example.com/red shoes?token=1", "example.com/red shoes"),
+            ("blob:https://name:secret@example.com/a", "blob:https://example.com/a"),
+            ("https%3A%2F%2Fexample.com%2Fa%3Ftoken%3D1", "https://example.com/a"),
+            ("?token=1", "?"),
             ("C# or F#?", "C# or F#?"),
         ] {
             assert_eq!([clean_value(value), clean_value(kept)], [kept, kept]);

@@ -77,6 +77,14 @@ impl FileFormat {
         }
     }
 
+    /// Equal records were read as equal events by two imports for which this is equal.
+    pub fn reading(&self, mapping: &Mapping) -> u64 {
+        match self {
+            Self::Lines | Self::Values => mapping.identity,
+            Self::Table { table, .. } => mapping.identity ^ table.identity(mapping),
+        }
+    }
+
     /// The length of the leading part of `bytes` that holds only whole records.
     pub fn whole(&self, bytes: &[u8]) -> usize {
         match self {

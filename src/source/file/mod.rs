@@ -74,9 +74,9 @@ impl Import {
             Some(parquet) => Some(parquet.mark(&*turn::keeper(service)?, days)?),
             None => None,
         };
-        let mut recorder = Recorder::new(self, service, &mapping, days, parquet_mark)?;
-
         let (format, chunks) = Chunks::open(text, &mapping, now)?;
+        let mut recorder = Recorder::new(self, service, format.reading(&mapping), days, parquet_mark)?;
+
         let mut old_marks = OldMarks::new(&format, mapping.identity, days);
         let with_history = |chunk: Result<Chunk>| {
             let chunk = chunk?;

@@ -12,20 +12,20 @@ use foldhash::HashMap;
 
 use super::earlier::Earlier;
 use super::runs::{Alignment, Run, RunFinder};
-use super::window::{SAMPLE_BELOW, SURE_RUN, Window};
+use super::window::{DENSE_SAMPLE_BELOW, SAMPLE_BELOW, SURE_RUN, Window};
 use crate::calendar::{Calendar, Day, Days, HourFinder};
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
 
 pub struct Overlap {
-    /// The mapping's identity.
+    /// Says how this file is read.
     reading: u64,
     wanted: Days,
     days: HourFinder,
     /// By import, the records that have been matched.
     used: HashMap<ImportId, Bitmap>,
     ongoing: Vec<Run>,
-    strays_by_day: BTreeMap<Day, Strays>,
+    strays_by_day: BTreeMap<(Day, u64), Strays>,
     pub strays: Strays,
 }
 
@@ -56,7 +56,8 @@ impl Strays {
     }
 
     fn show_overlap(self) -> bool {
-        self.hint_at_overlap() && (self.known == self.samples || (self.known >= 4 && 3 * self.known > self.samples))
+        let are_many = self.known >= 4 && (self.repeated == 0 || 3 * self.known > self.samples);
+        self.hint_at_overlap() && (self.known == self.samples || are_many)
     }
 }
 
@@ -204,11 +205,13 @@ impl Overlap {
             *copies.entry(sample.hash).or_default() += 1;
         }
         let mut in_window = Strays::default();
+        // An earlier import has only these samples of most of its records.
+        let mut sparse_in_window = Strays::default();
         let mut known_days = None;
         let mut suspect_days = None;
         for sample in window.samples.iter().filter(|sample| positions.contains(&sample.position)) {
             let record = window.get(sample.position).expect("a sample is in its window");
-            if record.counted != Counted::No || record.run != 0 {
+            if record.counted != Counted::No || record.run != 0 || !record.is_wanted {
                 continue;
             }
             let Some(second) = record.second else { continue };
@@ -224,12 +227,16 @@ impl Overlap {
             }
             let found = Strays { samples: 1, known: is_known.into(), repeated: repeats.into() };
             in_window.add(found);
+            if sample.hash < SAMPLE_BELOW {
+                sparse_in_window.add(found);
+            }
             if is_known {
                 known_days = Some(widened(known_days, day));
             }
             // Files that are sorted by user share their days thinly, all along.
-            if sample.hash < SAMPLE_BELOW {
-                let on_day = self.strays_by_day.entry(day).or_default();
+            // Each density has its own tally, as a large file has only the lower one beyond its first window.
+            for density in [SAMPLE_BELOW, DENSE_SAMPLE_BELOW].into_iter().filter(|&below| sample.hash < below) {
+                let on_day = self.strays_by_day.entry((day, density)).or_default();
                 on_day.add(found);
                 if on_day.known >= 4 && on_day.show_overlap() {
                     suspect_days = Some(widened(suspect_days, day));
@@ -237,6 +244,7 @@ impl Overlap {
             }
         }
         self.strays.add(in_window);
-        Ok(if in_window.show_overlap() { known_days } else { suspect_days })
+        let shows = in_window.show_overlap() || sparse_in_window.show_overlap() || self.strays.show_overlap();
+        Ok(if shows { known_days } else { suspect_days })
     }
 }

@@ -18,7 +18,7 @@ use crate::calendar::{DaySet, Days, date_of};
 use crate::engine::Service;
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
-use crate::event::{Batch, Mapping, Outcome, Pace, Place, Remedy, Trace};
+use crate::event::{Batch, Outcome, Pace, Place, Remedy, Trace};
 use crate::query::Params;
 use crate::query::catalog::Catalog;
 
@@ -73,7 +73,7 @@ impl<'a> Recorder<'a> {
     pub fn new(
         import: &'a Import,
         service: &'a Service,
-        mapping: &Mapping,
+        reading: u64,
         wanted: Days,
         parquet: Option<ParquetMark>,
     ) -> Result<Self> {
@@ -82,10 +82,10 @@ impl<'a> Recorder<'a> {
             id: service.clock.millis() << 20 | fastrand::i64(0..1 << 20),
             import,
             service,
-            reading: mapping.identity,
+            reading,
             window: Window::default(),
             waiting: VecDeque::new(),
-            overlap: Overlap::new(mapping.identity, wanted, mapping.schema.calendar),
+            overlap: Overlap::new(reading, wanted, service.context()?.calendar()),
             has_earlier_imports: false,
             known_flags: None,
             old_days: super::old_marks::days_of_old_imports(&*keeper(service)?)?,
@@ -164,8 +164,8 @@ impl<'a> Recorder<'a> {
                 && !self.import.is_confirmed
             {
                 return Err(invalid(format!(
-                    "many records of {days} were imported before, but in another order, so they cannot be told from \
-                     new ones. `tallyfold forget` the file's days, and import each day from one file. {CONFIRM}"
+                    "many records of {days} were imported before, but in another order or among other records, so they \
+                     cannot be told from new ones. `tallyfold forget` the file's days, and import each day from one file. {CONFIRM}"
                 )));
             }
         }
@@ -195,6 +195,9 @@ impl<'a> Recorder<'a> {
     fn resolve(&mut self, Completed { position, earlier }: Completed) -> Result<()> {
         let holder = self.waiting.iter().find(|waiting| (waiting.first..waiting.end()).contains(&position));
         let Some(Waiting { first, chunk }) = holder else { return Ok(()) };
+        if self.window.at(position).counted != Counted::No {
+            return Ok(());
+        }
         if chunk.batch.hash_facts(&chunk.traces[..=(position - first) as usize]) == earlier.facts {
             self.window.at(position).counted = Counted::Earlier;
         } else if !self.import.is_confirmed {
@@ -223,7 +226,7 @@ impl<'a> Recorder<'a> {
                     record.counted = Counted::Earlier;
                     continue;
                 }
-                if self.import.is_confirmed || !self.old_days.contains(day) {
+                if !record.is_wanted || self.import.is_confirmed || !self.old_days.contains(day) {
                     continue;
                 }
                 if self.parquet.is_some() || chunk.old.unmatched.contains(day) {
@@ -282,7 +285,7 @@ impl<'a> Recorder<'a> {
         if !is_one_run {
             return false;
         }
-        if around.iter().any(|record| record.counted == Counted::No && record.second.is_some()) {
+        if around.iter().any(|record| record.counted == Counted::No && record.is_wanted && record.second.is_some()) {
             return false;
         }
         let records = self.window.between(waiting.first, waiting.end());
@@ -306,7 +309,8 @@ impl<'a> Recorder<'a> {
         let mut latest = u32::MIN;
         for (record, trace) in records.iter().zip(traces) {
             let mut counted = Counted::No;
-            if trace.outcome.is_accepted() {
+            // An anchor leads only to the latest imports, so this one repeats what it knows of days that it skipped.
+            if trace.outcome.is_accepted() || record.counted != Counted::No {
                 counted = if record.counted == Counted::No { Counted::Here } else { Counted::Earlier };
                 earliest = earliest.min(trace.second);
                 latest = latest.max(trace.second);

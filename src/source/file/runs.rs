@@ -12,7 +12,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::earlier::Earlier;
-use super::window::{SURE_RUN, Window};
+use super::window::{MOST_COPIES, SURE_RUN, Window};
 use crate::error::Result;
 use crate::event::imported::{ImportId, Imprint};
 
@@ -68,8 +68,17 @@ impl<'a, 's> RunFinder<'a, 's> {
             let records = finder.compare(run.alignment, run.records.end - 1)?;
             finder.runs.push(Run { records, ..*run });
         }
-        for anchor in window.anchors.iter().chain(&window.samples) {
+        for anchor in &window.anchors {
             finder.try_hash(anchor.hash, anchor.position)?;
+        }
+        let mut copies: HashMap<u64, usize> = HashMap::default();
+        for sample in &window.samples {
+            // Each of many equal rows would suggest another alignment, to be compared all through the window.
+            let seen = copies.entry(sample.hash).or_default();
+            *seen += 1;
+            if *seen <= MOST_COPIES {
+                finder.try_hash(sample.hash, sample.position)?;
+            }
         }
         // Each run may lead to more, which join the list while it is walked.
         let mut next = 0;

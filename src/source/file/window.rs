@@ -12,6 +12,10 @@ pub const SURE_RUN: u32 = 256;
 const GRAMS: u32 = SURE_RUN - 7;
 /// One record in 512.
 pub const SAMPLE_BELOW: u64 = 1 << 55;
+/// One record in 32, in the first window of a file.
+pub const DENSE_SAMPLE_BELOW: u64 = 1 << 59;
+/// So many places of one hash are indexed, or looked up.
+pub const MOST_COPIES: usize = 4;
 /// A small file gets at least so many samples.
 const FIRST_SAMPLES: usize = 16;
 
@@ -21,6 +25,8 @@ pub struct WindowRecord {
     gram: u64,
     /// `None` unless an earlier import's counting it would make it a repeat.
     pub second: Option<u32>,
+    /// False if it is outside the days that this import counts.
+    pub is_wanted: bool,
     /// What an earlier import says of it.
     pub counted: Counted,
     /// Names the first run that it was found in; 0 for none.
@@ -68,8 +74,15 @@ impl Window {
             // A stretch of equal rows offers its gram once.
             let offered = if gram == self.last_gram { u64::MAX } else { gram };
             self.last_gram = gram;
-            let second = trace.outcome.is_accepted().then_some(trace.second);
-            self.records.push(WindowRecord { hash: trace.hash, gram: offered, second, counted: Counted::No, run: 0 });
+            let second = trace.outcome.is_dated().then_some(trace.second);
+            self.records.push(WindowRecord {
+                hash: trace.hash,
+                gram: offered,
+                second,
+                is_wanted: trace.outcome.is_accepted(),
+                counted: Counted::No,
+                run: 0,
+            });
             if trace.hash < SAMPLE_BELOW {
                 self.samples.push(Anchor { hash: trace.hash, position });
             }
@@ -110,7 +123,7 @@ impl Window {
         hashes.dedup();
         let Some(&largest) = hashes.iter().take(FIRST_SAMPLES).next_back() else { return };
         for (position, record) in (self.first..).zip(&self.records) {
-            if (SAMPLE_BELOW..=largest).contains(&record.hash) {
+            if (SAMPLE_BELOW..=largest.max(DENSE_SAMPLE_BELOW)).contains(&record.hash) {
                 self.samples.push(Anchor { hash: record.hash, position });
             }
         }
@@ -122,7 +135,7 @@ impl Window {
         let mut inside: Vec<_> = all.filter(|anchor| (start..end).contains(&anchor.position)).collect();
         inside.sort_unstable_by_key(|anchor| (anchor.hash, anchor.position));
         inside.dedup_by_key(|anchor| (anchor.hash, anchor.position));
-        inside.chunk_by(|a, b| a.hash == b.hash).flat_map(|same| same.iter().take(4)).copied().collect()
+        inside.chunk_by(|a, b| a.hash == b.hash).flat_map(|same| same.iter().take(MOST_COPIES)).copied().collect()
     }
 
     pub fn drop_before(&mut self, position: u32) {

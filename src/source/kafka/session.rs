@@ -133,7 +133,7 @@ impl Topic {
             && counts.rejected_total() >= REJECTIONS_BEFORE_ADVICE
             && is_mostly_rejected(counts)
         {
-            let advice = mapping.advice(&sample.reason, &sample.record, self.service.clock.millis());
+            let advice = mapping.advice(&sample.record, self.service.clock.millis());
             tracing::warn!(
                 topic = self.name,
                 "nearly every record is rejected, the last because {}. {advice}",
