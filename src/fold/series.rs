@@ -174,6 +174,22 @@ impl SeriesTable {
         &self.unused
     }
 
+    /// `unused`, with just those values in it that no leaf in use has. A value's own total does not show that, as it
+    /// has no cells if only excluded events have the value.
+    pub fn with_unused_values(&self, mut unused: Bitmap) -> Bitmap {
+        for (id, series) in self.iter() {
+            if matches!(series, Series::Value { .. }) {
+                unused.add(id);
+            }
+        }
+        for (id, (_, totals)) in (0..).zip(&self.series) {
+            if !unused.contains(id) {
+                unused.remove_many(totals);
+            }
+        }
+        unused
+    }
+
     /// Returns by how many the leaves in use have grown.
     pub fn set_unused(&mut self, unused: Bitmap) -> i32 {
         let before = self.leaves;

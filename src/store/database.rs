@@ -48,12 +48,22 @@ pub(super) fn open(path: &Path, block_cache_bytes: usize) -> Result<DB> {
     let mut options = options(block_cache_bytes);
     let mut opened = DB::open(&options, path);
     let is_corrupt = opened.as_ref().is_err_and(|error| error.kind() == rocksdb::ErrorKind::Corruption);
-    if is_corrupt && acknowledged::read(path).is_some() {
+    if is_corrupt {
         // Opening for writing drops the log after the damage, so first see what would be left.
         options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
-        acknowledged::check(path, stored_outline(&DB::open_for_read_only(&options, path, false)?)?.commits)?;
-        tracing::warn!("the end of the store's log is torn; it held nothing that was acknowledged");
-        opened = DB::open(&options, path);
+        if let Ok(left) = DB::open_for_read_only(&options, path, false)
+            // Format 1 did not note what it had acknowledged.
+            && Manifest::read(&left)?.format > 1
+        {
+            if acknowledged::read(path).is_some() {
+                acknowledged::check(path, stored_outline(&left)?.commits)?;
+                tracing::warn!("the end of the store's log is torn; it held nothing that was acknowledged");
+            } else {
+                tracing::warn!("the store's log is damaged, and without ACKNOWLEDGED the rest of it is dropped");
+            }
+            drop(left);
+            opened = DB::open(&options, path);
+        }
     }
     opened.map_err(|error| {
         let is_missing = ["does not exist", "No such file"].iter().any(|sign| error.as_ref().contains(sign));

@@ -53,7 +53,7 @@ pub struct Outline {
     pub coverage: Coverage,
     /// Those of every preset that has fed the store.
     pub exclusions: BTreeSet<String>,
-    /// Those that were read while none was chosen.
+    /// Those whose records were read.
     pub projects: BTreeSet<Project>,
     /// Every `forget` so far, in order.
     pub forgotten: Vec<Days>,

@@ -22,6 +22,7 @@ pub(super) fn read(db: &DB, series: u32) -> Result<Bitmap> {
 
 impl Change {
     fn set_unused(&mut self, unused: Bitmap) {
+        let unused = self.base.store.series.read().with_unused_values(unused);
         self.writes.put(KEY, encode(&unused));
         let growth = self.base.store.series.write().set_unused(unused);
         self.outline.leaves = self.outline.leaves.saturating_add_signed(growth);

@@ -20,7 +20,7 @@ use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::{Counts, Rejected};
-use crate::fold::{Horizons, Key, Series, Space};
+use crate::fold::{Horizons, Key, Series, SeriesTable, Space};
 
 const MARKER: [u8; 1] = [Space::Migration as u8];
 
@@ -98,7 +98,11 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
             _ => {}
         }
     }
-    last.put(unused::KEY, unused::encode(&unused));
+    let mut table = SeriesTable::default();
+    for description in &series.descriptions {
+        table.intern(description.clone());
+    }
+    last.put(unused::KEY, unused::encode(&table.with_unused_values(unused)));
     upgrade_small_values(db, &mut last)?;
     for space in [Space::Series, Space::Rejected] {
         last.put(tidy::stale_key(db, space.bounds()), []);
