@@ -1,4 +1,4 @@
-//! Pins the stored format. `format-1.hex` is every key and value of a store; later releases must read it whole.
+//! Pins the stored formats. `format-N.hex` is every key and value of a store; later releases must read it whole.
 
 use serde_json::{Value, json};
 use tallyfold::clock::Clock;
@@ -36,6 +36,7 @@ fn position() -> Position {
         cursors: [(0, Cursor::at(17))].into(),
         has_understood: true,
         first_partitions: 1,
+        ..Position::default()
     }
 }
 
@@ -45,10 +46,19 @@ fn unhex(text: &str) -> Vec<u8> {
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
+    opens_whole(include_str!("format-1.hex"), include_str!("format-1.json"));
+}
+
+#[test]
+fn a_store_of_format_2_opens_whole() {
+    opens_whole(include_str!("format-2.hex"), include_str!("format-2.json"));
+}
+
+fn opens_whole(dump: &str, answers: &str) {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..toml::from_str(CONFIG).unwrap() };
     let draft = Draft::create(folder.path(), &settings.wanted().manifest()).unwrap();
-    for (key, value) in include_str!("format-1.hex").lines().filter_map(|line| line.split_once(' ')) {
+    for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
     }
     draft.finish().unwrap();
@@ -56,13 +66,13 @@ fn a_store_of_format_1_opens_whole() {
     let service = settings.open(Clock::new(|| instant(NOW) * 1000)).unwrap();
     let engine = service.shards.local().remove(0);
     engine.snapshot().check().unwrap();
-    let expected: Value = serde_json::from_str(include_str!("format-1.json")).unwrap();
+    let expected: Value = serde_json::from_str(answers).unwrap();
     for question in ASKED {
         assert_eq!(ask(&service, question).unwrap(), expected[question], "{question}");
     }
     assert_eq!(
         StoreLedger::new(engine, "activity")
-            .open(&Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: Vec::new() })
+            .open(&Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: Vec::new(), replicas: 1, brokers: 1 })
             .unwrap()
             .0,
         Some(position())
@@ -75,7 +85,7 @@ fn a_store_of_format_1_opens_whole() {
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..Settings::default() };
-    Draft::create(folder.path(), &Manifest { format: 2, ..settings.wanted().manifest() }).unwrap().finish().unwrap();
+    Draft::create(folder.path(), &Manifest { format: 3, ..settings.wanted().manifest() }).unwrap().finish().unwrap();
     assert!(settings.open(Clock::system()).err().unwrap().message.contains("upgrade"));
 }
 
@@ -101,6 +111,6 @@ fn write_the_fixture() {
     };
     engine.snapshot().scan(vec![0]..vec![0xff], dump).unwrap();
     let answers: Value = ASKED.into_iter().map(|question| (question, rig.ask(question))).collect();
-    std::fs::write("tests/core/format-1.hex", lines).unwrap();
-    std::fs::write("tests/core/format-1.json", format!("{answers:#}\n")).unwrap();
+    std::fs::write("tests/core/format-2.hex", lines).unwrap();
+    std::fs::write("tests/core/format-2.json", format!("{answers:#}\n")).unwrap();
 }

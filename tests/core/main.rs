@@ -2,6 +2,8 @@
 
 mod decoding;
 mod format;
+mod history;
+mod imports;
 mod mistakes;
 mod naive;
 mod properties;

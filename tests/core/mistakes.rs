@@ -33,7 +33,7 @@ fn retention_and_trends_agree_on_the_day_east_of_utc() {
     let rig = Rig::new("timezone = 'Asia/Shanghai'", NOW);
     rig.post(seen("a", &["2026-03-01T16:30:00Z", "2026-03-02T16:30:00Z"]));
     assert_eq!(rig.column("active?from=2026-03-01", "users"), json!([0, 1, 1]));
-    assert_eq!(rig.column("retention?from=2026-03-01&periods=1", "retained"), json!([[0, 0], [1, 1], [0, 0]]));
+    assert_eq!(rig.column("retention?from=2026-03-01&periods=1", "retained"), json!([[0, 0], [1, 1], [0, null]]));
 }
 
 #[test]

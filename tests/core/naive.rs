@@ -147,6 +147,24 @@ impl Naive {
         window.first <= self.now || window.label == self.label(period, self.now)
     }
 
+    /// Whether anybody can tell who came back in this window, or stayed away.
+    fn is_reached(&self, period: &str, window: &Window) -> bool {
+        self.has_begun(period, window)
+            && self.newest().is_some_and(|newest| self.label(period, newest) == window.label || window.first <= newest)
+    }
+
+    /// Whether the data goes on to the last day of `window`, and `next` has begun.
+    fn has_ended(&self, period: &str, window: &Window, next: &Window) -> bool {
+        let end = (next.first - chrono::Duration::hours(if period == "hour" { 1 } else { 12 })).date_naive();
+        self.has_begun(period, next)
+            && self.is_reached(period, window)
+            && self.newest().is_some_and(|newest| end <= newest.date_naive())
+    }
+
+    fn newest(&self) -> Option<DateTime<Tz>> {
+        self.events.iter().map(|event| event.time).max()
+    }
+
     pub fn users<'a>(&self, filter: &Filter, events: impl IntoIterator<Item = &'a Event>) -> Set {
         events.into_iter().filter(|event| filter.is_activity(event)).filter_map(|event| event.user.clone()).collect()
     }
@@ -252,7 +270,7 @@ impl Naive {
                 "window": pair[1].label,
                 "returning": with_previous(&old & &then),
                 "resurrected": with_previous(&old - &then),
-                "dormant": with_previous(&then - &now),
+                "dormant": with_previous(&then - &now).filter(|_| self.is_reached(period, &pair[1])),
                 "new": pair[1].is_kept.then(|| count(new)),
             })
         };
@@ -283,8 +301,8 @@ impl Naive {
                 let count = (&cohort
                     & &self.users(back, self.within(period, &windows[at + first..=at + last]).chain(later)))
                     .len();
-                retained.push((window.is_kept && self.has_begun(period, &windows[at + first])).then_some(count));
-                if window.is_kept && self.has_begun(period, &windows[at + last + 1]) {
+                retained.push((window.is_kept && self.is_reached(period, &windows[at + first])).then_some(count));
+                if window.is_kept && self.has_ended(period, &windows[at + last], &windows[at + last + 1]) {
                     *sum = (sum.0 + count, sum.1 + cohort.len());
                 }
             }

@@ -334,7 +334,12 @@ impl World {
         let members = &members - &self.naive.erased;
         self.check(&format!("segment?q={segment}"), &json!({ "users": members.len() }));
         for rig in [&self.one, &self.many] {
-            let ids = rig.service().ids(Params::default().with("q", &segment)).unwrap();
+            let ids = rig.service().ids(Params::default().with("q", &segment));
+            if rig.ask(&format!("segment?q={segment}")).get("warnings").is_some() {
+                assert_eq!(ids.err().map(|error| error.kind), Some(Kind::Invalid), "{segment}");
+                continue;
+            }
+            let ids = ids.unwrap();
             let mut listed: Vec<String> =
                 serde_json::Deserializer::from_reader(ids.lines).into_iter().map(Result::unwrap).collect();
             listed.sort();

@@ -12,7 +12,7 @@ use tallyfold::error::Result;
 use tallyfold::event::{Batch, Decoder, Mapping, Origin, Rejected};
 use tallyfold::query::{IdStream, Params, Request};
 use tallyfold::settings::Settings;
-use tallyfold::source::file::{Import, Summary, open};
+use tallyfold::source::file::{Import, Summary};
 use tallyfold::store::{Manifest, Redistribution, Routing, Shard, Wanted};
 
 pub fn instant(text: &str) -> i64 {
@@ -131,7 +131,7 @@ impl Rig {
     }
 
     pub fn import(&self, import: &Import, bytes: impl Into<Vec<u8>>) -> Result<Summary> {
-        import.run(self.service(), &self.settings.input, open(std::io::Cursor::new(bytes.into()))?)
+        import.run(self.service(), &self.settings.input, &bytes.into()[..])
     }
 
     pub fn try_ask(&self, question: &str) -> Result<Value> {

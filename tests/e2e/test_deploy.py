@@ -131,6 +131,12 @@ def test_the_image_is_built_with_the_rust_that_the_crate_needs():
     assert f"FROM rust:{version}-" in DOCKERFILE
 
 
+def test_the_manifests_and_the_changelog_name_the_crates_release():
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+    assert stateful_set(kubernetes("base"))[2]["image"].endswith(f":{version}")
+    assert re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == version
+
+
 @pytest.mark.parametrize("missing", ["TALLYFOLD_AUTH__READ_TOKEN", "TALLYFOLD_AUTH__ADMIN_TOKEN", "GRAFANA_PASSWORD"])
 def test_compose_has_no_secret_to_fall_back_on(missing):
     with pytest.raises(AssertionError, match=f"{missing} is missing a value"):
