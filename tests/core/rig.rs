@@ -9,7 +9,7 @@ use tallyfold::clock::Clock;
 use tallyfold::cluster::wire::{self, Splitter};
 use tallyfold::engine::{Engine, Options, Part, QUESTIONS, Service, Shards, encoded_partial};
 use tallyfold::error::Result;
-use tallyfold::event::{Batch, Decoder, Mapping, Origin, Rejected};
+use tallyfold::event::{Batch, Decoder, Mapping, Origin, Pace, Rejected};
 use tallyfold::query::{IdStream, Params, Request};
 use tallyfold::settings::Settings;
 use tallyfold::source::file::{Import, Summary};
@@ -49,7 +49,9 @@ impl Shards for Split {
         splitter.add(batch);
         splitter.close_all();
         for (shard, record) in splitter.full {
-            self.0[shard as usize].commit(wire::read(&record, &hash_key)?)?;
+            // The test waits for each record, so there is nothing for it to share a commit with.
+            let batch = Batch { pace: Pace::Now, ..wire::read(&record, &hash_key)? };
+            self.0[shard as usize].commit(batch)?;
         }
         Ok(Vec::new())
     }
