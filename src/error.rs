@@ -32,6 +32,8 @@ pub enum Kind {
     Damaged,
     /// Look at the machine.
     Failed,
+    /// Stop: whoever was reading the output has gone.
+    BrokenPipe,
 }
 
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
@@ -71,6 +73,7 @@ impl From<std::io::Error> for Error {
         match error.downcast::<Error>() {
             Ok(ours) => ours,
             Err(error) if error.kind() == std::io::ErrorKind::StorageFull => Kind::DiskFull.error(error),
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Kind::BrokenPipe.error(error),
             Err(error) => Kind::Failed.error(error),
         }
     }

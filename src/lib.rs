@@ -21,7 +21,9 @@ pub mod query;
 
 pub mod store;
 
-pub mod fold;
+pub mod numbering;
+
+pub mod cell;
 
 pub mod event;
 

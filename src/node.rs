@@ -11,7 +11,6 @@ use crate::cluster::{Cluster, Router};
 use crate::engine::Service;
 use crate::error::{Kind, Result, invalid};
 use crate::event::{Command, canonical_id};
-use crate::query::Params;
 use crate::query::records::KnowsId;
 use crate::settings::Settings;
 use crate::source::kafka::{AtGap, Ledger, StoreLedger, Topic};
@@ -91,7 +90,7 @@ impl Node {
         if id.is_empty() || id.len() > crate::limits::NAME_BYTES {
             return Err(invalid(format!("id: it must have 1 to {} bytes", crate::limits::NAME_BYTES)));
         }
-        if !even_if_unknown && !self.service.ask::<KnowsId>(Params::default().with("id", id))? {
+        if !even_if_unknown && !self.service.ask::<KnowsId>(&id.into())? {
             return Err(Kind::NotFound.error(
                 "the id is unknown, so nothing was erased. To keep it out of the store for ever, add --unknown (or ?unknown=true)",
             ));

@@ -44,6 +44,14 @@ impl Days {
     pub fn spanning(self, other: Self) -> Self {
         Self { first: self.first.min(other.first), last: self.last.max(other.last) }
     }
+
+    /// The same, where either may be none.
+    pub fn span_of(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(a.spanning(b)),
+            _ => a.or(b),
+        }
+    }
 }
 
 impl std::fmt::Display for Days {

@@ -8,6 +8,7 @@ mod range;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Offset, TimeZone, Weekday};
 use chrono_tz::Tz;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use days::{DaySet, Days};
@@ -19,9 +20,11 @@ pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 24 * HOUR;
 const EPOCH_FROM_CE: i64 = 719_163;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Period {
     Hour,
+    #[default]
     Day,
     Week,
     Month,
@@ -38,7 +41,7 @@ impl Period {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Window {
     pub period: Period,
     /// The first second of an hour; the first day of anything longer.
@@ -178,6 +181,11 @@ impl Calendar {
             Period::Hour => Days::one(self.day_at(window.start)),
             _ => Days { first: window.start, last: self.next(window).start - 1 },
         }
+    }
+
+    /// The days that consecutive `windows` touch. There must be at least one.
+    pub fn span(&self, windows: &[Window]) -> Days {
+        self.days(windows[0]).spanning(self.days(windows[windows.len() - 1]))
     }
 
     pub fn first_second(&self, window: Window) -> i64 {

@@ -5,6 +5,16 @@ use chrono::NaiveDate;
 use super::{Calendar, Day, Days, Period, day_number};
 use crate::error::{Result, invalid};
 
+impl Days {
+    /// From the start of `from` to the end of `to`.
+    pub fn from_to(from: Self, to: Self) -> Result<Self> {
+        if from.first > to.last {
+            return Err(invalid("`from` is after `to`"));
+        }
+        Ok(Self { first: from.first, last: to.last })
+    }
+}
+
 impl Calendar {
     pub fn parse_days(&self, text: &str, today: Day) -> Result<Days> {
         let days = self.read_days(text.trim(), today).ok_or_else(|| {
@@ -29,11 +39,7 @@ impl Calendar {
         let bound = |name, text: Option<&str>| {
             text.map_or(Ok(Days::ALL), |text| self.parse_days(text, today).map_err(|error| error.about(name)))
         };
-        let days = Days { first: bound("from", from)?.first, last: bound("to", to)?.last };
-        if days.count() == 0 {
-            return Err(invalid("`from` is after `to`"));
-        }
-        Ok(days)
+        Days::from_to(bound("from", from)?, bound("to", to)?)
     }
 
     fn read_days(&self, text: &str, today: Day) -> Option<Days> {

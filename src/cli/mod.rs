@@ -28,7 +28,7 @@ const FAILED: u8 = 2;
 pub fn main() -> ExitCode {
     run(&Arguments::parse()).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.
-        if error.kind == Kind::Failed && error.message.starts_with("Broken pipe") {
+        if error.kind == Kind::BrokenPipe {
             return ExitCode::SUCCESS;
         }
         eprintln!("error: {}", output::printable_lines(&error.message));

@@ -7,9 +7,9 @@ use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand};
 use super::output::{self, Format};
 use super::pictures;
 use super::target::Target;
-use crate::engine::QUESTIONS;
+use crate::engine::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::error::{Result, invalid, unavailable};
-use crate::query::{IdStream, Param, Params, Spec};
+use crate::query::{Endpoint, Parameter, Params};
 use crate::text::{printable, printable_json};
 
 pub struct Asked {
@@ -20,31 +20,38 @@ pub struct Asked {
 
 impl Asked {
     pub fn rejected(limit: usize, format: Format) -> Self {
-        Self { name: "rejected".into(), params: Params::default().with("limit", limit), format }
+        Self { name: "rejected".into(), params: Params::default().with("limit", limit.to_string()), format }
     }
 }
 
-fn specs() -> impl Iterator<Item = &'static Spec> {
-    QUESTIONS.iter().map(|listed| &listed.spec).chain([&IdStream::SPEC])
+fn endpoints() -> impl Iterator<Item = &'static Endpoint> {
+    QUESTIONS.iter().map(|question| &question.endpoint).chain([&*SEGMENT_USERS])
 }
 
-fn argument(param: &Param) -> Arg {
-    let argument = Arg::new(param.name).help(param.help).required(param.is_required).action(ArgAction::Append);
-    match param.name {
+/// Values stay text here, so that the command and the API check them in one place, and in the same words.
+fn argument(parameter: &Parameter) -> Arg {
+    let name = parameter.name.clone();
+    let argument = Arg::new(&name).help(&parameter.help).required(parameter.is_required).action(ArgAction::Append);
+    match name.as_str() {
         "id" => argument.num_args(1).action(ArgAction::Set),
-        name if name.contains('_') => argument.long(name.replace('_', "-")).alias(name),
         "q" => argument.long("q").short('q'),
-        name => argument.long(name).allow_hyphen_values(true),
+        _ if name.contains('_') => argument.long(name.replace('_', "-")).alias(name),
+        _ => argument.long(name).allow_hyphen_values(true),
     }
 }
 
 impl Subcommand for Asked {
-    fn augment_subcommands(command: Command) -> Command {
+    fn augment_subcommands(mut command: Command) -> Command {
         let format = Arg::new("format").long("format").value_parser(clap::value_parser!(Format)).default_value("table");
-        command.subcommands(specs().map(|spec| {
-            let alias = Some(spec.path).filter(|&path| path != spec.name);
-            Command::new(spec.name).aliases(alias).about(spec.about).args(spec.params.iter().map(argument)).arg(&format)
-        }))
+        for Endpoint { spec, parameters } in endpoints() {
+            let mut subcommand =
+                Command::new(spec.name).about(spec.about).args(parameters.iter().map(argument)).arg(&format);
+            if spec.path != spec.name {
+                subcommand = subcommand.alias(spec.path);
+            }
+            command = command.subcommand(subcommand);
+        }
+        command
     }
 
     fn augment_subcommands_for_update(command: Command) -> Command {
@@ -52,7 +59,7 @@ impl Subcommand for Asked {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        specs().any(|spec| spec.name == name)
+        endpoints().any(|endpoint| endpoint.spec.name == name)
     }
 }
 
@@ -60,32 +67,27 @@ impl FromArgMatches for Asked {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let (name, matches) =
             matches.subcommand().ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
-        let given = |param: &Param| {
-            matches
-                .get_many::<String>(param.name)
-                .into_iter()
-                .flatten()
-                .map(|value| (param.name.into(), value.clone()))
-                .collect::<Vec<_>>()
-        };
-        let params = specs().filter(|spec| spec.name == name).flat_map(|spec| spec.params).flat_map(given).collect();
-        Ok(Self {
-            name: name.into(),
-            params: Params(params),
-            format: matches.get_one("format").copied().unwrap_or_default(),
-        })
+        let endpoint = endpoints().find(|endpoint| endpoint.spec.name == name).expect("clap knows no others");
+        let mut params = Params::default();
+        for parameter in &endpoint.parameters {
+            for value in matches.get_many::<String>(&parameter.name).unwrap_or_default() {
+                params = params.with(&parameter.name, value);
+            }
+        }
+        Ok(Self { name: name.into(), params, format: matches.get_one("format").copied().unwrap_or_default() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|asked| *self = asked)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
 pub fn run(target: &Target, asked: &Asked) -> Result<()> {
-    let Some(listed) = QUESTIONS.iter().find(|listed| listed.spec.name == asked.name) else {
-        return print_ids(target.ids(asked.params.clone())?, asked.format);
+    let Some(question) = PublicQuestion::named(&asked.name) else {
+        return print_ids(target.ids(&asked.params)?, asked.format);
     };
-    let answer = target.ask(listed, asked.params.clone())?;
+    let answer = target.ask(question, &asked.params)?;
     output::print_caveats(&answer);
     match (asked.name.as_str(), asked.format) {
         ("retention", Format::Table) if std::io::stdout().is_terminal() => super::say(pictures::triangle(&answer)),
@@ -96,12 +98,15 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
     }
 }
 
+/// Most ids are such, and are spared the CSV writer.
+fn needs_no_quotes(line: &str) -> bool {
+    line.trim_end().trim_matches('"').bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
 fn print_ids(lines: impl std::io::Read, format: Format) -> Result<()> {
-    let (mut out, mut lines, mut line) = (
-        BufWriter::with_capacity(1 << 16, std::io::stdout().lock()),
-        BufReader::with_capacity(1 << 16, lines),
-        String::new(),
-    );
+    let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    let mut lines = BufReader::with_capacity(1 << 16, lines);
+    let mut line = String::new();
     if format == Format::Csv {
         writeln!(out, "user_id")?;
     }
@@ -110,13 +115,7 @@ fn print_ids(lines: impl std::io::Read, format: Format) -> Result<()> {
         match format {
             Format::Json => writeln!(out, "{}", printable_json(line.trim_end()))?,
             Format::Table => writeln!(out, "{}", printable(&id()?))?,
-            Format::Csv
-                if line
-                    .trim_end()
-                    .trim_matches('"')
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') =>
-            {
+            Format::Csv if needs_no_quotes(&line) => {
                 writeln!(out, "{}", output::inert(id()?))?;
             }
             Format::Csv => output::write_csv(&mut out, [[output::inert(id()?)]])?,

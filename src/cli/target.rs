@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
 use crate::client::{self, send};
-use crate::engine::Listed;
+use crate::engine::{PublicQuestion, SEGMENT_USERS};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
-use crate::query::{IdStream, Params, Spec};
+use crate::query::{Params, Spec};
 use crate::settings::{Secret, Settings};
 use crate::source::file::{Import, Preview, Summary, head};
 use crate::store::{FolderLock, database_path};
@@ -85,7 +85,10 @@ pub enum Target {
 impl Remote {
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}/v1/{path}", self.url.trim_end_matches('/')));
-        self.token.iter().fold(request, |request, token| request.bearer_auth(token.expose()))
+        match &self.token {
+            Some(token) => request.bearer_auth(token.expose()),
+            None => request,
+        }
     }
 
     fn send_text<T: DeserializeOwned>(&self, path: &str, import: &Import, text: Body) -> Result<T> {
@@ -94,10 +97,11 @@ impl Remote {
         send(self.request(Method::POST, path).header(IMPORT_HEADER, options).body(text))?.json().map_err(client::failed)
     }
 
-    fn get(&self, spec: &Spec, mut params: Params) -> Result<reqwest::blocking::Response> {
-        let id = params.0.extract_if(.., |(name, _)| name == "id").map(|(_, id)| id).next().unwrap_or_default();
-        let path = spec.path.replace("{id}", &utf8_percent_encode(&id, NON_ALPHANUMERIC).to_string());
-        send(self.request(Method::GET, &format!("{path}?{}", params.to_query())))
+    fn get(&self, spec: &Spec, params: &Params) -> Result<reqwest::blocking::Response> {
+        let id = utf8_percent_encode(params.get("id").unwrap_or_default(), NON_ALPHANUMERIC);
+        let path = spec.path.replace("{id}", &id.to_string());
+        let query = params.only(|name| name != "id").to_query();
+        send(self.request(Method::GET, &format!("{path}?{query}")))
     }
 }
 
@@ -144,20 +148,20 @@ impl Target {
         Ok(Self::Store(node.into()))
     }
 
-    pub fn ask(&self, listed: &Listed, params: Params) -> Result<serde_json::Value> {
+    pub fn ask(&self, question: &PublicQuestion, params: &Params) -> Result<serde_json::Value> {
         match self {
             Self::Store(node) => {
-                let json = (listed.answer)(&node.service, &node.service.context()?, params)?;
+                let json = question.answer(&node.service, params, &|_| Ok(()))?;
                 serde_json::from_slice(&json).map_err(invalid)
             }
-            Self::Server(remote) => remote.get(&listed.spec, params)?.json().map_err(client::failed),
+            Self::Server(remote) => remote.get(&question.endpoint.spec, params)?.json().map_err(client::failed),
         }
     }
 
-    pub fn ids(&self, params: Params) -> Result<Box<dyn Read>> {
+    pub fn ids(&self, params: &Params) -> Result<Box<dyn Read>> {
         Ok(match self {
-            Self::Store(node) => node.service.ids(params)?.lines,
-            Self::Server(remote) => Box::new(remote.get(&IdStream::SPEC, params)?),
+            Self::Store(node) => node.service.ids(&SEGMENT_USERS.read(params)?)?.lines,
+            Self::Server(remote) => Box::new(remote.get(&SEGMENT_USERS.spec, params)?),
         })
     }
 

@@ -37,7 +37,7 @@ use crate::codec;
 use crate::engine::{Engine, Options, Part, Shards};
 use crate::error::{Error, Kind, Result, unavailable};
 use crate::event::{Batch, Rejected};
-use crate::query::{IdStream, Request};
+use crate::query::{IdStream, ShardRequest};
 use crate::settings::{self, Settings};
 use crate::shape::{Keep, Shape};
 use crate::store::FolderLock;
@@ -158,7 +158,7 @@ impl Cluster {
 }
 
 impl Shards for Cluster {
-    fn gather(&self, request: &Request) -> Result<Vec<Part<Vec<u8>>>> {
+    fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
         let ((mut parts, mut elsewhere), mut cause) = (self.local_parts(), None);
         if elsewhere.is_empty() {
             return Ok(parts);
@@ -182,7 +182,7 @@ impl Shards for Cluster {
     }
 
     /// Asks one node after another, as a stream cannot be taken apart where two have the same shard.
-    fn gather_ids(&self, request: &Request) -> Result<Vec<Part<IdStream>>> {
+    fn gather_ids(&self, request: &ShardRequest) -> Result<Vec<Part<IdStream>>> {
         let ((mut parts, mut elsewhere), mut cause) = (self.local_parts(), None);
         let addresses = self.peers.addresses.read().clone();
         for address in addresses.iter().filter(|_| !elsewhere.is_empty()).collect::<Vec<_>>() {

@@ -12,7 +12,7 @@ use crate::client;
 use crate::codec;
 use crate::engine::encoded_partial;
 use crate::error::{Kind, Result, unavailable};
-use crate::query::{IdStream, Request, Reservation};
+use crate::query::{IdStream, Reservation, ShardRequest};
 use crate::settings::{Secret, Settings};
 use crate::shape::{Agreement, Shape};
 
@@ -26,8 +26,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub enum Ask {
-    Partials(Request, BTreeSet<u32>),
-    Ids(Request, BTreeSet<u32>),
+    Partials(ShardRequest, BTreeSet<u32>),
+    Ids(ShardRequest, BTreeSet<u32>),
     /// Answers for each shard once it has committed up to the offset.
     Reached(BTreeMap<u32, i64>),
     Status,
@@ -152,9 +152,13 @@ impl Cluster {
                 parts
             }
             Ask::Ids(request, shards) => {
-                let (shards, engines): (Vec<_>, Vec<_>) = served(shards).into_iter().unzip();
-                let ids = IdStream::join(engines.iter().map(|engine| IdStream::of(engine.snapshot(), request)))?;
-                return Ok(Reply::Ids(shards, ids));
+                let mut answered = Vec::new();
+                let mut streams = Vec::new();
+                for (shard, engine) in served(shards) {
+                    answered.push(shard);
+                    streams.push(IdStream::of(engine.snapshot(), request)?);
+                }
+                return Ok(Reply::Ids(answered, IdStream::join(streams)));
             }
             Ask::Reached(offsets) => self.reached(offsets)?.into_iter().map(|shard| (shard, Vec::new())).collect(),
             Ask::Node => {

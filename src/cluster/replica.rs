@@ -10,7 +10,7 @@ use crate::engine::{Engine, Options};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::{Batch, Pace};
 use crate::source::kafka::{Cursor, Fetcher, Probe, is_same_topic};
-use crate::store::{Draft, Snapshot, Wanted, database_path};
+use crate::store::{NewStore, Snapshot, Wanted, database_path};
 
 /// The name of a shard's position in its shuffle partition.
 pub const POSITION: &[u8] = b"shuffle";
@@ -58,7 +58,7 @@ impl Replica {
                 std::fs::remove_dir_all(folder)?;
             }
             let restored =
-                setup.checkpoints.download(index, &Draft::clear(folder)?).and_then(|()| Draft::install(folder));
+                setup.checkpoints.download(index, &NewStore::clear(folder)?).and_then(|()| NewStore::install(folder));
             match restored.and_then(|()| open()) {
                 Ok(replica) => return replica.checked(setup),
                 Err(error) => {

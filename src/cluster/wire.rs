@@ -12,7 +12,7 @@ use crate::error::{Result, damaged};
 use crate::event::imported::ImportedBlock;
 use crate::event::{
     Activeness, Activity, Batch, Claim, Combination, Command, Conventions, Counts, Fingerprint, FlagSwitch, HashKey,
-    Pace, PackedId, Project, Rejected, Visit, clean_page, hash_text,
+    NamedPosition, Pace, PackedId, Project, Rejected, Visit, clean_page, hash_text,
 };
 use crate::store::migration::upgraded_position;
 
@@ -228,7 +228,7 @@ impl Splitter {
                 record.push(&Item::RejectedUser(user));
             }
         }
-        for (name, value) in batch.positions {
+        for NamedPosition { name, value } in batch.positions {
             self.record(KEEPER).push(&Item::Position(name, value));
         }
         for project in batch.projects {
@@ -279,7 +279,7 @@ fn upgraded(mut batch: Batch) -> Batch {
             batch.has_renamed_pages = true;
         }
     }
-    for (name, value) in &mut batch.positions {
+    for NamedPosition { name, value } in &mut batch.positions {
         *value = upgraded_position(name, std::mem::take(value));
     }
     batch
@@ -328,7 +328,7 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::Claim(claim) => batch.claims.push(claim),
             Item::Counts(counts) => batch.counts.add(&counts),
             Item::Rejected(record) => batch.rejected.push(record),
-            Item::Position(name, value) => batch.positions.push((name, value)),
+            Item::Position(name, value) => batch.positions.push(NamedPosition { name, value }),
             Item::Command(command) => batch.command = Some(command),
             Item::Pace(pace) => batch.pace = pace,
             Item::Conventions(conventions) => batch.conventions = Some(conventions),

@@ -5,9 +5,9 @@ use super::Service;
 use crate::error::{Result, invalid};
 use crate::event::input::Input;
 use crate::event::{Claim, Decoder, Mapping, Origin};
-use crate::query::checkin::CheckinState;
-use crate::query::user::{User, UserAnswer};
-use crate::query::{Context, Params};
+use crate::query::Context;
+use crate::query::checkin::{CheckinRequest, CheckinState};
+use crate::query::user::{User, UserAnswer, UserRequest};
 
 impl Service {
     pub fn check_in(&self, id: &str, event: &str) -> Result<UserAnswer> {
@@ -21,16 +21,17 @@ impl Service {
             return Err(invalid(&batch.rejected[0].reason));
         };
 
-        let params = Params::default().with("id", &id).with("event", event);
+        let request = CheckinRequest { id: id.clone(), event: event.into() };
         let mut first_today = false;
-        if !self.ask_in::<CheckinState>(&context, params.clone())?.is_active {
+        if !self.ask_in::<CheckinState>(&context, &request)?.is_active {
             let nonce = uuid::Uuid::new_v4().as_u64_pair().1;
             batch.claims.push(Claim { id, event: event.into(), day: context.today(), nonce });
             self.ingest(batch)?;
             context.deadline = self.query_time.into();
-            first_today = self.ask_in::<CheckinState>(&context, params.clone())?.claim == Some(nonce);
+            first_today = self.ask_in::<CheckinState>(&context, &request)?.claim == Some(nonce);
         }
         let context = Context { now: context.now, ..self.context()? };
-        Ok(UserAnswer { first_today: Some(first_today), ..self.ask_in::<User>(&context, params)? })
+        let user = UserRequest { id: request.id, event: Some(request.event), on: None };
+        Ok(UserAnswer { first_today: Some(first_today), ..self.ask_in::<User>(&context, &user)? })
     }
 }

@@ -16,7 +16,8 @@ impl Disk {
     }
 
     pub fn check(&self) -> Result<()> {
-        let (free, reserve) = (self.free_bytes()? >> 20, self.reserve_bytes >> 20);
+        let free = self.free_bytes()? >> 20;
+        let reserve = self.reserve_bytes >> 20;
         if free < reserve {
             return Err(Kind::DiskFull.error(format!(
                 "ingest is paused: the disk has {free} MiB free, which is under storage.reserve_mib ({reserve})"

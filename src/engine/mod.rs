@@ -4,6 +4,7 @@ mod checkin;
 mod disk;
 mod projects;
 mod questions;
+mod service;
 mod shards;
 mod writer;
 
@@ -14,8 +15,9 @@ use crossbeam_channel::{Sender, bounded};
 use parking_lot::RwLock;
 
 pub use disk::Disk;
-pub use questions::{Listed, QUESTIONS, encoded_partial};
-pub use shards::{Part, Service, Shards};
+pub use questions::{AccessCheck, PublicQuestion, QUESTIONS, SEGMENT_USERS, encoded_partial};
+pub use service::Service;
+pub use shards::{Part, Shards};
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -51,15 +53,21 @@ impl Engine {
     pub fn open(folder: &Path, options: &Options) -> Result<Self> {
         let store = Store::open(folder, &options.wanted, options.cache_bytes)?;
         let committer = Committer::new(&store, options.keep)?;
-        let (latest, failure) = (committer.published(), Arc::default());
-        let (budget, clock) = (options.budget, options.clock.clone());
-        let writer = Writer { store, latest: latest.clone(), budget, clock, failure: Arc::clone(&failure) };
+        let latest = committer.published();
+        let failure = Arc::default();
+        let writer = Writer {
+            store,
+            latest: latest.clone(),
+            budget: options.budget,
+            clock: options.clock.clone(),
+            failure: Arc::clone(&failure),
+        };
         let (queue, batches) = bounded(QUEUED_BATCHES);
         let writer = Worker::spawn("fold", move |_| {
             writer.run(&batches, committer);
             // Callers that are still in the queue learn of the failure when their replies are dropped.
             if writer.failure.get().is_some() {
-                batches.iter().for_each(drop);
+                for _ in &batches {}
             } else if let Err(error) = writer.store.flush() {
                 tracing::warn!(%error, "the next start has to replay the log");
             }
@@ -78,14 +86,16 @@ impl Engine {
 
     /// Batches are folded in the order given. Waits only while the queue is full.
     pub fn submit(&self, batch: Batch) -> Result<()> {
-        self.failure().map_or(Ok(()), Err)?;
-        self.queue.send((batch, None)).map_err(|_| self.stopped())
+        if let Some(error) = self.failure() {
+            return Err(error);
+        }
+        self.queue.send(Submission { batch, acknowledger: None }).map_err(|_| self.stopped())
     }
 
     /// Waits until the batch, and all before it, are on disk and visible. Returns what there was no room for.
     pub fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
         let (reply, outcome) = bounded(1);
-        self.queue.send((batch, Some(reply))).map_err(|_| self.stopped())?;
+        self.queue.send(Submission { batch, acknowledger: Some(reply) }).map_err(|_| self.stopped())?;
         outcome.recv().map_err(|_| self.stopped())?
     }
 }

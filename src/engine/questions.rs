@@ -1,72 +1,103 @@
 //! Every question by name, for the callers that only know one at run time.
 
+use std::sync::LazyLock;
+
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
 use super::Service;
 use crate::codec;
 use crate::error::{Result, invalid};
-use crate::query::records::{KnowsId, LatestRejected, Positions, Status, Survey};
-use crate::query::{self, Answered, Context, Params, Question, Request, Reservation, Spec};
+use crate::query::segment::SegmentRequest;
+use crate::query::{self, Access, Answered, Context, Endpoint, IdStream, Params, Question, Reservation, ShardRequest};
 use crate::store::Snapshot;
 
-type Partial = fn(&Request, &Snapshot) -> Result<Vec<u8>>;
+/// Those that users ask. Each is a route, a subcommand of `query`, and an entry in the OpenAPI description.
+pub static QUESTIONS: LazyLock<Vec<PublicQuestion>> = LazyLock::new(|| {
+    vec![
+        public::<query::active::Active>(),
+        public::<query::lifecycle::Lifecycle>(),
+        public::<query::retention::Retention>(),
+        public::<query::stickiness::Stickiness>(),
+        public::<query::uniques::Uniques>(),
+        public::<query::pages::Pages>(),
+        public::<query::compare::Compare>(),
+        public::<query::online::Online>(),
+        public::<query::segment::Segment>(),
+        public::<query::user::User>(),
+        public::<query::user_days::UserDays>(),
+        public::<query::leaderboard::Leaderboard>(),
+        public::<query::catalog::Catalog>(),
+        public::<query::records::Status>(),
+        public::<query::records::LatestRejected>(),
+    ]
+});
 
-pub struct Listed {
-    pub spec: Spec,
-    /// The answer as JSON.
-    pub answer: fn(&Service, &Context, Params) -> Result<Vec<u8>>,
-    pub schema: fn(&mut SchemaGenerator) -> schemars::Schema,
-    partial: Partial,
+/// Those that only Tallyfold itself asks.
+static INTERNAL: &[ShardQuestion] = &[
+    for_shards::<query::records::Survey>(),
+    for_shards::<query::records::Positions>(),
+    for_shards::<query::records::KnowsId>(),
+    for_shards::<query::checkin::CheckinState>(),
+    for_shards::<query::segment::ExportCheck>(),
+];
+
+/// The export of a segment's ids, which is a stream and not an answer.
+pub static SEGMENT_USERS: LazyLock<Endpoint> = LazyLock::new(|| Endpoint::new::<SegmentRequest>(IdStream::SPEC));
+
+/// Fails unless the caller has this access.
+pub type AccessCheck<'a> = &'a dyn Fn(Access) -> Result<()>;
+
+pub struct PublicQuestion {
+    pub endpoint: Endpoint,
+    pub answer_schema: fn(&mut SchemaGenerator) -> schemars::Schema,
+    answer: fn(&Endpoint, &Service, &Params, AccessCheck) -> Result<Vec<u8>>,
+    for_shards: ShardQuestion,
 }
 
-const fn listed<Q: Question<Answer: Serialize + JsonSchema>>() -> Listed {
-    Listed {
-        spec: Q::SPEC,
-        answer: |service, context, params| {
-            Ok(serde_json::to_vec(&service.answer_in::<Q>(context, params)?).expect("an answer is plain data"))
-        },
-        schema: SchemaGenerator::subschema_for::<Answered<Q::Answer>>,
-        partial: partial::<Q>,
+struct ShardQuestion {
+    name: &'static str,
+    read: fn(&ShardRequest, &Snapshot) -> Result<Vec<u8>>,
+}
+
+impl PublicQuestion {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        QUESTIONS.iter().find(|question| question.endpoint.spec.name == name)
+    }
+
+    /// The answer as JSON.
+    pub fn answer(&self, service: &Service, params: &Params, check_access: AccessCheck) -> Result<Vec<u8>> {
+        (self.answer)(&self.endpoint, service, params, check_access)
     }
 }
 
-pub static QUESTIONS: [Listed; 15] = [
-    listed::<query::active::Active>(),
-    listed::<query::lifecycle::Lifecycle>(),
-    listed::<query::retention::Retention>(),
-    listed::<query::stickiness::Stickiness>(),
-    listed::<query::uniques::Uniques>(),
-    listed::<query::pages::Pages>(),
-    listed::<query::compare::Compare>(),
-    listed::<query::online::Online>(),
-    listed::<query::segment::Segment>(),
-    listed::<query::user::User>(),
-    listed::<query::user_days::UserDays>(),
-    listed::<query::leaderboard::Leaderboard>(),
-    listed::<query::catalog::Catalog>(),
-    listed::<Status>(),
-    listed::<LatestRejected>(),
-];
+fn public<Q: Question<Request: JsonSchema, Answer: Serialize + JsonSchema>>() -> PublicQuestion {
+    PublicQuestion {
+        endpoint: Endpoint::new::<Q::Request>(Q::SPEC),
+        answer_schema: SchemaGenerator::subschema_for::<Answered<Q::Answer>>,
+        answer: |endpoint, service, params, check_access| {
+            let request = endpoint.read(params)?;
+            let context: Context = service.context()?;
+            let answered = service.answer_if_allowed::<Q>(&context, &request, check_access)?;
+            Ok(serde_json::to_vec(&answered).expect("an answer is plain data"))
+        },
+        for_shards: for_shards::<Q>(),
+    }
+}
 
-fn partial<Q: Question>(request: &Request, snapshot: &Snapshot) -> Result<Vec<u8>> {
-    let question = query::plan::<Q>(&request.params, &request.context)?;
-    Ok(codec::encode(&query::read(&question, snapshot, &request.context, &Reservation::default())?))
+const fn for_shards<Q: Question>() -> ShardQuestion {
+    ShardQuestion {
+        name: Q::SPEC.name,
+        read: |request, snapshot| {
+            let question = request.plan::<Q>()?;
+            Ok(codec::encode(&query::read(&question, snapshot, &request.context, &Reservation::default())?))
+        },
+    }
 }
 
 /// One shard's encoded partial, for another node.
-pub fn encoded_partial(request: &Request, snapshot: &Snapshot) -> Result<Vec<u8>> {
-    fn internal<Q: Question>() -> (&'static str, Partial) {
-        (Q::SPEC.name, partial::<Q>)
-    }
-    let internal = [
-        internal::<Survey>(),
-        internal::<Positions>(),
-        internal::<KnowsId>(),
-        internal::<query::checkin::CheckinState>(),
-        internal::<query::segment::ExportCheck>(),
-    ];
-    let mut all = QUESTIONS.iter().map(|listed| (listed.spec.name, listed.partial)).chain(internal);
-    let (_, partial) = all.find(|(name, _)| *name == request.question).ok_or_else(|| invalid("no such question"))?;
-    partial(request, snapshot)
+pub fn encoded_partial(request: &ShardRequest, snapshot: &Snapshot) -> Result<Vec<u8>> {
+    let mut all = INTERNAL.iter().chain(QUESTIONS.iter().map(|question| &question.for_shards));
+    let question = all.find(|question| question.name == request.question).ok_or_else(|| invalid("no such question"))?;
+    (question.read)(request, snapshot)
 }

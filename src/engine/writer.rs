@@ -28,9 +28,9 @@ use crate::calendar::Period;
 use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
 use crate::event::{Batch, Pace, Rejected};
-use crate::fold::{Delta, Folder};
+use crate::numbering::Numberer;
 use crate::shape::Budget;
-use crate::store::{Committer, Store};
+use crate::store::{Committer, Delta, Store};
 use crate::telemetry::TELEMETRY;
 use crate::watchdog::Pulse;
 
@@ -39,7 +39,12 @@ const DELTA_BYTES: usize = 64 << 20;
 
 /// Gets the records that there was no room for, once the batch is committed.
 pub(super) type Acknowledger = Sender<Result<Vec<Rejected>>>;
-pub(super) type Submission = (Batch, Option<Acknowledger>);
+
+pub(super) struct Submission {
+    pub batch: Batch,
+    /// Set if the caller waits.
+    pub acknowledger: Option<Acknowledger>,
+}
 
 /// A caller who waits for the commit of its batch.
 struct Waiter {
@@ -126,9 +131,9 @@ impl Writer {
                 return None;
             }
         };
-        let identity = (self.store.manifest.calendar, self.store.manifest.hash_key);
-        let folder = Folder::new(dictionary, &self.store.series, identity, self.budget);
-        let mut open = OpenDelta { folder, waiters: Vec::new(), due: None, to_commit, idle };
+        let manifest = &self.store.manifest;
+        let numberer = Numberer::new(dictionary, &self.store.series, manifest.calendar, manifest.hash_key, self.budget);
+        let mut open = OpenDelta { numberer, delta: Delta::default(), waiters: Vec::new(), due: None, to_commit, idle };
         loop {
             self.fold_one(submission, &mut open)?;
             submission = open.next_submission(queue)?;
@@ -136,7 +141,7 @@ impl Writer {
     }
 
     /// `None` if the commit thread has gone.
-    fn fold_one(&self, (batch, acknowledger): Submission, open: &mut OpenDelta<'_>) -> Option<()> {
+    fn fold_one(&self, Submission { batch, acknowledger }: Submission, open: &mut OpenDelta<'_>) -> Option<()> {
         // A command reads what is committed, so it gets a delta of its own.
         let is_command = batch.command.is_some();
         if is_command && open.due.is_some() {
@@ -147,14 +152,15 @@ impl Writer {
 
         let latest = self.latest.read().clone();
         let hours_from = latest.outline.horizons.of(Period::Hour);
-        open.folder.budget = latest.outline.budget_or(self.budget);
+        open.numberer.budget = latest.outline.budget_or(self.budget);
         drop(latest);
 
-        let refused = open.folder.fold(batch, self.clock.millis(), hours_from);
+        let facts = open.numberer.number(&batch, self.clock.millis(), hours_from);
+        open.delta.fold(&facts);
         if let Some(acknowledger) = acknowledger {
-            open.waiters.push(Waiter { acknowledger, refused });
+            open.waiters.push(Waiter { acknowledger, refused: facts.refused });
         }
-        if is_command || open.folder.delta_bytes() >= DELTA_BYTES {
+        if is_command || open.delta.bytes() >= DELTA_BYTES {
             open.seal_when_idle()?;
         }
         Some(())
@@ -163,7 +169,8 @@ impl Writer {
 
 /// The delta that batches are folded into. Its methods give `None` once the fold thread has to end.
 struct OpenDelta<'a> {
-    folder: Folder<'a>,
+    numberer: Numberer<'a>,
+    delta: Delta,
     waiters: Vec<Waiter>,
     /// When its least patient batch wants a commit. `None` while it holds no batch.
     due: Option<Instant>,
@@ -209,7 +216,7 @@ impl OpenDelta<'_> {
     /// Only after a message was taken from `idle`.
     fn seal(&mut self) -> Option<()> {
         self.due = None;
-        let sealed = SealedDelta { delta: self.folder.take(), waiters: std::mem::take(&mut self.waiters) };
+        let sealed = SealedDelta { delta: std::mem::take(&mut self.delta), waiters: std::mem::take(&mut self.waiters) };
         self.to_commit.send(sealed).ok()
     }
 }

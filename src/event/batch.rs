@@ -90,6 +90,13 @@ pub struct Project {
     pub name: String,
 }
 
+/// How far a source has been read. Only the source knows what the bytes mean.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedPosition {
+    pub name: Vec<u8>,
+    pub value: Vec<u8>,
+}
+
 #[derive(Debug, Default)]
 pub struct Batch {
     pub text: String,
@@ -112,8 +119,8 @@ pub struct Batch {
     /// Its pages came to this shard under other names, in a shuffle record of format 1.
     pub has_renamed_pages: bool,
     pub imported: Vec<ImportedBlock>,
-    /// Named positions, which commit with the facts. Only their source knows what the bytes mean.
-    pub positions: Vec<(Vec<u8>, Vec<u8>)>,
+    /// They commit with the facts.
+    pub positions: Vec<NamedPosition>,
     /// Runs once the facts are committed.
     pub command: Option<Command>,
     pub pace: Pace,

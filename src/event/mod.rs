@@ -22,7 +22,8 @@ mod url;
 mod values;
 
 pub use batch::{
-    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, FlagSwitch, Pace, Project, Text, Visit,
+    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, FlagSwitch, NamedPosition, Pace, Project,
+    Text, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;

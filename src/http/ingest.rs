@@ -1,10 +1,12 @@
 //! The routes that change the store. Each answers only once its change is on disk and visible.
 
+use std::sync::LazyLock;
+
 use axum::extract::{Path, RawQuery, State};
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Shared;
@@ -15,29 +17,42 @@ use crate::event::{Decoder, Origin};
 use crate::limits;
 use crate::node::Operation;
 use crate::query::user::UserAnswer;
-use crate::query::{Access, Param, Spec};
+use crate::query::{Access, Endpoint, NoParameters, Spec, help};
 use crate::source::watch_fields;
 
 const ERRORS_SHOWN: usize = 100;
 
-pub(super) const CHECK_IN: Spec = Spec {
-    name: "checkin",
-    path: "users/{id}/checkin",
-    about: "Checks a user in now. `first_today` is true for exactly one call a day",
-    access: Access::Write,
-    params: &[Param::ID, Param::new("event", "Default: checkin")],
-};
+pub(super) static EVENTS: LazyLock<Endpoint> = LazyLock::new(|| {
+    let about = "Folds events, and answers once they are on disk and visible";
+    Endpoint::new::<NoParameters>(Spec { name: "events", path: "events", about, access: Access::Write })
+});
 
-pub(super) const ERASE: Spec = Spec {
-    name: "erase",
-    path: "users/{id}",
-    about: "Removes the id's text from the store. Past counts stay",
-    access: Access::Admin,
-    params: &[
-        Param::ID,
-        Param::new("unknown", "true erases an id that the store has never seen, which is otherwise 404"),
-    ],
-};
+#[derive(Deserialize, JsonSchema)]
+struct CheckInRequest {
+    #[schemars(description = help::ID)]
+    id: String,
+    /// Default: checkin
+    event: Option<String>,
+}
+
+pub(super) static CHECK_IN: LazyLock<Endpoint> = LazyLock::new(|| {
+    let about = "Checks a user in now. `first_today` is true for exactly one call a day";
+    Endpoint::new::<CheckInRequest>(Spec { name: "checkin", path: "users/{id}/checkin", about, access: Access::Write })
+});
+
+#[derive(Deserialize, JsonSchema)]
+struct EraseRequest {
+    #[schemars(description = help::ID)]
+    id: String,
+    /// true erases an id that the store has never seen, which is otherwise 404
+    #[serde(default)]
+    unknown: bool,
+}
+
+pub(super) static ERASE: LazyLock<Endpoint> = LazyLock::new(|| {
+    let about = "Removes the id's text from the store. Past counts stay";
+    Endpoint::new::<EraseRequest>(Spec { name: "erase", path: "users/{id}", about, access: Access::Admin })
+});
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct LineError {
@@ -60,7 +75,7 @@ pub(super) async fn events(
     headers: HeaderMap,
     body: Upload,
 ) -> Result<Json<Receipt>> {
-    grant.require(Access::Write)?;
+    grant.require(EVENTS.spec.access)?;
     let kind = match headers.get("content-encoding").map(|name| name.as_bytes()) {
         None | Some(b"identity") => BodyKind::Plain,
         Some(b"gzip" | b"zstd") => BodyKind::Compressed,
@@ -79,11 +94,13 @@ pub(super) async fn events(
         drop(bytes);
         let batch = decoder.finish();
         watch_fields(&mapping, &batch);
-        let (mut counts, mut rejected) =
-            (batch.counts, batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect::<Vec<_>>());
+        let mut counts = batch.counts;
+        let mut rejected: Vec<_> = batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect();
         let refused = app.node.service.ingest(batch)?;
         drop(permit);
-        refused.iter().for_each(|_| counts.refuse_one());
+        for _ in &refused {
+            counts.refuse_one();
+        }
         rejected.extend(refused);
         let errors = rejected
             .into_iter()
@@ -105,10 +122,10 @@ pub(super) async fn check_in(
     Path(id): Path<String>,
     query: RawQuery,
 ) -> Result<Json<UserAnswer>> {
-    grant.require(CHECK_IN.access)?;
-    let params = super::questions::params(query).with("id", &id);
-    params.check(&CHECK_IN)?;
-    app.blocking(move |app| app.node.service.check_in(&id, params.get("event").unwrap_or("checkin"))).await.map(Json)
+    grant.require(CHECK_IN.spec.access)?;
+    let request: CheckInRequest = CHECK_IN.read(&super::questions::params(query).with("id", id))?;
+    let event = request.event.unwrap_or_else(|| "checkin".into());
+    app.blocking(move |app| app.node.service.check_in(&request.id, &event)).await.map(Json)
 }
 
 pub(super) async fn erase(
@@ -117,13 +134,10 @@ pub(super) async fn erase(
     Path(id): Path<String>,
     query: RawQuery,
 ) -> Result<Json<Value>> {
-    grant.require(ERASE.access)?;
-    let params = super::questions::params(query).with("id", &id);
-    params.check(&ERASE)?;
-    let unknown = params.choice("unknown", &["false", "true"])? == Some(1);
-    app.blocking(move |app| app.node.perform(&Operation::Erase { id, unknown }))
-        .await
-        .map(|_| Json(json!({ "erased": true })))
+    grant.require(ERASE.spec.access)?;
+    let EraseRequest { id, unknown } = ERASE.read(&super::questions::params(query).with("id", id))?;
+    app.blocking(move |app| app.node.perform(&Operation::Erase { id, unknown })).await?;
+    Ok(Json(json!({ "erased": true })))
 }
 
 pub(super) async fn operation(

@@ -65,8 +65,11 @@ fn try_permit(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
 impl App {
     /// How posted events are read.
     fn mapping(&self) -> Result<Arc<Mapping>> {
-        let (schema, mut known) = (self.node.service.current_schema(), self.mapping.lock());
-        if let Some((_, mapping)) = known.as_ref().filter(|(made_for, _)| *made_for == schema) {
+        let schema = self.node.service.current_schema();
+        let mut known = self.mapping.lock();
+        if let Some((made_for, mapping)) = &*known
+            && *made_for == schema
+        {
             return Ok(mapping.clone());
         }
         let mapping = Arc::new(Mapping::new(&self.node.settings.input, &schema)?);
@@ -80,7 +83,11 @@ impl App {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let permit = try_permit(&self.queries)?;
-        self.blocking(move |app| work(app).inspect(|_| drop(permit))).await
+        self.blocking(move |app| {
+            let _permit = permit;
+            work(app)
+        })
+        .await
     }
 
     async fn blocking<T: Send + 'static>(
@@ -130,8 +137,9 @@ async fn health(State(app): Shared) -> Result<&'static str> {
 
 /// With `only=shards`, a topic's trouble is left out, as questions are answered through it.
 async fn readiness(State(app): Shared, query: RawQuery) -> Result<impl IntoResponse> {
-    let mut problems = match questions::params(query).choice("only", &["shards"])? {
-        Some(_) => Vec::from_iter(TELEMETRY.condition(crate::cluster::READINESS)),
+    let mut problems = match questions::params(query).get("only") {
+        Some("shards") => Vec::from_iter(TELEMETRY.condition(crate::cluster::READINESS)),
+        Some(other) => return Err(invalid(format!("only: {other:?} is not one of shards"))),
         None => TELEMETRY.conditions(&[Severity::Problem, Severity::Starting]),
     };
     problems.extend(app.node.service.failure().map(|error| error.message));

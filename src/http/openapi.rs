@@ -3,37 +3,30 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::ingest::{CHECK_IN, ERASE, Receipt};
+use super::ingest::{CHECK_IN, ERASE, EVENTS, Receipt};
 use crate::client::COUNT_HEADER;
-use crate::engine::QUESTIONS;
+use crate::engine::{QUESTIONS, SEGMENT_USERS};
 use crate::query::user::UserAnswer;
-use crate::query::{Access, Answered, IdStream, Param, Spec};
+use crate::query::{Answered, Endpoint};
 
-const EVENTS: Spec = Spec {
-    name: "events",
-    path: "events",
-    about: "Folds events, and answers once they are on disk and visible",
-    access: Access::Write,
-    params: &[],
-};
-
-fn operation(spec: &Spec, media_type: &str, answer: impl serde::Serialize) -> Value {
-    let parameter = |param: &Param| {
-        let text = json!({ "type": "string" });
-        json!({
-            "name": param.name,
-            "in": if spec.path.contains(&format!("{{{}}}", param.name)) { "path" } else { "query" },
-            "description": param.help,
-            "required": param.is_required,
-            "schema": if param.repeats { json!({ "type": "array", "items": text }) } else { text },
-        })
-    };
+fn operation(endpoint: &Endpoint, media_type: &str, answer: impl serde::Serialize) -> Value {
+    let spec = &endpoint.spec;
+    let mut parameters = Vec::new();
+    for parameter in &endpoint.parameters {
+        parameters.push(json!({
+            "name": parameter.name,
+            "in": if spec.path.contains(&format!("{{{}}}", parameter.name)) { "path" } else { "query" },
+            "description": parameter.help,
+            "required": parameter.is_required,
+            "schema": parameter.schema,
+        }));
+    }
     let error = json!({ "type": "object", "required": ["error"], "properties": { "error": { "type": "string" } } });
     json!({
         "operationId": spec.name,
         "summary": spec.about,
         "description": format!("Where tokens are set, it needs `{}`.", spec.access.token()),
-        "parameters": spec.params.iter().map(parameter).collect::<Vec<_>>(),
+        "parameters": parameters,
         "responses": {
             "200": { "description": "The answer", "content": { media_type: { "schema": answer } } },
             "default": { "description": "What went wrong", "content": { "application/json": { "schema": error } } },
@@ -46,15 +39,18 @@ pub fn describe() -> Value {
     const LINES: &str = "application/x-ndjson";
     let settings =
         SchemaSettings::draft2020_12().for_serialize().with(|s| s.definitions_path = "/components/schemas".into());
-    let (mut schemas, mut paths) = (settings.into_generator(), json!({}));
-    let mut add = |method: &str, spec: &Spec, operation| paths[format!("/v1/{}", spec.path)][method] = operation;
-    for listed in &QUESTIONS {
-        add("get", &listed.spec, operation(&listed.spec, JSON, (listed.schema)(&mut schemas)));
+    let mut schemas = settings.into_generator();
+    let mut paths = json!({});
+    let mut add = |method: &str, endpoint: &Endpoint, operation| {
+        paths[format!("/v1/{}", endpoint.spec.path)][method] = operation;
+    };
+    for question in QUESTIONS.iter() {
+        add("get", &question.endpoint, operation(&question.endpoint, JSON, (question.answer_schema)(&mut schemas)));
     }
-    let mut ids = operation(&IdStream::SPEC, LINES, json!({ "type": "string" }));
+    let mut ids = operation(&SEGMENT_USERS, LINES, json!({ "type": "string" }));
     ids["responses"]["200"]["headers"][COUNT_HEADER] =
         json!({ "description": "How many ids follow", "schema": { "type": "integer" } });
-    add("get", &IdStream::SPEC, ids);
+    add("get", &SEGMENT_USERS, ids);
     let mut events = operation(&EVENTS, JSON, schemas.subschema_for::<Receipt>());
     let event = json!({ "type": "object" });
     events["requestBody"] = json!({ "required": true, "content": {

@@ -10,18 +10,19 @@ use axum::{Extension, Router};
 use super::guard::Grant;
 use super::{App, Shared, body};
 use crate::client::COUNT_HEADER;
-use crate::engine::{Listed, QUESTIONS};
+use crate::engine::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::error::Result;
 use crate::limits;
 use crate::query::{Access, IdStream, Params, Reservation};
 use crate::telemetry::TELEMETRY;
 
 pub(super) fn routes() -> Router<std::sync::Arc<App>> {
-    let router = Router::new().route(&format!("/v1/{}", IdStream::SPEC.path), get(ids));
-    QUESTIONS.iter().fold(router, |router, listed| {
-        let handler = move |app, grant, path, query| ask(listed, app, grant, path, query);
-        router.route(&format!("/v1/{}", listed.spec.path), get(handler))
-    })
+    let mut router = Router::new().route(&format!("/v1/{}", SEGMENT_USERS.spec.path), get(ids));
+    for question in QUESTIONS.iter() {
+        let handler = move |app, grant, path, query| ask(question, app, grant, path, query);
+        router = router.route(&format!("/v1/{}", question.endpoint.spec.path), get(handler));
+    }
+    router
 }
 
 pub(super) fn params(RawQuery(query): RawQuery) -> Params {
@@ -29,19 +30,21 @@ pub(super) fn params(RawQuery(query): RawQuery) -> Params {
 }
 
 async fn ask(
-    listed: &'static Listed,
+    question: &'static PublicQuestion,
     State(app): Shared,
     Extension(grant): Extension<Grant>,
     path: RawPathParams,
     query: RawQuery,
 ) -> Result<Response> {
-    grant.require(listed.spec.access)?;
-    let params = path.iter().fold(params(query), |params, (name, value)| params.with(name, value));
+    let spec = question.endpoint.spec;
+    grant.require(spec.access)?;
+    let mut params = params(query);
+    for (name, value) in &path {
+        params = params.with(name, value);
+    }
     let json = app.query(move |app| {
-        let _timer = TELEMETRY.query_duration.with_label_values(&[listed.spec.name]).start_timer();
-        let context = app.node.service.context()?;
-        grant.require(listed.spec.access_for(&params, &context))?;
-        (listed.answer)(&app.node.service, &context, params)
+        let _timer = TELEMETRY.query_duration.with_label_values(&[spec.name]).start_timer();
+        question.answer(&app.node.service, &params, &|access| grant.require(access))
     });
     Ok(([(header::CONTENT_TYPE, "application/json")], held_bytes(json.await?)?).into_response())
 }
@@ -61,10 +64,10 @@ pub(super) fn held_bytes(bytes: Vec<u8>) -> Result<Bytes> {
 }
 
 async fn ids(State(app): Shared, Extension(grant): Extension<Grant>, query: RawQuery) -> Result<Response> {
-    grant.require(IdStream::SPEC.access)?;
+    grant.require(SEGMENT_USERS.spec.access)?;
     // A client that reads slowly holds up only other exports.
     let permit = super::try_permit(&app.exports)?;
-    let ids = app.query(|app| app.node.service.ids(params(query))).await?;
+    let ids = app.query(|app| app.node.service.ids(&SEGMENT_USERS.read(&params(query))?)).await?;
     Ok(id_lines(ids, app.node.settings.limits.client_time, permit))
 }
 

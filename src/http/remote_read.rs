@@ -189,7 +189,7 @@ impl Query {
                 none => none.insert(service.context()?),
             };
             let rows = group.read(service, context, self.start / 1000, self.end / 1000)?;
-            let windows: Vec<_> = rows.iter().map(|(window, _)| *window).collect();
+            let windows: Vec<_> = rows.iter().map(|row| row.window).collect();
             let times = self.sample_times(context.calendar(), &windows, context.now * 1000 + 999, selected.len());
             *sample_count += times.len() * selected.len();
             if *sample_count > MOST_SAMPLES {
@@ -199,10 +199,8 @@ impl Query {
             }
             memory.add(times.len() * selected.len() * SAMPLE_BYTES)?;
             for (column, mut labels) in selected {
-                let sample = |at: &SampleTime| {
-                    let (_, values) = &rows[at.row];
-                    Sample { time: at.time, value: values[column].unwrap_or(STALE) }
-                };
+                let sample =
+                    |at: &SampleTime| Sample { time: at.time, value: rows[at.row].values[column].unwrap_or(STALE) };
                 let mut samples: Vec<_> = times.iter().map(sample).collect();
                 // One mark is enough to end a series.
                 samples.dedup_by(|next, last| next.value.is_nan() && last.value.is_nan());

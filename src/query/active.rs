@@ -1,24 +1,54 @@
 //! How many users were active.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::merge::Trend;
-use super::params::check_cells;
 use super::segment::{Narrowing, Segment};
-use super::select::{Filter, Selection, grouping};
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
-use crate::calendar::{Days, Period, Window};
+use super::select::{Filter, grouping};
+use super::trend::{Trend, TrendPlan};
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
+use crate::calendar::Period;
+use crate::cell::Users;
 use crate::error::{Result, invalid};
-use crate::fold::cell::Users;
 use crate::limits;
 
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ActiveRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::BY)]
+    pub by: Option<String>,
+    /// Makes each daily row cover this many days, ending on it
+    #[schemars(range(min = 1, max = limits::ROLLING_DAYS))]
+    pub rolling: Option<usize>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
+
 pub struct Active {
-    windows: Vec<Window>,
-    filter: Filter,
-    by: Option<String>,
-    rolling: Option<usize>,
+    trend: TrendPlan,
     segment: Option<Segment>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ActivityCounts {
+    users: u64,
+    events: u64,
+}
+
+impl Merge for ActivityCounts {
+    fn merge(&mut self, other: Self) {
+        self.users += other.users;
+        self.events += other.events;
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,77 +77,60 @@ pub struct ActiveAnswer {
     pub truncated: bool,
 }
 
+impl Active {
+    fn activity(&self, counts: Option<&ActivityCounts>) -> Activity {
+        match counts {
+            Some(counts) => {
+                Activity { users: Some(counts.users), events: self.segment.is_none().then_some(counts.events) }
+            }
+            None => Activity { users: None, events: None },
+        }
+    }
+}
+
 impl Question for Active {
-    const SPEC: Spec = Spec::new(
-        "active",
-        "Active users and their events in each window",
-        &[
-            Param::PERIOD,
-            Param::FROM,
-            Param::TO,
-            Param::EVENT,
-            Param::WHERE,
-            Param::BY,
-            Param::new("rolling", "Makes each daily row cover this many days, ending on it"),
-            Param::SEGMENT,
-        ],
-    );
-    /// Users and events.
-    type Partial = Trend<(u64, u64)>;
+    const SPEC: Spec = Spec::new("active", "Active users and their events in each window");
+    type Request = ActiveRequest;
+    type Partial = Trend<ActivityCounts>;
     type Answer = ActiveAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let (period, rolling) = (params.period()?, params.number("rolling", 1..=limits::ROLLING_DAYS)?);
-        if rolling.is_some() && period != Period::Day {
+    fn plan(request: &ActiveRequest, context: &Context) -> Result<Self> {
+        let period = request.period;
+        if request.rolling.is_some() && period != Period::Day {
             return Err(invalid("rolling: it needs period=day"));
         }
-        Ok(Self {
-            windows: params.windows(period, context)?,
-            filter: Filter::from_params(params, "event", period, context)?,
-            by: grouping(params, period, context)?,
-            rolling,
-            segment: Segment::from_param(params, "segment", context)?,
-        })
+        let trend = TrendPlan {
+            windows: request.range.windows(period, context)?,
+            filter: Filter::new(&request.event, &request.conditions, period, context)?,
+            by: grouping(&request.by, period, context)?,
+            rolling: request.rolling,
+            cell_limit: context.cell_limit,
+        };
+        Ok(Self { trend, segment: Segment::narrowing(&request.segment, context)? })
     }
 
     fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(self.filter.names()).collect()
+        self.segment.iter().flat_map(Segment::names).chain(self.trend.filter.names()).collect()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let read = |selection: &Selection, window: Window| match self.rolling {
-            Some(days) => reader.days(selection, Days::ending(window.start, days)),
-            None => reader.window(selection, window),
-        };
-        let measure = |users: &Users| Ok((narrowing.count(&users.members)?, users.events));
-        let mut trend = reader.trend(
-            (&self.filter, self.by.as_deref(), &self.windows),
-            reader.context.cell_limit,
-            read,
-            measure,
-        )?;
+        let count = |cell: &Users| Ok(ActivityCounts { users: narrowing.count(&cell.members)?, events: cell.events });
+        let mut trend = self.trend.read(reader, count)?;
         trend.truncated |= narrowing.truncated;
-        if let Some(days) = self.rolling {
-            let lead_in = Days::ending(self.windows[0].start, days);
-            trend.truncated |= reader.is_truncated::<Users>(&self.filter, self.by.as_deref(), lead_in)?;
-        }
         Ok(trend)
     }
 
     fn finish(self, trend: Self::Partial, context: &Context) -> Result<ActiveAnswer> {
-        check_cells(trend.by_value.len() * self.windows.len(), context.cell_limit)?;
-        let activity = |counts: Option<&(u64, u64)>| Activity {
-            users: counts.map(|counts| counts.0),
-            events: counts.map(|counts| counts.1).filter(|_| self.segment.is_none()),
-        };
-        let row = |(index, value, counts): (usize, Option<&String>, _)| ActiveRow {
-            window: context.calendar().label(self.windows[index]),
-            value: value.cloned(),
-            activity: activity(counts),
-            complete: context.has_ended(self.windows[index]),
-        };
-        let rows = trend.rows(self.by.is_some()).into_iter().map(row).collect();
-        Ok(ActiveAnswer { rows, total: activity(trend.total.as_ref()), truncated: trend.truncated })
+        let mut rows = Vec::new();
+        for row in self.trend.rows(&trend)? {
+            rows.push(ActiveRow {
+                window: context.calendar().label(row.window),
+                value: row.value.cloned(),
+                activity: self.activity(row.figure),
+                complete: context.has_ended(row.window),
+            });
+        }
+        Ok(ActiveAnswer { rows, total: self.activity(trend.total.as_ref()), truncated: trend.truncated })
     }
 }

@@ -78,3 +78,10 @@ impl Drop for Reservation {
         HELD_BY_ALL.fetch_sub(*self.0.get_mut(), Ordering::Relaxed);
     }
 }
+
+pub(super) fn check_cells(cells: usize, limit: usize) -> Result<()> {
+    if cells > limit {
+        return Err(invalid(format!("the answer would have {cells} cells, over the limit of {limit}; ask for less")));
+    }
+    Ok(())
+}

@@ -3,14 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, Params, Question, Reader, Spec};
+use super::{Context, Merge, Name, NoParameters, Question, Reader, Spec};
 use crate::calendar::{Period, date_of};
 use crate::error::Result;
-use crate::fold::Series;
+use crate::numbering::Series;
 
 pub struct Catalog;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SeenNames {
+    events: BTreeSet<String>,
+    flags: BTreeSet<String>,
+    /// By dimension.
+    values: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Merge for SeenNames {
+    fn merge(&mut self, other: Self) {
+        self.events.extend(other.events);
+        self.flags.extend(other.flags);
+        Merge::merge(&mut self.values, other.values);
+    }
+}
 
 #[derive(Serialize, JsonSchema)]
 pub struct CatalogAnswer {
@@ -25,37 +41,43 @@ pub struct CatalogAnswer {
 }
 
 impl Question for Catalog {
-    const SPEC: Spec = Spec::new("catalog", "The event names, dimension values, flags and dates seen", &[]);
-    /// Events and flags, and each dimension's values.
-    type Partial = ((BTreeSet<String>, BTreeSet<String>), BTreeMap<String, BTreeSet<String>>);
+    const SPEC: Spec = Spec::new("catalog", "The event names, dimension values, flags and dates seen");
+    type Request = NoParameters;
+    type Partial = SeenNames;
     type Answer = CatalogAnswer;
 
-    fn plan(_: &Params, _: &Context) -> Result<Self> {
+    fn plan(_: &NoParameters, _: &Context) -> Result<Self> {
         Ok(Self)
     }
 
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let ((mut events, mut flags), mut dimensions) = Self::Partial::default();
+        let mut seen = SeenNames::default();
         let in_use = reader.series_in_use();
         let table = reader.snapshot.store.series.read();
         for id in in_use.iter() {
             match &**table.get(id) {
-                Series::Event { name, .. } => events.insert(name.clone()),
+                Series::Event { name, .. } => seen.events.insert(name.clone()),
                 Series::Value { dimension, value } => {
-                    dimensions.entry(dimension.clone()).or_default().insert(value.clone())
+                    seen.values.entry(dimension.clone()).or_default().insert(value.clone())
                 }
-                Series::Flag(name) => flags.insert(name.clone()),
+                Series::Flag(name) => seen.flags.insert(name.clone()),
                 _ => continue,
             };
         }
-        Ok(((events, flags), dimensions))
+        Ok(seen)
     }
 
-    fn finish(self, ((events, flags), mut dimensions): Self::Partial, context: &Context) -> Result<CatalogAnswer> {
+    fn finish(self, seen: SeenNames, context: &Context) -> Result<CatalogAnswer> {
+        let SeenNames { events, flags, values: mut dimensions } = seen;
         for name in &context.schema.dimensions {
             dimensions.entry(name.clone()).or_default();
         }
-        let (days, calendar) = (context.outline.days, context.calendar());
+        let days = context.outline.days;
+        let calendar = context.calendar();
         let a_first_day = date_of(calendar.window_on(Period::Week, context.today()).start);
         Ok(CatalogAnswer {
             events,

@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::select::Filter;
-use super::{Context, Merge, Param, Params, Question, Reader, Spec};
+use super::{Context, Merge, Name, Question, Reader, Spec};
 use crate::calendar::{Day, Window};
-use crate::codec;
+use crate::cell::{CellKind, Users};
 use crate::error::{Kind, Result, invalid};
-use crate::fold::cell::{Claimed, Users};
-use crate::fold::{Key, Space};
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckinRequest {
+    pub id: String,
+    pub event: String,
+}
 
 pub struct CheckinState {
     id: String,
@@ -36,13 +40,17 @@ impl Merge for Standing {
 }
 
 impl Question for CheckinState {
-    const SPEC: Spec = Spec::new("checkin-state", "", &[Param::ID, Param::EVENT.required()]);
+    const SPEC: Spec = Spec::internal("checkin-state");
+    type Request = CheckinRequest;
     type Partial = Standing;
     type Answer = Standing;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let [id, event] = ["id", "event"].map(|name| params.text(name).unwrap_or_default());
-        Ok(Self { id, event, today: context.today() })
+    fn plan(request: &CheckinRequest, context: &Context) -> Result<Self> {
+        Ok(Self { id: request.id.clone(), event: request.event.clone(), today: context.today() })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Standing> {
@@ -52,14 +60,10 @@ impl Question for CheckinState {
             let is_erased = reader.snapshot.user_number(store.manifest.hash_key.fingerprint(&self.id))?.is_some();
             return Ok(Standing { is_erased, lacks_room, ..Standing::default() });
         };
-        let selection = reader.select(Space::Users, &Filter::event(Some(self.event.clone())));
+        let selection = reader.select(CellKind::Users, &Filter::event(Some(self.event.clone())));
         let is_active = reader.window::<Users>(&selection, Window::day(self.today))?.members.contains(user);
-        let mut claim = None;
-        if let Some(stored) = reader.snapshot.get(Key::claim(&self.event, user))? {
-            let (day, nonce): Claimed = codec::decode(&stored)?;
-            claim = (day == self.today).then_some(nonce);
-        }
-        Ok(Standing { is_active, claim, is_erased: false, lacks_room })
+        let claim = reader.snapshot.claim(&self.event, user)?.filter(|claim| claim.day == self.today);
+        Ok(Standing { is_active, claim: claim.map(|claim| claim.nonce), is_erased: false, lacks_room })
     }
 
     fn finish(self, standing: Standing, _: &Context) -> Result<Standing> {

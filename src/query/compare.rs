@@ -4,15 +4,26 @@ use std::sync::Arc;
 
 use chrono::DateTime;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::select::Filter;
 use super::uniques::{Distinct, Of};
-use super::{Context, Figure, Param, Params, Question, Reader, Spec, ratio};
-use crate::calendar::{Days, Period, Window};
+use super::{Context, Figure, Merge, Name, Question, Reader, Spec, help, ratio};
+use crate::calendar::{DAY, Days, Period, Window};
+use crate::cell::{Traffic, Users};
 use crate::error::{Result, unless_unknown};
-use crate::fold::cell::{Traffic, Users};
 use crate::store::Cached;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CompareRequest {
+    /// A window, such as 2026-03, or from..to
+    pub a: String,
+    /// The same, for the other side
+    pub b: String,
+    #[serde(default)]
+    #[schemars(description = help::OF)]
+    pub of: Of,
+}
 
 #[derive(Clone, Copy)]
 enum Side {
@@ -20,8 +31,45 @@ enum Side {
     Days(Days),
 }
 
+impl Side {
+    fn parse(text: &str, context: &Context) -> Result<Self> {
+        let calendar = context.calendar();
+        // In a URL, an offset's `+` arrives as a space.
+        if let Ok(time) = DateTime::parse_from_str(&text.replace(' ', "+"), "%Y-%m-%dT%H:%M%:z")
+            && Days::ALL.contains(time.timestamp() / DAY)
+        {
+            return Ok(Self::Hour(calendar.window_at(Period::Hour, time.timestamp())));
+        }
+        Ok(Self::Days(calendar.parse_range(text, context.today())?))
+    }
+
+    fn read<T: Cached>(self, reader: &Reader) -> Result<Option<Arc<T>>> {
+        let selection = reader.select(T::KIND, &Filter::default());
+        unless_unknown(match self {
+            Self::Hour(hour) => reader.window(&selection, hour),
+            Self::Days(days) => reader.days(&selection, days),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sides {
+    a: Option<Distinct>,
+    b: Option<Distinct>,
+    union: Option<Distinct>,
+}
+
+impl Merge for Sides {
+    fn merge(&mut self, other: Self) {
+        self.a.merge(other.a);
+        self.b.merge(other.b);
+        self.union.merge(other.union);
+    }
+}
+
 pub struct Compare {
-    sides: [Side; 2],
+    a: Side,
+    b: Side,
     of: Of,
 }
 
@@ -39,69 +87,57 @@ pub struct Comparison {
 }
 
 impl Compare {
-    /// Each side, and their union.
-    fn measure<T: Cached>(
-        &self,
-        reader: &Reader,
-        distinct: impl Fn(&T) -> Result<Distinct>,
-    ) -> Result<Vec<Option<Distinct>>> {
-        let selection = reader.select(T::SPACE, &Filter::default());
-        let [a, b] = self.sides.map(|side| match side {
-            Side::Hour(hour) => unless_unknown::<Arc<T>>(reader.window(&selection, hour)),
-            Side::Days(days) => unless_unknown(reader.days(&selection, days)),
-        });
-        let (a, b) = (a?, b?);
-        let union = a.as_ref().zip(b.as_ref()).map(|(a, b)| Arc::new(T::sum(&[a, b])));
-        [a, b, union].iter().map(|cell| cell.as_deref().map(&distinct).transpose()).collect()
+    fn measure<T: Cached>(&self, reader: &Reader, distinct: impl Fn(&T) -> Result<Distinct>) -> Result<Sides> {
+        let a = self.a.read::<T>(reader)?;
+        let b = self.b.read::<T>(reader)?;
+        let union = a.as_deref().zip(b.as_deref()).map(|(a, b)| T::sum(&[a, b]));
+        let measured = |cell: Option<&T>| cell.map(&distinct).transpose();
+        Ok(Sides { a: measured(a.as_deref())?, b: measured(b.as_deref())?, union: measured(union.as_ref())? })
     }
 }
 
 impl Question for Compare {
-    const SPEC: Spec = Spec::new(
-        "compare",
-        "The visitors or users of two windows, and how many they share",
-        &[
-            Param::new("a", "A window, such as 2026-03, or from..to").required(),
-            Param::new("b", "The same, for the other side").required(),
-            Param::OF,
-        ],
-    );
-    type Partial = Vec<Option<Distinct>>;
+    const SPEC: Spec = Spec::new("compare", "The visitors or users of two windows, and how many they share");
+    type Request = CompareRequest;
+    type Partial = Sides;
     type Answer = Comparison;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let side = |name| {
-            let (text, calendar) = (params.get(name).unwrap_or_default(), context.calendar());
-            // In a URL, an offset's `+` arrives as a space.
-            match DateTime::parse_from_str(&text.replace(' ', "+"), "%Y-%m-%dT%H:%M%:z") {
-                Ok(time) if Days::ALL.contains(time.timestamp() / crate::calendar::DAY) => {
-                    Ok(Side::Hour(calendar.window_at(Period::Hour, time.timestamp())))
-                }
-                _ => calendar.parse_range(text, context.today()).map(Side::Days).map_err(|error| error.about(name)),
-            }
-        };
-        Ok(Self { sides: [side("a")?, side("b")?], of: Of::from_params(params)? })
+    fn plan(request: &CompareRequest, context: &Context) -> Result<Self> {
+        Ok(Self {
+            a: Side::parse(&request.a, context).map_err(|error| error.about("a"))?,
+            b: Side::parse(&request.b, context).map_err(|error| error.about("b"))?,
+            of: request.of,
+        })
     }
 
-    fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        match self.of {
-            Of::User => self.measure(reader, |cell: &Users| Ok(Distinct::exact(cell.members.cardinality()))),
-            Of::Sketch(of) => self.measure(reader, |cell: &Traffic| Distinct::sketched(&cell.sketches[of], reader)),
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<Sides> {
+        match self.of.sketch() {
+            Some(index) => self.measure(reader, |cell: &Traffic| Distinct::sketched(&cell.sketches[index], reader)),
+            None => self.measure(reader, |cell: &Users| Ok(Distinct::exact(cell.members.cardinality()))),
         }
     }
 
-    fn finish(self, merged: Self::Partial, _: &Context) -> Result<Comparison> {
-        let [a, b, union] = [0, 1, 2].map(|index| merged[index].as_ref().map(Distinct::count));
-        let both = a.zip(b);
-        let overlap = both.zip(union).map(|((a, b), union)| (a + b).saturating_sub(union).min(a.min(b)));
-        Ok(Comparison {
-            a,
-            b,
-            union,
-            overlap,
-            overlap_rate: both.zip(overlap).and_then(|((a, b), overlap)| ratio(overlap, a.max(b))),
-            growth_rate: both.filter(|&(a, _)| a > 0).map(|(a, b)| (b as f64 - a as f64) / a as f64),
+    fn finish(self, sides: Sides, _: &Context) -> Result<Comparison> {
+        let mut comparison = Comparison {
+            a: sides.a.as_ref().map(Distinct::count),
+            b: sides.b.as_ref().map(Distinct::count),
+            union: sides.union.as_ref().map(Distinct::count),
+            overlap: None,
+            overlap_rate: None,
+            growth_rate: None,
             approximate: self.of != Of::User,
-        })
+        };
+        if let Comparison { a: Some(a), b: Some(b), union: Some(union), .. } = comparison {
+            // Estimates need not add up, but an overlap is never larger than a side.
+            let overlap = (a + b).saturating_sub(union).min(a.min(b));
+            comparison.overlap = Some(overlap);
+            comparison.overlap_rate = ratio(overlap, a.max(b));
+            comparison.growth_rate = (a > 0).then(|| (b as f64 - a as f64) / a as f64);
+        }
+        Ok(comparison)
     }
 }

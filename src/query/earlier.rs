@@ -7,10 +7,32 @@ use croaring::Bitmap;
 use super::Reader;
 use super::select::{Filter, Selection};
 use crate::calendar::{Days, Period, Window};
+use crate::cell::{CellKind, Users, union};
 use crate::error::Result;
 use crate::event::Activeness;
-use crate::fold::cell::{Users, union};
-use crate::fold::{ANY, Key, Space};
+use crate::numbering::{ANY, Series};
+
+/// Finds the users for whom a window was the first with a filter's event.
+pub(super) struct Firsts<'a> {
+    reader: &'a Reader<'a>,
+    selection: Selection,
+    /// Everybody before the next window, once one has been read.
+    seen: Option<Bitmap>,
+}
+
+impl Firsts<'_> {
+    /// For each of some consecutive windows in turn.
+    pub fn next(&mut self, window: Window) -> Result<Bitmap> {
+        let users = self.reader.window::<Users>(&self.selection, window)?;
+        let seen = match &mut self.seen {
+            Some(seen) => seen,
+            None => self.seen.insert(self.reader.seen_before(&self.selection, window)?),
+        };
+        let new = users.members.andnot(seen);
+        *seen |= &new;
+        Ok(new)
+    }
+}
 
 impl Reader<'_> {
     /// Everybody whom the totals of `selection` held before `window`, expired windows included.
@@ -37,23 +59,13 @@ impl Reader<'_> {
     }
 
     pub fn expired_users(&self, selection: &Selection, period: Period) -> Result<Vec<Arc<Users>>> {
-        let selection = self.corrected(selection, [Key::before(period, ANY)].into_iter())?;
-        selection.totals.iter().map(|&total| self.snapshot.cell(Key::before(period, total))).collect()
+        let selection =
+            self.corrected(selection, |event| Ok(!self.snapshot.users_of_expired(period, event)?.members.is_empty()))?;
+        selection.totals.iter().map(|&total| self.snapshot.users_of_expired(period, total)).collect()
     }
 
-    /// The users for whom each of the consecutive `windows` was the first with the filter's event.
-    pub fn firsts(&self, filter: &Filter, windows: &[Window]) -> impl Iterator<Item = Result<Bitmap>> {
-        let (selection, mut seen) = (self.select(Space::Users, &filter.without_values()), None);
-        windows.iter().map(move |&window| {
-            let users = self.window::<Users>(&selection, window)?;
-            let seen = match &mut seen {
-                Some(seen) => seen,
-                None => seen.insert(self.seen_before(&selection, window)?),
-            };
-            let new = users.members.andnot(seen);
-            *seen |= &new;
-            Ok(new)
-        })
+    pub(super) fn firsts(&self, filter: &Filter) -> Firsts<'_> {
+        Firsts { reader: self, selection: self.select(CellKind::Users, &filter.without_values()), seen: None }
     }
 
     /// Whether the series budget may hide events in `days`, or an earlier one that makes somebody not new in them.
@@ -70,7 +82,7 @@ impl Reader<'_> {
         let end = self.calendar.next(years[years.len() - 1]);
         // Only totals of events remember the users of expired years.
         let table = self.snapshot.store.series.read();
-        let is_event = |&id: &u32| id == ANY || matches!(**table.get(id), crate::fold::Series::Event { .. });
+        let is_event = |&id: &u32| id == ANY || matches!(**table.get(id), Series::Event { .. });
         let remembers = selection.leaves.is_empty() && selection.totals.iter().all(is_event);
         drop(table);
         if !remembers && !self.keeps(years[0]) {
@@ -85,7 +97,7 @@ impl Reader<'_> {
         let left_out = table.events().filter(|event| event.activeness != Activeness::Active);
         let totals = left_out.map(|event| event.id).chain([ANY]).collect();
         drop(table);
-        let flagged = self.snapshot.cell::<Users>(Key::FLAGGED)?;
+        let flagged = self.snapshot.flagged_users()?;
         self.without_erased(self.ever(&Selection::of_totals(totals))?.or(&flagged.members))
     }
 }

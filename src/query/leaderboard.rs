@@ -1,25 +1,53 @@
 //! The users with the most active days, or the longest streaks.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use croaring::Bitmap;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::merge::Collected;
+use super::merge::{Collected, Truncatable};
 use super::select::{Filter, Selection};
-use super::{Context, Name, Param, Params, Question, Reader, Spec, is_false, tally};
+use super::tally::{self, Tally};
+use super::{Context, DEFAULT_LIMIT, Name, Question, Range, Reader, Spec, help, is_false};
 use crate::calendar::{Days, Window};
+use crate::cell::{CellKind, Users};
 use crate::error::{Result, unless_unknown};
-use crate::fold::Space;
-use crate::fold::cell::Users;
+use crate::limits;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct LeaderboardRequest {
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    /// days (default), or streak: the longest in the range
+    #[serde(default)]
+    pub by: Ranking,
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::LIMIT, range(min = 1, max = limits::RANKED_ROWS))]
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ranking {
+    #[default]
+    Days,
+    Streak,
+}
 
 pub struct Leaderboard {
     days: Days,
     filter: Filter,
-    by_streak: bool,
+    by: Ranking,
     limit: usize,
+}
+
+/// A user who is among a shard's best.
+#[derive(Serialize, Deserialize)]
+pub struct Candidate {
+    id: String,
+    value: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -38,7 +66,7 @@ pub struct LeaderboardAnswer {
 }
 
 /// The users with each longest streak, longest first.
-fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<(u64, Bitmap)>> {
+fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<Tally>> {
     #[derive(Clone, Copy, Default)]
     struct Streak {
         next_day: u16,
@@ -59,14 +87,23 @@ fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Resu
             }
         }
     }
-    let (mut groups, mut lists) = (vec![Bitmap::new(); days.count()], vec![Vec::new(); days.count() + 1]);
+    // By length. Users are gathered a container at a time, as adding them one by one is slow.
+    let mut tallies: Vec<_> = (0..=days.count() as u64).map(|days| Tally { days, users: Bitmap::new() }).collect();
+    let mut gathered = vec![Vec::new(); tallies.len()];
     for (first, block) in (0..).step_by(1 << 16).zip(streaks.chunks(1 << 16)) {
-        (first..).zip(block).for_each(|(user, streak)| lists[usize::from(streak.longest)].push(user));
-        groups.iter_mut().zip(&lists[1..]).for_each(|(group, users)| group.add_many(users));
-        lists.iter_mut().for_each(Vec::clear);
+        for (user, streak) in (first..).zip(block) {
+            gathered[usize::from(streak.longest)].push(user);
+        }
+        for (tally, users) in tallies.iter_mut().zip(&mut gathered) {
+            if tally.days > 0 {
+                tally.users.add_many(users);
+            }
+            users.clear();
+        }
     }
-    let groups = groups.into_iter().enumerate().rev().filter(|(_, users)| !users.is_empty());
-    Ok(groups.map(|(index, users)| (index as u64 + 1, users)).collect())
+    tallies.retain(|tally| !tally.users.is_empty());
+    tallies.reverse();
+    Ok(tallies)
 }
 
 /// The `count` of these users whose ids sort first.
@@ -87,40 +124,50 @@ fn first_ids(reader: &Reader, users: &Bitmap, count: usize) -> Result<Vec<String
 }
 
 impl Leaderboard {
-    fn leaders(&self, reader: &Reader) -> Result<Collected<(u64, String)>> {
-        let rank = if self.by_streak { by_longest_streak } else { tally::by_active_days };
-        let mut leaders = Vec::new();
-        for (value, users) in rank(reader, &reader.select(Space::Users, &self.filter), self.days)? {
-            let room @ 1.. = self.limit - leaders.len() else { break };
-            leaders.extend(first_ids(reader, &reader.without_erased(users)?, room)?.into_iter().map(|id| (value, id)));
+    fn candidates(&self, reader: &Reader) -> Result<Collected<Candidate>> {
+        let selection = reader.select(CellKind::Users, &self.filter);
+        let tallies = match self.by {
+            Ranking::Days => tally::by_active_days(reader, &selection, self.days)?,
+            Ranking::Streak => by_longest_streak(reader, &selection, self.days)?,
+        };
+        let mut candidates = Vec::new();
+        for tally in tallies {
+            let room = self.limit - candidates.len();
+            if room == 0 {
+                break;
+            }
+            for id in first_ids(reader, &reader.without_erased(tally.users)?, room)? {
+                candidates.push(Candidate { id, value: tally.days });
+            }
         }
-        Ok(Collected(leaders))
+        Ok(Collected(candidates))
+    }
+
+    /// Users with equal values share a rank.
+    fn rank(&self, mut candidates: Vec<Candidate>) -> Vec<Leader> {
+        candidates.sort_by(|a, b| b.value.cmp(&a.value).then_with(|| a.id.cmp(&b.id)));
+        let mut leaders = Vec::new();
+        for candidate in candidates.iter().take(self.limit) {
+            let ahead = candidates.partition_point(|other| other.value > candidate.value);
+            leaders.push(Leader { rank: ahead + 1, user_id: candidate.id.clone(), value: candidate.value });
+        }
+        leaders
     }
 }
 
 impl Question for Leaderboard {
-    const SPEC: Spec = Spec::new(
-        "leaderboard",
-        "The users with the most active days, or the longest streaks",
-        &[
-            Param::EVENT,
-            Param::new("by", "days (default), or streak: the longest in the range"),
-            Param::FROM,
-            Param::TO,
-            Param::LIMIT,
-        ],
-    )
-    .about_people("leaderboard");
-    type Partial = (Option<Collected<(u64, String)>>, bool);
+    const SPEC: Spec = Spec::new("leaderboard", "The users with the most active days, or the longest streaks")
+        .about_people("leaderboard");
+    type Request = LeaderboardRequest;
+    type Partial = Truncatable<Option<Collected<Candidate>>>;
     type Answer = LeaderboardAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let by_streak = params.choice("by", &["days", "streak"])? == Some(1);
+    fn plan(request: &LeaderboardRequest, context: &Context) -> Result<Self> {
         Ok(Self {
-            days: params.days(context)?,
-            filter: Filter::event(params.text("event")),
-            by_streak,
-            limit: params.limit()?,
+            days: request.range.days(context)?,
+            filter: Filter::event(request.event.clone()),
+            by: request.by,
+            limit: request.limit.unwrap_or(DEFAULT_LIMIT),
         })
     }
 
@@ -129,19 +176,14 @@ impl Question for Leaderboard {
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        Ok((unless_unknown(self.leaders(reader))?, reader.is_truncated::<Users>(&self.filter, None, self.days)?))
+        Ok(Truncatable {
+            value: unless_unknown(self.candidates(reader))?,
+            truncated: reader.is_truncated::<Users>(&self.filter, None, self.days)?,
+        })
     }
 
-    fn finish(self, (merged, truncated): Self::Partial, _: &Context) -> Result<LeaderboardAnswer> {
-        let rank = |Collected(mut leaders): Collected<(u64, String)>| {
-            leaders.sort_by(|a, b| (Reverse(a.0), &a.1).cmp(&(Reverse(b.0), &b.1)));
-            let leader = |(value, id): &(u64, String)| Leader {
-                rank: leaders.partition_point(|ahead| ahead.0 > *value) + 1,
-                user_id: id.clone(),
-                value: *value,
-            };
-            leaders.iter().take(self.limit).map(leader).collect()
-        };
-        Ok(LeaderboardAnswer { rows: merged.map(rank), truncated })
+    fn finish(self, merged: Self::Partial, _: &Context) -> Result<LeaderboardAnswer> {
+        let rows = merged.value.map(|Collected(candidates)| self.rank(candidates));
+        Ok(LeaderboardAnswer { rows, truncated: merged.truncated })
     }
 }

@@ -1,14 +1,49 @@
 //! Who is new, who came back, and who stayed away.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::merge::Truncatable;
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
-use crate::calendar::Window;
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
+use crate::calendar::{Period, Window};
+use crate::cell::CellKind;
 use crate::error::{Result, unless_unknown};
-use crate::fold::Space;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct LifecycleRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
+
+/// The users in each state in one window.
+#[derive(Default, Serialize, Deserialize)]
+pub struct States {
+    new: Figure,
+    returning: Figure,
+    resurrected: Figure,
+    dormant: Figure,
+}
+
+impl Merge for States {
+    fn merge(&mut self, other: Self) {
+        self.new.merge(other.new);
+        self.returning.merge(other.returning);
+        self.resurrected.merge(other.resurrected);
+        self.dormant.merge(other.dormant);
+    }
+}
 
 pub struct Lifecycle {
     windows: Vec<Window>,
@@ -30,8 +65,9 @@ pub struct LifecycleRow {
 impl LifecycleRow {
     pub const STATES: [&str; 4] = ["new", "returning", "resurrected", "dormant"];
 
-    pub fn states(&self) -> impl Iterator<Item = (&'static str, Figure)> + use<> {
-        Self::STATES.into_iter().zip([self.new, self.returning, self.resurrected, self.dormant])
+    /// In the order of [`Self::STATES`].
+    pub fn figures(&self) -> [Figure; 4] {
+        [self.new, self.returning, self.resurrected, self.dormant]
     }
 }
 
@@ -43,21 +79,16 @@ pub struct LifecycleAnswer {
 }
 
 impl Question for Lifecycle {
-    const SPEC: Spec = Spec::new(
-        "lifecycle",
-        "New, returning, resurrected and dormant users in each window",
-        &[Param::PERIOD, Param::FROM, Param::TO, Param::EVENT, Param::WHERE, Param::SEGMENT],
-    );
-    /// The four states of each window, and whether the answer is truncated.
-    type Partial = (Vec<Vec<Figure>>, bool);
+    const SPEC: Spec = Spec::new("lifecycle", "New, returning, resurrected and dormant users in each window");
+    type Request = LifecycleRequest;
+    type Partial = Truncatable<Vec<States>>;
     type Answer = LifecycleAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let period = params.period()?;
+    fn plan(request: &LifecycleRequest, context: &Context) -> Result<Self> {
         Ok(Self {
-            windows: params.windows(period, context)?,
-            filter: Filter::from_params(params, "event", period, context)?,
-            segment: Segment::from_param(params, "segment", context)?,
+            windows: request.range.windows(request.period, context)?,
+            filter: Filter::new(&request.event, &request.conditions, request.period, context)?,
+            segment: Segment::narrowing(&request.segment, context)?,
         })
     }
 
@@ -67,38 +98,49 @@ impl Question for Lifecycle {
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let selection = reader.select(Space::Users, &self.filter);
+        let selection = reader.select(CellKind::Users, &self.filter);
         let matching =
             |window| unless_unknown(reader.window(&selection, window).and_then(|users| narrowing.apply(users)));
         let before = reader.calendar.previous(self.windows[0]);
-        let (mut previous, mut rows) = (matching(before)?, Vec::new());
-        for (&window, firsts) in self.windows.iter().zip(reader.firsts(&self.filter, &self.windows)) {
-            let (current, mut row) = (matching(window)?, vec![None; 4]);
-            if let Some((current, firsts)) = current.as_ref().zip(unless_unknown(firsts)?) {
-                let new = current.members.and_cardinality(&firsts);
-                row[0] = Some(new);
+        let mut previous = matching(before)?;
+        let mut firsts = reader.firsts(&self.filter);
+        let mut rows = Vec::new();
+        for &window in &self.windows {
+            let current = matching(window)?;
+            let first_seen = unless_unknown(firsts.next(window))?;
+            let mut states = States::default();
+            if let Some(current) = &current
+                && let Some(first_seen) = &first_seen
+            {
+                let new = current.members.and_cardinality(first_seen);
+                states.new = Some(new);
                 if let Some(previous) = &previous {
                     let returning = current.members.and_cardinality(&previous.members);
-                    let (now, then) = (current.members.cardinality(), previous.members.cardinality());
-                    row[1..].copy_from_slice(&[returning, now - new - returning, then - returning].map(Some));
+                    states.returning = Some(returning);
+                    states.resurrected = Some(current.members.cardinality() - new - returning);
+                    states.dormant = Some(previous.members.cardinality() - returning);
                 }
             }
-            rows.push(row);
+            rows.push(states);
             previous = current;
         }
-        let days = reader.span(&self.windows).spanning(reader.calendar.days(before));
-        Ok((rows, narrowing.truncated || reader.are_firsts_truncated(&self.filter, days)?))
+        let days = reader.calendar.span(&self.windows).spanning(reader.calendar.days(before));
+        let truncated = narrowing.truncated || reader.are_firsts_truncated(&self.filter, days)?;
+        Ok(Truncatable { value: rows, truncated })
     }
 
-    fn finish(self, (rows, truncated): Self::Partial, context: &Context) -> Result<LifecycleAnswer> {
-        let row = |(window, states): (Window, Vec<Figure>)| LifecycleRow {
-            window: context.calendar().label(window),
-            new: states[0],
-            returning: states[1],
-            resurrected: states[2],
-            dormant: states[3].filter(|_| context.has_reached(window)),
-            complete: context.has_ended(window),
-        };
-        Ok(LifecycleAnswer { rows: self.windows.into_iter().zip(rows).map(row).collect(), truncated })
+    fn finish(self, merged: Self::Partial, context: &Context) -> Result<LifecycleAnswer> {
+        let mut rows = Vec::new();
+        for (window, states) in self.windows.into_iter().zip(merged.value) {
+            rows.push(LifecycleRow {
+                window: context.calendar().label(window),
+                new: states.new,
+                returning: states.returning,
+                resurrected: states.resurrected,
+                dormant: states.dormant.filter(|_| context.has_reached(window)),
+                complete: context.has_ended(window),
+            });
+        }
+        Ok(LifecycleAnswer { rows, truncated: merged.truncated })
     }
 }

@@ -48,7 +48,9 @@ impl<T: Merge> Merge for Option<T> {
 /// Place by place: both sides come from one plan.
 impl<T: Merge> Merge for Vec<T> {
     fn merge(&mut self, other: Self) {
-        self.iter_mut().zip(other).for_each(|(own, other)| own.merge(other));
+        for (own, other) in self.iter_mut().zip(other) {
+            own.merge(other);
+        }
     }
 }
 
@@ -57,7 +59,9 @@ impl<K: Ord, T: Merge> Merge for BTreeMap<K, T> {
         for (key, value) in other {
             match self.entry(key) {
                 btree_map::Entry::Occupied(own) => own.into_mut().merge(value),
-                btree_map::Entry::Vacant(place) => drop(place.insert(value)),
+                btree_map::Entry::Vacant(place) => {
+                    place.insert(value);
+                }
             }
         }
     }
@@ -69,10 +73,17 @@ impl<T: Ord> Merge for BTreeSet<T> {
     }
 }
 
-impl<A: Merge, B: Merge> Merge for (A, B) {
+/// A partial, and whether events past the series budget may be missing from it.
+#[derive(Serialize, Deserialize)]
+pub struct Truncatable<T> {
+    pub value: T,
+    pub truncated: bool,
+}
+
+impl<T: Merge> Merge for Truncatable<T> {
     fn merge(&mut self, other: Self) {
-        self.0.merge(other.0);
-        self.1.merge(other.1);
+        self.value.merge(other.value);
+        self.truncated |= other.truncated;
     }
 }
 
@@ -83,38 +94,5 @@ pub struct Collected<T>(pub Vec<T>);
 impl<T> Merge for Collected<T> {
     fn merge(&mut self, other: Self) {
         self.0.extend(other.0);
-    }
-}
-
-/// A figure for each window, overall and for each value of `by`, and one over all the windows.
-#[derive(Serialize, Deserialize)]
-pub struct Trend<T> {
-    pub overall: Vec<Option<T>>,
-    pub by_value: BTreeMap<String, Vec<Option<T>>>,
-    pub total: Option<T>,
-    pub truncated: bool,
-}
-
-impl<T: Merge> Merge for Trend<T> {
-    fn merge(&mut self, other: Self) {
-        self.overall.merge(other.overall);
-        Merge::merge(&mut self.by_value, other.by_value);
-        self.total.merge(other.total);
-        self.truncated |= other.truncated;
-    }
-}
-
-impl<T> Trend<T> {
-    /// Each row's window, value and figure. `overall` knows of every shard's expiry; a value may be on only one.
-    pub fn rows(&self, is_grouped: bool) -> Vec<(usize, Option<&String>, Option<&T>)> {
-        let rows_of = |(index, overall): (usize, _)| match (is_grouped, Option::as_ref(overall)) {
-            (false, overall) => vec![(index, None, overall)],
-            (true, overall) => self
-                .by_value
-                .iter()
-                .map(|(value, all)| (index, Some(value), overall.and(all[index].as_ref())))
-                .collect(),
-        };
-        self.overall.iter().enumerate().flat_map(rows_of).collect()
     }
 }

@@ -3,15 +3,21 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::reader::sum;
-use super::{Context, Param, Params, Question, Reader, Spec};
+use super::{Context, Name, Question, Reader, Spec};
+use crate::cell::Users;
 use crate::error::Result;
-use crate::fold::cell::Users;
-use crate::fold::{Key, Space};
 
 pub(super) const DEFAULT_MINUTES: usize = 5;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct OnlineRequest {
+    /// Default 5, at most 60
+    #[schemars(range(min = 1, max = 60))]
+    pub minutes: Option<usize>,
+}
 
 pub struct Online {
     now: i64,
@@ -29,17 +35,21 @@ pub(super) fn minutes<'a>(
     now: i64,
     minutes: usize,
 ) -> impl Iterator<Item = Result<Arc<Users>>> + 'a {
-    (now / 60 - minutes as i64..=now / 60).map(|minute| reader.snapshot.cell(Key::new(Space::Online, minute, 0)))
+    (now / 60 - minutes as i64..=now / 60).map(|minute| reader.snapshot.users_online(minute))
 }
 
 impl Question for Online {
-    const SPEC: Spec =
-        Spec::new("online", "Users active in the last minutes", &[Param::new("minutes", "Default 5, at most 60")]);
+    const SPEC: Spec = Spec::new("online", "Users active in the last minutes");
+    type Request = OnlineRequest;
     type Partial = u64;
     type Answer = OnlineAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        Ok(Self { now: context.now, minutes: params.number("minutes", 1..=60)?.unwrap_or(DEFAULT_MINUTES) })
+    fn plan(request: &OnlineRequest, context: &Context) -> Result<Self> {
+        Ok(Self { now: context.now, minutes: request.minutes.unwrap_or(DEFAULT_MINUTES) })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<u64> {

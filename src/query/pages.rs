@@ -1,19 +1,25 @@
 //! The pages with the most visitors.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
-use super::{Context, Param, Params, Question, Reader, Reservation, Spec};
+use super::{Context, DEFAULT_LIMIT, Merge, Name, Question, Range, Reader, Reservation, Spec, help};
 use crate::calendar::{Days, Window};
 use crate::error::{Result, unless_unknown};
-use crate::fold::cell::pages;
-use crate::fold::{Key, Space};
 use crate::limits;
 use crate::sketch::Sketch;
+use crate::store::spaces::pages;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct PagesRequest {
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::LIMIT, range(min = 1, max = limits::RANKED_ROWS))]
+    pub limit: Option<usize>,
+}
 
 pub struct Pages {
     days: Days,
@@ -51,58 +57,69 @@ fn stored_days(reader: &Reader, days: Days) -> Result<Days> {
     Ok(reader.outline.clip(days))
 }
 
-/// The visitors and views of any of the `wanted` pages.
-pub(super) fn visitors_of(reader: &Reader, wanted: &BTreeSet<String>, days: Days) -> Result<(Sketch, u64)> {
-    let (mut visitors, mut views) = (Sketch::default(), 0);
+#[derive(Default)]
+pub(super) struct PageTraffic {
+    pub visitors: Sketch,
+    pub views: u64,
+}
+
+impl Merge for PageTraffic {
+    fn merge(&mut self, other: Self) {
+        self.visitors.merge(&other.visitors);
+        self.views += other.views;
+    }
+}
+
+/// Of all the `wanted` pages together.
+pub(super) fn traffic_of(reader: &Reader, wanted: &BTreeSet<String>, days: Days) -> Result<PageTraffic> {
+    let mut traffic = PageTraffic::default();
     for day in stored_days(reader, days)?.iter() {
         for page in wanted {
             reader.check_time()?;
-            let key = Key::new(Space::Pages, day, Key::page_bucket(page.as_bytes()));
-            let Some(bucket) = reader.snapshot.get(key)? else { continue };
-            for entry in pages::entries(&bucket) {
-                let entry = entry?;
+            let bucket = reader.snapshot.page_buckets(pages::bucket_of(page.as_bytes()), Days::one(day))?;
+            for entry in bucket.entries()? {
                 if entry.page == page.as_bytes() {
-                    visitors.merge_encoded(entry.visitors)?;
-                    views += entry.views;
+                    traffic.visitors.merge_encoded(entry.visitors)?;
+                    traffic.views += entry.views;
                 }
             }
         }
     }
-    Ok((visitors, views))
+    Ok(traffic)
 }
 
 fn keep_best(pages: &mut Vec<Candidate>, limit: usize) {
-    pages.sort_by(|a, b| (Reverse(a.row.uniques), &a.row.page).cmp(&(Reverse(b.row.uniques), &b.row.page)));
+    pages.sort_by(|a, b| b.row.uniques.cmp(&a.row.uniques).then_with(|| a.row.page.cmp(&b.row.page)));
     pages.truncate(limit);
 }
 
 fn join_parts(parts: Vec<Candidate>) -> Vec<Candidate> {
-    let mut pages: BTreeMap<String, (Sketch, u64)> = BTreeMap::new();
+    let mut pages: BTreeMap<String, PageTraffic> = BTreeMap::new();
     for Candidate { row, visitors } in parts {
-        let (all_visitors, views) = pages.entry(row.page).or_default();
-        all_visitors.merge(&visitors.unwrap_or_default());
-        *views += row.views;
+        let part = PageTraffic { visitors: visitors.unwrap_or_default(), views: row.views };
+        pages.entry(row.page).or_default().merge(part);
     }
-    let whole = |(page, (visitors, views)): (String, (Sketch, u64))| Candidate {
-        row: PageRow { page, uniques: visitors.estimate(), views },
-        visitors: None,
-    };
-    pages.into_iter().map(whole).collect()
+    let mut whole = Vec::new();
+    for (page, traffic) in pages {
+        let row = PageRow { page, uniques: traffic.visitors.estimate(), views: traffic.views };
+        whole.push(Candidate { row, visitors: None });
+    }
+    whole
 }
 
 impl Pages {
     /// Works through one bucket at a time, so memory holds a small part of the pages.
     fn best(&self, reader: &Reader) -> Result<Vec<Candidate>> {
         let limit = if self.may_be_split { limits::RANKED_ROWS } else { self.limit };
-        let (days, mut best) = (stored_days(reader, self.days)?, Vec::<Candidate>::new());
-        for bucket in 0..Key::PAGE_BUCKETS {
+        let days = stored_days(reader, self.days)?;
+        let mut best: Vec<Candidate> = Vec::new();
+        for bucket in 0..pages::BUCKETS {
             reader.check_time()?;
-            let read = |day| reader.snapshot.get(Key::new(Space::Pages, day, bucket)).transpose();
-            let values = days.iter().filter_map(read).collect::<Result<Vec<_>>>()?;
+            let stored = reader.snapshot.page_buckets(bucket, days)?;
             // The entries of small pages take about twice their stored size.
-            let _memory = Reservation::of(values.iter().map(|value| 2 * value.len()).sum())?;
+            let _memory = Reservation::of(2 * stored.stored_bytes())?;
             let to_beat = best.get(limit - 1).map_or(0, |last| last.row.uniques);
-            for same in pages::by_page(&pages::sorted(values.iter().map(|value| &**value))?) {
+            for same in pages::by_page(&stored.entries()?) {
                 // Visitors cannot outnumber views, nor their estimate by more than ten standard errors.
                 let views = pages::views(same);
                 if views + views / 12 >= to_beat {
@@ -119,14 +136,19 @@ impl Pages {
 }
 
 impl Question for Pages {
-    const SPEC: Spec = Spec::new("pages", "The pages with the most visitors", &[Param::FROM, Param::TO, Param::LIMIT]);
+    const SPEC: Spec = Spec::new("pages", "The pages with the most visitors");
+    type Request = PagesRequest;
     type Partial = Option<Collected<Candidate>>;
     type Answer = PagesAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let days = params.days(context)?;
+    fn plan(request: &PagesRequest, context: &Context) -> Result<Self> {
+        let days = request.range.days(context)?;
         let may_be_split = context.outline.renamed_pages.is_some_and(|renamed| renamed.within(days).count() > 0);
-        Ok(Self { days, limit: params.limit()?, may_be_split })
+        Ok(Self { days, limit: request.limit.unwrap_or(DEFAULT_LIMIT), may_be_split })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {

@@ -6,17 +6,15 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 
-use super::merge::Trend;
-use super::params::check_cells;
 use super::select::{Filter, Selection, is_activity};
 use super::warnings::missing_dimension;
 use super::{Context, Notes, Reservation};
 use crate::calendar::{Calendar, DaySet, Days, Period, Window};
+use crate::cell::{CellKind, Users};
 use crate::error::{Kind, Result, unless_unknown};
-use crate::event::{NONE, canonical_id};
-use crate::fold::cell::Users;
-use crate::fold::{ANY, Key, Space, part_of};
-use crate::store::{Cached, Outline, Snapshot};
+use crate::event::canonical_id;
+use crate::numbering::{ANY, SeriesId};
+use crate::store::{Cached, Outline, Snapshot, part_of};
 
 /// What a cell of an answer takes as a partial, a row and JSON.
 pub(super) const CELL_BYTES: usize = 256;
@@ -37,7 +35,10 @@ pub(super) fn sum<T: Cached>(cells: impl IntoIterator<Item = Result<Arc<T>>>) ->
     let add = |parts: &[Arc<T>]| Arc::new(T::sum(&parts.iter().map(|part| &**part).collect::<Vec<_>>()));
     let mut parts = Vec::new();
     for cell in cells {
-        parts.extend(Some(cell?).filter(|cell| !cell.is_empty()));
+        let cell = cell?;
+        if !cell.is_empty() {
+            parts.push(cell);
+        }
         if parts.len() == 64 {
             parts = vec![add(&parts)];
         }
@@ -47,11 +48,11 @@ pub(super) fn sum<T: Cached>(cells: impl IntoIterator<Item = Result<Arc<T>>>) ->
 
 impl<'a> Reader<'a> {
     pub fn new(snapshot: &'a Snapshot, context: &'a Context, memory: &'a Reservation) -> Self {
-        let (outline, calendar) = (&snapshot.outline, snapshot.store.manifest.calendar);
+        let outline = &snapshot.outline;
         Self {
             snapshot,
             outline,
-            calendar,
+            calendar: snapshot.store.manifest.calendar,
             context,
             memory,
             notes: RefCell::default(),
@@ -79,8 +80,8 @@ impl<'a> Reader<'a> {
         Kind::Unknown.error(format!("the {} {} has expired", window.period.name(), self.calendar.label(window)))
     }
 
-    pub fn groups(&self, space: Space, filter: &Filter, by: Option<&str>) -> BTreeMap<String, Selection> {
-        let mut groups = filter.groups(&self.snapshot.store.series.read(), space, by, &self.context.schema.excluded);
+    pub fn groups(&self, kind: CellKind, filter: &Filter, by: Option<&str>) -> BTreeMap<String, Selection> {
+        let mut groups = filter.groups(&self.snapshot.store.series.read(), kind, by, &self.context.schema.excluded);
         if by.is_none() {
             groups.entry(String::new()).or_default();
         }
@@ -98,11 +99,11 @@ impl<'a> Reader<'a> {
         groups
     }
 
-    pub fn select(&self, space: Space, filter: &Filter) -> Selection {
-        self.groups(space, filter, None).into_values().next().unwrap_or_default()
+    pub fn select(&self, kind: CellKind, filter: &Filter) -> Selection {
+        self.groups(kind, filter, None).into_values().next().unwrap_or_default()
     }
 
-    fn check_dimensions(&self, selection: &Selection, days: Days) -> Result<()> {
+    pub(super) fn check_dimensions(&self, selection: &Selection, days: Days) -> Result<()> {
         for (dimension, missing) in selection.missing.iter() {
             if let Some(days) = missing.span_within(days) {
                 self.notes.borrow_mut().note_missing(dimension, days);
@@ -112,18 +113,16 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// `selection`, or what stands in for it if a changed event has users under any of `keys`.
+    /// `selection`, or what stands in for it if an event that changed sides `has_users`.
     pub(super) fn corrected<'s>(
         &self,
         selection: &'s Selection,
-        keys: impl Iterator<Item = Key>,
+        has_users: impl Fn(SeriesId) -> Result<bool>,
     ) -> Result<&'s Selection> {
         let Some(correction) = &selection.correction else { return Ok(selection) };
-        for key in keys {
-            for &slot in correction.changed.iter() {
-                if !self.snapshot.cell::<Users>(Key { slot, ..key })?.members.is_empty() {
-                    return Ok(&correction.instead);
-                }
+        for &event in correction.changed.iter() {
+            if has_users(event)? {
+                return Ok(&correction.instead);
             }
         }
         Ok(selection)
@@ -136,6 +135,32 @@ impl<'a> Reader<'a> {
             && unless_unknown(self.days::<T>(&overflow, days))?.is_none_or(|cell| !cell.is_empty()))
     }
 
+    /// The windows whose cells add up to `window`: itself and, if it is read from its parts, those that are kept.
+    /// Its own cell then holds only the parts that have expired.
+    fn stored_parts(&self, window: Window, of_leaves: bool) -> Vec<Window> {
+        let mut parts = vec![window];
+        if let Some(period) = part_of(window.period, of_leaves) {
+            for part in self.calendar.windows(period, self.outline.clip(self.calendar.days(window))) {
+                if self.keeps(part) && self.days_with_events.touches(self.calendar.days(part)) {
+                    parts.push(part);
+                }
+            }
+        }
+        parts
+    }
+
+    /// The totals of the events that count for a question about any event.
+    fn counted_events(&self, kind: CellKind) -> Vec<SeriesId> {
+        let excluded = &self.context.schema.excluded;
+        let mut events = Vec::new();
+        for event in self.snapshot.store.series.read().events() {
+            if kind == CellKind::Traffic || is_activity(event.name, event.activeness, excluded) {
+                events.push(event.id);
+            }
+        }
+        events
+    }
+
     pub fn window<T: Cached>(&self, selection: &Selection, window: Window) -> Result<Arc<T>> {
         self.check_time()?;
         if !self.keeps(window) {
@@ -146,48 +171,34 @@ impl<'a> Reader<'a> {
         if !self.days_with_events.touches(days) {
             return Ok(Arc::default());
         }
-        // A window that is read from its parts has a cell only for those that have expired.
-        let with_parts = |part: Option<Period>| {
-            let parts = part.into_iter().flat_map(|part| self.calendar.windows(part, self.outline.clip(days)));
-            let is_stored =
-                |&part: &Window| self.keeps(part) && self.days_with_events.touches(self.calendar.days(part));
-            [window].into_iter().chain(parts.filter(is_stored))
-        };
-        let key = |window, slot| Key::cell(T::SPACE, window, slot);
-        let selection =
-            self.corrected(selection, with_parts(part_of(window.period, false)).map(|part| key(part, ANY)))?;
-        let (mut totals, mut scanned) = (&selection.totals[..], &selection.leaves[..]);
-        let every_event: Vec<_>;
-        if window.period == Period::Hour && totals == [ANY] {
+        let parts_of_totals = self.stored_parts(window, false);
+        let selection = self.corrected(selection, |event| {
+            for &part in &parts_of_totals {
+                if !self.snapshot.cell::<Users>(part, event)?.members.is_empty() {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })?;
+        if window.period == Period::Hour && selection.totals == [ANY] {
             // Hours are stored by event only.
-            let table = self.snapshot.store.series.read();
-            let excluded = &self.context.schema.excluded;
-            let counted = table
-                .events()
-                .filter(|event| T::SPACE == Space::Traffic || is_activity(event.name, event.activeness, excluded));
-            every_event = counted.map(|event| event.id).collect();
-            (totals, scanned) = (&[], &every_event);
+            return Ok(Arc::new(self.snapshot.sum_of_cells(window, &self.counted_events(T::KIND))?));
         }
 
-        let scan = |window| {
+        let cells_of = |part| selection.totals.iter().map(move |&total| self.snapshot.cell(part, total));
+        let of_totals = parts_of_totals.into_iter().flat_map(cells_of);
+        let parts_of_leaves = if selection.leaves.is_empty() { Vec::new() } else { self.stored_parts(window, true) };
+        let of_leaves = parts_of_leaves.into_iter().map(|part| {
             self.check_time()?;
-            let mut values = Vec::new();
-            self.snapshot.scan_slots(key(window, 0), scanned, |value| {
-                values.push(value.to_vec());
-                Ok(())
-            })?;
-            T::decode(&values.iter().map(Vec::as_slice).collect::<Vec<_>>()).map(Arc::new)
-        };
-        let of_leaves = with_parts(part_of(window.period, true));
-        let scans = of_leaves.take_while(|_| !scanned.is_empty()).map(scan);
-        let of_totals = with_parts(part_of(window.period, false));
-        let cells = of_totals.flat_map(|part| totals.iter().map(move |&total| self.snapshot.cell(key(part, total))));
-        sum(cells.chain(scans))
+            Ok(Arc::new(self.snapshot.sum_of_cells(part, &selection.leaves)?))
+        });
+        sum(of_totals.chain(of_leaves))
     }
 
     /// Reads whole years and months where `days` holds them, which also reaches back past expired days.
     pub fn days<T: Cached>(&self, selection: &Selection, days: Days) -> Result<Arc<T>> {
-        let (mut next, mut windows) = (days.first, Vec::new());
+        let mut windows = Vec::new();
+        let mut next = days.first;
         while next <= days.last {
             let longer =
                 [Period::Year, Period::Month, Period::Week].map(|period| self.calendar.window_on(period, next));
@@ -202,56 +213,15 @@ impl<'a> Reader<'a> {
         sum(windows.into_iter().map(|window| self.window(selection, window)))
     }
 
-    /// The days that `windows` touch.
-    pub fn span(&self, windows: &[Window]) -> Days {
-        self.calendar.days(windows[0]).spanning(self.calendar.days(windows[windows.len() - 1]))
-    }
-
-    /// Measures the cell that `read` gives for each window, for the filter and for each value of `by`.
-    pub fn trend<T: Cached, M>(
-        &self,
-        (filter, by, windows): (&Filter, Option<&str>, &[Window]),
-        cell_limit: usize,
-        read: impl Fn(&Selection, Window) -> Result<Arc<T>>,
-        measure: impl Fn(&T) -> Result<M>,
-    ) -> Result<Trend<M>> {
-        let selection = self.select(T::SPACE, filter);
-        let mut by_value = BTreeMap::new();
-        for (value, group) in by.map(|by| self.groups(T::SPACE, filter, Some(by))).unwrap_or_default() {
-            let mut has_events = false;
-            let mut measured = |window| {
-                read(&group, window).inspect(|cell| has_events |= !cell.is_empty()).and_then(|cell| measure(&cell))
-            };
-            let row = windows.iter().map(|&window| unless_unknown(measured(window))).collect::<Result<_>>()?;
-            // Days without the dimension get a row of nulls, even where no value is known.
-            if has_events || (value == NONE && self.check_dimensions(&group, self.span(windows)).is_err()) {
-                self.memory.add(windows.len() * (CELL_BYTES + 2 * value.len()))?;
-                by_value.insert(value, row);
-            }
-            check_cells(by_value.len() * windows.len(), cell_limit)?;
-        }
-        let overall = |&window| unless_unknown(read(&selection, window).and_then(|cell| measure(&cell)));
-        let total = match windows[0].period {
-            Period::Day if self.keeps(windows[0]) => self.days(&selection, self.span(windows)),
-            _ => sum(windows.iter().map(|&window| self.window(&selection, window))),
-        };
-        Ok(Trend {
-            overall: windows.iter().map(overall).collect::<Result<_>>()?,
-            by_value,
-            total: unless_unknown(total.and_then(|cell| measure(&cell)))?,
-            truncated: self.is_truncated::<T>(filter, by, self.span(windows))?,
-        })
-    }
-
     pub fn without_erased(&self, mut users: Bitmap) -> Result<Bitmap> {
-        users.andnot_inplace(&self.snapshot.cell::<Users>(Key::ERASED)?.members);
+        users.andnot_inplace(&self.snapshot.erased_users()?.members);
         Ok(users)
     }
 
     /// The number of a user who was seen and not erased.
     pub fn user(&self, id: &str) -> Result<Option<u32>> {
         let number = self.snapshot.user_number(self.snapshot.store.manifest.hash_key.fingerprint(canonical_id(id)))?;
-        let erased = self.snapshot.cell::<Users>(Key::ERASED)?;
+        let erased = self.snapshot.erased_users()?;
         Ok(number.filter(|&number| !erased.members.contains(number)))
     }
 }

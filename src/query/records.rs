@@ -2,28 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use chrono::{DateTime, SecondsFormat};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
-use super::{Context, Param, Params, Question, Reader, Spec};
-use crate::error::{Result, invalid};
-use crate::event::{Reason, Rejected, Skip};
+use super::{Context, DEFAULT_LIMIT, Name, NoParameters, Question, Reader, Spec, help};
+use crate::error::Result;
+use crate::event::{NamedPosition, Reason, Rejected, Skip};
+use crate::limits;
 use crate::store::Outline;
 
 /// The outline of all shards, from which every other question is planned.
 pub struct Survey;
 
 impl Question for Survey {
-    const SPEC: Spec = Spec::new("survey", "", &[]);
+    const SPEC: Spec = Spec::internal("survey");
+    type Request = NoParameters;
     type Partial = Outline;
     type Answer = Outline;
 
-    fn plan(_: &Params, _: &Context) -> Result<Self> {
+    fn plan(_: &NoParameters, _: &Context) -> Result<Self> {
         Ok(Self)
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Outline> {
@@ -63,12 +67,17 @@ impl From<&Outline> for StatusAnswer {
 }
 
 impl Question for Status {
-    const SPEC: Spec = Spec::new("status", "How many records were accepted, rejected and skipped", &[]);
+    const SPEC: Spec = Spec::new("status", "How many records were accepted, rejected and skipped");
+    type Request = NoParameters;
     type Partial = Outline;
     type Answer = StatusAnswer;
 
-    fn plan(_: &Params, _: &Context) -> Result<Self> {
+    fn plan(_: &NoParameters, _: &Context) -> Result<Self> {
         Ok(Self)
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Outline> {
@@ -84,7 +93,15 @@ pub fn instant(millis: i64) -> String {
     DateTime::from_timestamp_millis(millis).unwrap_or_default().to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
-pub struct LatestRejected(usize);
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RejectedRequest {
+    #[schemars(description = help::LIMIT, range(min = 1, max = limits::RANKED_ROWS))]
+    pub limit: Option<usize>,
+}
+
+pub struct LatestRejected {
+    limit: usize,
+}
 
 #[derive(Serialize, JsonSchema)]
 pub struct RejectedRow {
@@ -102,17 +119,21 @@ pub struct RejectedAnswer {
 }
 
 impl Question for LatestRejected {
-    const SPEC: Spec =
-        Spec::new("rejected", "The latest rejected records, newest first", &[Param::LIMIT]).about_people("rejected");
+    const SPEC: Spec = Spec::new("rejected", "The latest rejected records, newest first").about_people("rejected");
+    type Request = RejectedRequest;
     type Partial = Collected<Rejected>;
     type Answer = RejectedAnswer;
 
-    fn plan(params: &Params, _: &Context) -> Result<Self> {
-        params.limit().map(Self)
+    fn plan(request: &RejectedRequest, _: &Context) -> Result<Self> {
+        Ok(Self { limit: request.limit.unwrap_or(DEFAULT_LIMIT) })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        Ok(Collected(reader.snapshot.rejected()?.into_iter().rev().take(self.0).map(|(_, record)| record).collect()))
+        Ok(Collected(reader.snapshot.rejected()?.into_iter().rev().take(self.limit).collect()))
     }
 
     fn finish(self, Collected(mut records): Self::Partial, _: &Context) -> Result<RejectedAnswer> {
@@ -124,26 +145,25 @@ impl Question for LatestRejected {
             source: record.source,
             reason: record.reason,
         };
-        Ok(RejectedAnswer { rows: records.into_iter().take(self.0).map(row).collect() })
+        Ok(RejectedAnswer { rows: records.into_iter().take(self.limit).map(row).collect() })
     }
 }
 
 /// The stored positions whose names start with some bytes.
 pub struct Positions(Vec<u8>);
 
-impl Positions {
-    pub fn starting(prefix: &[u8]) -> Params {
-        Params::default().with("prefix", BASE64_STANDARD.encode(prefix))
-    }
-}
-
 impl Question for Positions {
-    const SPEC: Spec = Spec::new("positions", "", &[Param::new("prefix", "")]);
-    type Partial = Collected<(Vec<u8>, Vec<u8>)>;
-    type Answer = Vec<(Vec<u8>, Vec<u8>)>;
+    const SPEC: Spec = Spec::internal("positions");
+    type Request = Vec<u8>;
+    type Partial = Collected<NamedPosition>;
+    type Answer = Vec<NamedPosition>;
 
-    fn plan(params: &Params, _: &Context) -> Result<Self> {
-        BASE64_STANDARD.decode(params.get("prefix").unwrap_or_default()).map(Self).map_err(invalid)
+    fn plan(prefix: &Vec<u8>, _: &Context) -> Result<Self> {
+        Ok(Self(prefix.clone()))
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
@@ -159,12 +179,17 @@ impl Question for Positions {
 pub struct KnowsId(String);
 
 impl Question for KnowsId {
-    const SPEC: Spec = Spec::new("knows-id", "", &[Param::ID]);
+    const SPEC: Spec = Spec::internal("knows-id");
+    type Request = String;
     type Partial = bool;
     type Answer = bool;
 
-    fn plan(params: &Params, _: &Context) -> Result<Self> {
-        Ok(Self(params.text("id").unwrap_or_default()))
+    fn plan(id: &String, _: &Context) -> Result<Self> {
+        Ok(Self(id.clone()))
+    }
+
+    fn names(&self) -> Vec<Name> {
+        Vec::new()
     }
 
     fn partial(&self, reader: &Reader) -> Result<bool> {
@@ -172,7 +197,7 @@ impl Question for KnowsId {
         if reader.snapshot.user_number(user)?.is_some() {
             return Ok(true);
         }
-        Ok(reader.snapshot.rejected()?.iter().any(|(_, record)| record.mentions(&self.0, user)))
+        Ok(reader.snapshot.rejected()?.iter().any(|record| record.mentions(&self.0, user)))
     }
 
     fn finish(self, is_known: bool, _: &Context) -> Result<bool> {

@@ -5,21 +5,80 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::params::check_cells;
+use super::allowance::check_cells;
+use super::merge::Truncatable;
 use super::reader::{CELL_BYTES, sum};
 use super::segment::{Narrowing, Segment};
 use super::select::{Filter, Selection};
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, ratio};
-use crate::calendar::{Days, Window};
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false, ratio};
+use crate::calendar::{Days, Period, Window};
+use crate::cell::{Cell, CellKind, Users};
 use crate::error::{Result, invalid, unless_unknown};
-use crate::fold::Space;
-use crate::fold::cell::{Cell, Users};
 use crate::limits;
 
 /// By period.
 const DEFAULT_PERIODS: [usize; 5] = [24, 30, 12, 12, 5];
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RetentionRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    /// How many later windows; default 24 hours, 30 days, 12 weeks or months, 5 years
+    #[schemars(range(max = limits::WINDOWS))]
+    pub periods: Option<usize>,
+    /// first (default): the window's new users; active: all its users
+    #[serde(default)]
+    pub cohort: CohortKind,
+    /// exact (default): came back in that window; unbounded: in it or any later one
+    #[serde(default)]
+    pub mode: Mode,
+    /// Spans of ages instead of single windows, like 1-7,8-30
+    pub brackets: Option<String>,
+    /// The event that puts a user in a cohort; default: any
+    pub start_event: Option<String>,
+    /// The event that counts as coming back; default: any
+    pub return_event: Option<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CohortKind {
+    #[default]
+    First,
+    Active,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Exact,
+    Unbounded,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CohortCounts {
+    size: u64,
+    /// By column.
+    retained: Vec<u64>,
+}
+
+impl Merge for CohortCounts {
+    fn merge(&mut self, other: Self) {
+        self.size += other.size;
+        self.retained.merge(other.retained);
+    }
+}
 
 pub struct Retention {
     /// The cohorts' windows, and then as many as the oldest age needs.
@@ -27,8 +86,8 @@ pub struct Retention {
     cohorts: usize,
     /// The ages that each column covers.
     columns: Vec<RangeInclusive<usize>>,
-    only_firsts: bool,
-    unbounded: bool,
+    cohort: CohortKind,
+    mode: Mode,
     start: Filter,
     returns: Filter,
     segment: Option<Segment>,
@@ -48,7 +107,10 @@ pub struct Cohort {
 impl Cohort {
     /// The share that came back, once the column has ended.
     pub fn ratio(&self, column: usize) -> Option<f64> {
-        ratio((*self.retained.get(column).filter(|_| column < self.ended)?)?, self.size?)
+        if column >= self.ended {
+            return None;
+        }
+        ratio(self.retained[column]?, self.size?)
     }
 }
 
@@ -74,6 +136,39 @@ fn brackets(text: &str) -> Result<Vec<RangeInclusive<usize>>> {
     ascending.ok_or_else(|| invalid(format!("brackets: {text:?} is not a list of ascending spans like 1-7,8-30")))
 }
 
+fn columns(request: &RetentionRequest) -> Result<Vec<RangeInclusive<usize>>> {
+    let Some(text) = &request.brackets else {
+        let oldest = request.periods.unwrap_or(DEFAULT_PERIODS[request.period as usize]);
+        return Ok((0..=oldest).map(|age| age..=age).collect());
+    };
+    if request.mode == Mode::Unbounded {
+        return Err(invalid("brackets: they do not go with mode=unbounded"));
+    }
+    if request.periods.is_some() {
+        return Err(invalid("brackets: they take the place of `periods`; give one of the two"));
+    }
+    brackets(text)
+}
+
+fn column_name(ages: &RangeInclusive<usize>) -> String {
+    if ages.start() == ages.end() { ages.start().to_string() } else { format!("{}-{}", ages.start(), ages.end()) }
+}
+
+fn average(rows: &[Cohort], column: usize) -> Option<f64> {
+    let mut all_retained = 0;
+    let mut all_sizes = 0;
+    for row in rows {
+        if column < row.ended
+            && let Some(retained) = row.retained[column]
+            && let Some(size) = row.size
+        {
+            all_retained += retained;
+            all_sizes += size;
+        }
+    }
+    ratio(all_retained, all_sizes)
+}
+
 impl Retention {
     /// Everybody who returned after the last of `self.windows`.
     fn later_returns(&self, reader: &Reader, returns: &Selection) -> Result<Arc<Users>> {
@@ -83,97 +178,53 @@ impl Retention {
         sum(later.map(|window| reader.window(returns, window)))
     }
 
+    /// `None` for one that is not known.
     fn cohorts(&self, reader: &Reader, narrowing: &Narrowing) -> Result<Vec<Option<Arc<Users>>>> {
-        let (starts, windows) = (reader.select(Space::Users, &self.start), &self.windows[..self.cohorts]);
-        let mut firsts = reader.firsts(&self.start, windows);
-        let mut cohort = |window| {
-            let firsts = if self.only_firsts { firsts.next().transpose()? } else { None };
-            let users = narrowing.apply(reader.window(&starts, window)?)?;
-            let cohort = match firsts {
-                Some(firsts) => Arc::new(Users { events: 0, members: firsts.and(&users.members) }),
-                None => users,
-            };
+        let starts = reader.select(CellKind::Users, &self.start);
+        let mut firsts = reader.firsts(&self.start);
+        let mut cohort_of = |window| {
+            let first_seen = if self.cohort == CohortKind::First { Some(firsts.next(window)?) } else { None };
+            let mut cohort = narrowing.apply(reader.window(&starts, window)?)?;
+            if let Some(first_seen) = first_seen {
+                cohort = Arc::new(Users { events: 0, members: first_seen.and(&cohort.members) });
+            }
             reader.memory.add(cohort.heap_bytes() + self.columns.len() * CELL_BYTES / 4)?;
             Ok(cohort)
         };
-        windows.iter().map(|&window| unless_unknown(cohort(window))).collect()
-    }
-}
-
-impl Question for Retention {
-    const SPEC: Spec = Spec::new(
-        "retention",
-        "How many of each window's cohort came back in the windows after it",
-        &[
-            Param::PERIOD,
-            Param::FROM,
-            Param::TO,
-            Param::new("periods", "How many later windows; default 24 hours, 30 days, 12 weeks or months, 5 years"),
-            Param::new("cohort", "first (default): the window's new users; active: all its users"),
-            Param::new("mode", "exact (default): came back in that window; unbounded: in it or any later one"),
-            Param::new("brackets", "Spans of ages instead of single windows, like 1-7,8-30"),
-            Param::new("start_event", "The event that puts a user in a cohort; default: any"),
-            Param::new("return_event", "The event that counts as coming back; default: any"),
-            Param::WHERE,
-            Param::SEGMENT,
-        ],
-    );
-    /// Each cohort's size and columns, and whether the answer is truncated.
-    type Partial = (Vec<Option<(u64, Vec<u64>)>>, bool);
-    type Answer = RetentionAnswer;
-
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let period = params.period()?;
-        let unbounded = params.choice("mode", &["exact", "unbounded"])? == Some(1);
-        let columns = match (params.get("brackets"), params.number("periods", 0..=limits::WINDOWS)?) {
-            (Some(_), _) if unbounded => return Err(invalid("brackets: they do not go with mode=unbounded")),
-            (Some(_), Some(_)) => {
-                return Err(invalid("brackets: they take the place of `periods`; give one of the two"));
-            }
-            (Some(text), _) => brackets(text)?,
-            (None, periods) => (0..=periods.unwrap_or(DEFAULT_PERIODS[period as usize])).map(|age| age..=age).collect(),
-        };
-        let cohorts = params.windows(period, context)?;
-        check_cells(cohorts.len() * columns.len(), limits::CELLS)?;
-        let oldest = *columns[columns.len() - 1].end();
-        Ok(Self {
-            windows: context.calendar().onwards(cohorts[0]).take(cohorts.len() + oldest).collect(),
-            cohorts: cohorts.len(),
-            columns,
-            only_firsts: params.choice("cohort", &["first", "active"])? != Some(1),
-            unbounded,
-            start: Filter::from_params(params, "start_event", period, context)?,
-            returns: Filter::event(params.text("return_event")),
-            segment: Segment::from_param(params, "segment", context)?,
-        })
-    }
-
-    fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(self.start.names()).chain(self.returns.names()).collect()
+        let mut cohorts = Vec::new();
+        for &window in &self.windows[..self.cohorts] {
+            cohorts.push(unless_unknown(cohort_of(window))?);
+        }
+        Ok(cohorts)
     }
 
     /// Goes through the windows of return from the last, so that each is read once and then let go.
-    fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let (cohorts, returns) = (self.cohorts(reader, &narrowing)?, reader.select(Space::Users, &self.returns));
-        let blank = |cohort: &Arc<Users>| (cohort.members.cardinality(), vec![0; self.columns.len()]);
+    fn count_returns(&self, reader: &Reader, cohorts: &[Option<Arc<Users>>]) -> Result<Vec<Option<CohortCounts>>> {
+        let returns = reader.select(CellKind::Users, &self.returns);
+        let blank = |cohort: &Arc<Users>| CohortCounts {
+            size: cohort.members.cardinality(),
+            retained: vec![0; self.columns.len()],
+        };
         let mut rows: Vec<_> = cohorts.iter().map(|cohort| cohort.as_ref().map(blank)).collect();
         // Windows expire oldest first, so all that follow a cohort's are there.
-        let first_kept = cohorts.iter().position(Option::is_some).unwrap_or(self.windows.len());
-        let mut so_far = Bitmap::new();
-        if self.unbounded && first_kept < self.windows.len() {
-            so_far = self.later_returns(reader, &returns)?.members.clone();
+        let Some(first_kept) = cohorts.iter().position(Option::is_some) else { return Ok(rows) };
+        let is_unbounded = self.mode == Mode::Unbounded;
+        let mut from_here_on = Bitmap::new();
+        if is_unbounded {
+            from_here_on = self.later_returns(reader, &returns)?.members.clone();
         }
         for at in (first_kept..self.windows.len()).rev() {
             let in_window = reader.window::<Users>(&returns, self.windows[at])?;
-            if self.unbounded {
-                so_far |= &in_window.members;
+            if is_unbounded {
+                from_here_on |= &in_window.members;
             }
             for (column, ages) in self.columns.iter().enumerate() {
-                let Some(index) = at.checked_sub(*ages.start()).filter(|&index| index < self.cohorts) else { continue };
-                let (Some(cohort), Some((1.., retained))) = (&cohorts[index], &mut rows[index]) else { continue };
-                retained[column] = match &self.windows[at..=index + ages.end()] {
-                    [_] if self.unbounded => cohort.members.and_cardinality(&so_far),
+                // The cohort for which this column begins with this window.
+                let Some(index) = at.checked_sub(*ages.start()) else { continue };
+                let Some(Some(cohort)) = cohorts.get(index) else { continue };
+                let Some(counts) = rows[index].as_mut().filter(|counts| counts.size > 0) else { continue };
+                counts.retained[column] = match &self.windows[at..=index + ages.end()] {
+                    [_] if is_unbounded => cohort.members.and_cardinality(&from_here_on),
                     [_] => cohort.members.and_cardinality(&in_window.members),
                     span => {
                         let in_span = sum(span.iter().map(|&window| reader.window::<Users>(&returns, window)))?;
@@ -182,46 +233,82 @@ impl Question for Retention {
                 };
             }
         }
-        let cohort_days = reader.span(&self.windows[..self.cohorts]);
-        let mut return_days = reader.span(&self.windows);
-        if self.unbounded {
-            return_days.last = return_days.last.max(Days::ALL.last);
-        }
-        let truncated = narrowing.truncated
-            || reader.is_truncated::<Users>(&self.start, None, cohort_days)?
-            || (self.only_firsts && reader.are_firsts_truncated(&self.start, cohort_days)?)
-            || reader.is_truncated::<Users>(&self.returns, None, return_days)?;
-        Ok((rows, truncated))
+        Ok(rows)
     }
 
-    fn finish(self, (counts, truncated): Self::Partial, context: &Context) -> Result<RetentionAnswer> {
+    fn is_truncated(&self, reader: &Reader) -> Result<bool> {
+        let cohort_days = reader.calendar.span(&self.windows[..self.cohorts]);
+        let mut return_days = reader.calendar.span(&self.windows);
+        if self.mode == Mode::Unbounded {
+            return_days.last = return_days.last.max(Days::ALL.last);
+        }
+        Ok(reader.is_truncated::<Users>(&self.start, None, cohort_days)?
+            || (self.cohort == CohortKind::First && reader.are_firsts_truncated(&self.start, cohort_days)?)
+            || reader.is_truncated::<Users>(&self.returns, None, return_days)?)
+    }
+}
+
+impl Question for Retention {
+    const SPEC: Spec = Spec::new("retention", "How many of each window's cohort came back in the windows after it");
+    type Request = RetentionRequest;
+    type Partial = Truncatable<Vec<Option<CohortCounts>>>;
+    type Answer = RetentionAnswer;
+
+    fn plan(request: &RetentionRequest, context: &Context) -> Result<Self> {
+        let columns = columns(request)?;
+        let cohorts = request.range.windows(request.period, context)?;
+        check_cells(cohorts.len() * columns.len(), limits::CELLS)?;
+        let oldest = *columns[columns.len() - 1].end();
+        Ok(Self {
+            windows: context.calendar().onwards(cohorts[0]).take(cohorts.len() + oldest).collect(),
+            cohorts: cohorts.len(),
+            columns,
+            cohort: request.cohort,
+            mode: request.mode,
+            start: Filter::new(&request.start_event, &request.conditions, request.period, context)?,
+            returns: Filter::event(request.return_event.clone()),
+            segment: Segment::narrowing(&request.segment, context)?,
+        })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(self.start.names()).chain(self.returns.names()).collect()
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
+        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
+        let cohorts = self.cohorts(reader, &narrowing)?;
+        Ok(Truncatable {
+            value: self.count_returns(reader, &cohorts)?,
+            truncated: narrowing.truncated || self.is_truncated(reader)?,
+        })
+    }
+
+    fn finish(self, merged: Self::Partial, context: &Context) -> Result<RetentionAnswer> {
         let begun = self.windows.partition_point(|&window| context.has_reached(window));
         let ended = self.windows.partition_point(|&window| context.has_seen_end(window));
-        let cohort = |(index, counts): (usize, Option<(u64, Vec<u64>)>)| {
-            let figure = |(column, ages): (usize, &RangeInclusive<usize>)| {
-                counts.as_ref().map(|counts| counts.1[column]).filter(|_| index + ages.start() < begun)
-            };
-            Cohort {
+        let mut rows = Vec::new();
+        for (index, counts) in merged.value.into_iter().enumerate() {
+            let mut retained = Vec::new();
+            for (column, ages) in self.columns.iter().enumerate() {
+                retained.push(match &counts {
+                    Some(counts) if index + ages.start() < begun => Some(counts.retained[column]),
+                    _ => None,
+                });
+            }
+            rows.push(Cohort {
                 window: context.calendar().label(self.windows[index]),
-                size: counts.as_ref().map(|counts| counts.0),
-                retained: self.columns.iter().enumerate().map(figure).collect(),
+                size: counts.map(|counts| counts.size),
+                retained,
                 ended: self.columns.partition_point(|ages| index + ages.end() < ended),
                 complete: context.has_ended(self.windows[index]),
-            }
-        };
-        let rows: Vec<_> = counts.into_iter().enumerate().map(cohort).collect();
-        let average = |column: usize| {
-            let mature =
-                rows.iter().filter(|row| column < row.ended).filter_map(|row| row.retained[column].zip(row.size));
-            let (retained, size) = mature.fold((0, 0), |sum, row| (sum.0 + row.0, sum.1 + row.1));
-            ratio(retained, size)
-        };
-        let name = |ages: &RangeInclusive<usize>| match (ages.start(), ages.end()) {
-            (first, last) if first == last => first.to_string(),
-            (first, last) => format!("{first}-{last}"),
-        };
-        let (average, columns) =
-            ((0..self.columns.len()).map(average).collect(), self.columns.iter().map(name).collect());
-        Ok(RetentionAnswer { rows, average, columns, truncated })
+            });
+        }
+        Ok(RetentionAnswer {
+            average: (0..self.columns.len()).map(|column| average(&rows, column)).collect(),
+            rows,
+            columns: self.columns.iter().map(column_name).collect(),
+            truncated: merged.truncated,
+        })
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Context, Name, Params};
+use super::{Context, Name};
 use crate::calendar::{DaySet, Period};
+use crate::cell::CellKind;
 use crate::error::{Result, invalid};
 use crate::event::{Activeness, clean_value};
-use crate::fold::{ANY, OTHER, Series, SeriesId, SeriesTable, Space};
+use crate::numbering::{ANY, OTHER, Series, SeriesId, SeriesTable};
 
 /// `by` takes it like a dimension.
-const EVENT: &str = "event";
+pub const BY_EVENT: &str = "event";
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -65,12 +66,14 @@ fn check_dimension(name: &str, period: Period, context: &Context) -> Result<()> 
     Ok(())
 }
 
-/// The value of `by`.
-pub fn grouping(params: &Params, period: Period, context: &Context) -> Result<Option<String>> {
-    if let Some(name) = params.get("by").filter(|&name| name != EVENT) {
+/// Checks the value of `by`.
+pub fn grouping(by: &Option<String>, period: Period, context: &Context) -> Result<Option<String>> {
+    if let Some(name) = by
+        && name != BY_EVENT
+    {
         check_dimension(name, period, context).map_err(|error| error.about("by"))?;
     }
-    Ok(params.text("by"))
+    Ok(by.clone())
 }
 
 impl Filter {
@@ -78,13 +81,14 @@ impl Filter {
         Self { event, values: BTreeMap::new() }
     }
 
-    pub fn from_params(params: &Params, event: &str, period: Period, context: &Context) -> Result<Self> {
-        let mut filter = Self::event(params.text(event));
-        for condition in params.all("where") {
-            let parts =
-                condition.split_once(':').ok_or_else(|| invalid(format!("{condition:?} is not dimension:value")));
-            let added = parts.and_then(|(dimension, value)| filter.require(dimension, value, period, context));
-            added.map_err(|error| error.about("where"))?;
+    /// Each of `conditions` is `dimension:value`.
+    pub fn new(event: &Option<String>, conditions: &[String], period: Period, context: &Context) -> Result<Self> {
+        let mut filter = Self::event(event.clone());
+        for condition in conditions {
+            let Some((dimension, value)) = condition.split_once(':') else {
+                return Err(invalid(format!("where: {condition:?} is not dimension:value")));
+            };
+            filter.require(dimension, value, period, context).map_err(|error| error.about("where"))?;
         }
         Ok(filter)
     }
@@ -110,21 +114,21 @@ impl Filter {
     }
 
     pub(super) fn dimensions<'a>(&'a self, by: Option<&'a str>) -> BTreeSet<&'a str> {
-        self.values.keys().map(String::as_str).chain(by.filter(|&by| by != EVENT)).collect()
+        self.values.keys().map(String::as_str).chain(by.filter(|&by| by != BY_EVENT)).collect()
     }
 
     /// Without `by`, there is at most one group, named "".
     pub(super) fn groups(
         &self,
         table: &SeriesTable,
-        space: Space,
+        kind: CellKind,
         by: Option<&str>,
         excluded: &BTreeSet<String>,
     ) -> BTreeMap<String, Selection> {
-        let is_about_any_event = self.event.is_none() && by != Some(EVENT);
+        let is_about_any_event = self.event.is_none() && by != Some(BY_EVENT);
         let wants = |name: &str, activeness: Activeness| match &self.event {
             Some(event) => event == name,
-            None => !is_about_any_event || space == Space::Traffic || is_activity(name, activeness, excluded),
+            None => !is_about_any_event || kind == CellKind::Traffic || is_activity(name, activeness, excluded),
         };
         let dimensions = self.dimensions(by);
         let one_by_one =
@@ -144,7 +148,7 @@ impl Filter {
                 groups
             }
         };
-        let changed = if space == Space::Users { changed_events(table, excluded) } else { Arc::default() };
+        let changed = if kind == CellKind::Users { changed_events(table, excluded) } else { Arc::default() };
         if !changed.is_empty() {
             let mut exact = one_by_one();
             for (name, group) in &mut groups {
@@ -170,7 +174,7 @@ impl Filter {
             {
                 let name = match by {
                     None => "",
-                    Some(EVENT) => event,
+                    Some(BY_EVENT) => event,
                     Some(dimension) => value(dimension),
                 };
                 groups.entry(name).or_default().leaves.push(id);
@@ -193,7 +197,7 @@ impl Filter {
         }
         let may_be_unnamed = match &self.event {
             Some(event) => table.may_have_missed(event),
-            None => needs_values || by == Some(EVENT),
+            None => needs_values || by == Some(BY_EVENT),
         };
         if may_be_unnamed {
             leaves.extend(table.unnamed());
@@ -218,7 +222,8 @@ fn event_groups(
 
 /// The totals of the values that these leaves have, and the leaves that have none.
 fn totals_of_values(table: &SeriesTable, dimension: &str, leaves: &[SeriesId]) -> Selection {
-    let (mut selection, mut seen) = (Selection::default(), BTreeSet::new());
+    let mut selection = Selection::default();
+    let mut seen = BTreeSet::new();
     for &leaf in leaves {
         match table.get(leaf).leaf_value(dimension) {
             Ok(value) if seen.insert(value) => {

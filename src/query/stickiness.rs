@@ -1,15 +1,29 @@
 //! On how many days users were active.
 
+use croaring::Bitmap;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::merge::Truncatable;
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, tally};
+use super::{Context, Figure, Name, Question, Range, Reader, Spec, help, is_false, tally};
 use crate::calendar::{Days, Period};
+use crate::cell::{CellKind, Users};
 use crate::error::{Result, unless_unknown};
-use crate::fold::Space;
-use crate::fold::cell::Users;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct StickinessRequest {
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
 
 pub struct Stickiness {
     days: Days,
@@ -30,18 +44,31 @@ pub struct StickinessAnswer {
     pub truncated: bool,
 }
 
+impl Stickiness {
+    /// How many users have one day, how many two, and so on.
+    fn histogram(&self, reader: &Reader, narrowing: &Narrowing) -> Result<Vec<u64>> {
+        // Even a count of nobody is unknown if the segment is.
+        let nobody = narrowing.count(&Bitmap::new())?;
+        let mut users = vec![nobody; self.days.count()];
+        for tally in tally::by_active_days(reader, &reader.select(CellKind::Users, &self.filter), self.days)? {
+            users[tally.days as usize - 1] = narrowing.count(&tally.users)?;
+        }
+        Ok(users)
+    }
+}
+
 impl Question for Stickiness {
-    const SPEC: Spec = Spec::new(
-        "stickiness",
-        "How many users were active on exactly one day, two days, and so on",
-        &[Param::FROM, Param::TO, Param::EVENT, Param::WHERE, Param::SEGMENT],
-    );
-    type Partial = (Option<Vec<u64>>, bool);
+    const SPEC: Spec = Spec::new("stickiness", "How many users were active on exactly one day, two days, and so on");
+    type Request = StickinessRequest;
+    type Partial = Truncatable<Option<Vec<u64>>>;
     type Answer = StickinessAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let filter = Filter::from_params(params, "event", Period::Day, context)?;
-        Ok(Self { days: params.days(context)?, filter, segment: Segment::from_param(params, "segment", context)? })
+    fn plan(request: &StickinessRequest, context: &Context) -> Result<Self> {
+        Ok(Self {
+            filter: Filter::new(&request.event, &request.conditions, Period::Day, context)?,
+            days: request.range.days(context)?,
+            segment: Segment::narrowing(&request.segment, context)?,
+        })
     }
 
     fn names(&self) -> Vec<Name> {
@@ -50,21 +77,17 @@ impl Question for Stickiness {
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let histogram = || {
-            let mut users = vec![narrowing.count(&Default::default())?; self.days.count()];
-            for (days, group) in tally::by_active_days(reader, &reader.select(Space::Users, &self.filter), self.days)? {
-                users[days as usize - 1] = narrowing.count(&group)?;
-            }
-            Ok(users)
-        };
-        Ok((
-            unless_unknown(histogram())?,
-            narrowing.truncated || reader.is_truncated::<Users>(&self.filter, None, self.days)?,
-        ))
+        Ok(Truncatable {
+            value: unless_unknown(self.histogram(reader, &narrowing))?,
+            truncated: narrowing.truncated || reader.is_truncated::<Users>(&self.filter, None, self.days)?,
+        })
     }
 
-    fn finish(self, (users, truncated): Self::Partial, _: &Context) -> Result<StickinessAnswer> {
-        let row = |days| StickinessRow { days, users: users.as_ref().map(|users| users[days - 1]) };
-        Ok(StickinessAnswer { rows: (1..=self.days.count()).map(row).collect(), truncated })
+    fn finish(self, merged: Self::Partial, _: &Context) -> Result<StickinessAnswer> {
+        let mut rows = Vec::new();
+        for days in 1..=self.days.count() {
+            rows.push(StickinessRow { days, users: merged.value.as_ref().map(|users| users[days - 1]) });
+        }
+        Ok(StickinessAnswer { rows, truncated: merged.truncated })
     }
 }

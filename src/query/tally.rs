@@ -1,48 +1,74 @@
-//! On how many days each user was active, counted for all users at once with one bitmap for each binary digit.
+//! On how many days each user was active, counted for all users at once.
+//!
+//! Each user's count is a binary number, and each of its digits is a bitmap over all users. A day is added to all the
+//! counts as by hand: digit by digit, with a carry.
 
 use croaring::Bitmap;
 
 use super::select::Selection;
 use super::{Reader, Reservation};
 use crate::calendar::{Days, Window};
+use crate::cell::{Users, union};
 use crate::error::Result;
-use crate::fold::cell::{Users, union};
 
-/// The users with each number of active days, most days first. No group is empty.
-pub(super) fn by_active_days(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<(u64, Bitmap)>> {
+/// The users who have one number of days.
+pub(super) struct Tally {
+    pub days: u64,
+    pub users: Bitmap,
+}
+
+struct Digit {
+    ones: Bitmap,
+    /// An addend that waits for a second, so that two are added with one carry: half the work of one by one.
+    waiting: Option<Bitmap>,
+}
+
+/// Most days first. No tally is empty.
+pub(super) fn by_active_days(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<Tally>> {
     // At most two bits a user for each digit.
     let _memory = Reservation::of(reader.outline.users as usize / 4 * days.count().max(2).ilog2() as usize)?;
-    // Each digit holds back one addend, so that two are added with one carry: half the work of one by one.
-    let mut digits: Vec<(Bitmap, Option<Bitmap>)> = Vec::new();
+    let mut digits: Vec<Digit> = Vec::new();
     for day in days.iter() {
         let users = reader.window::<Users>(selection, Window::day(day))?;
         if !users.members.is_empty() {
             add(&mut digits, 0, users.members.clone());
         }
     }
+    // A carry may add a digit while they are gone through.
     let mut place = 0;
     while place < digits.len() {
-        if digits[place].1.is_some() {
+        if digits[place].waiting.is_some() {
             add(&mut digits, place, Bitmap::new());
         }
         place += 1;
     }
 
-    let mut groups = vec![(0, union(&digits.iter().map(|digit| &digit.0).collect::<Vec<_>>()))];
-    for (digit, _) in digits.iter().rev() {
-        let split =
-            |(count, users): (u64, Bitmap)| [(count * 2 + 1, users.and(digit)), (count * 2, users.andnot(digit))];
-        groups = groups.into_iter().flat_map(split).filter(|(_, users)| !users.is_empty()).collect();
+    // Each digit, from the highest, splits the users who agree on those above it.
+    let everybody = union(&digits.iter().map(|digit| &digit.ones).collect::<Vec<_>>());
+    let mut tallies = vec![Tally { days: 0, users: everybody }];
+    for digit in digits.iter().rev() {
+        for Tally { days, users } in std::mem::take(&mut tallies) {
+            tallies.push(Tally { days: days * 2 + 1, users: users.and(&digit.ones) });
+            tallies.push(Tally { days: days * 2, users: users.andnot(&digit.ones) });
+        }
+        tallies.retain(|tally| !tally.users.is_empty());
     }
-    Ok(groups.into_iter().filter(|group| group.0 > 0).collect())
+    tallies.retain(|tally| tally.days > 0);
+    Ok(tallies)
 }
 
-fn add(digits: &mut Vec<(Bitmap, Option<Bitmap>)>, place: usize, mut addend: Bitmap) {
-    let Some((digit, held)) = digits.get_mut(place) else { return digits.push((addend, None)) };
-    let Some(other) = held.take() else { return *held = Some(addend) };
+fn add(digits: &mut Vec<Digit>, place: usize, mut addend: Bitmap) {
+    let Some(digit) = digits.get_mut(place) else {
+        digits.push(Digit { ones: addend, waiting: None });
+        return;
+    };
+    let Some(other) = digit.waiting.take() else {
+        digit.waiting = Some(addend);
+        return;
+    };
     let mut carry = addend.and(&other);
     addend ^= other;
-    carry |= digit.and(&addend);
-    *digit ^= addend;
+    carry |= digit.ones.and(&addend);
+    digit.ones ^= addend;
     add(digits, place + 1, carry);
 }

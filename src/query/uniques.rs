@@ -1,46 +1,83 @@
 //! How many different visitors, addresses or devices there were.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::merge::Trend;
-use super::params::check_cells;
-use super::select::{Filter, Selection, grouping};
-use super::{Context, Figure, Merge, Name, Param, Params, Question, Reader, Spec, is_false, pages};
-use crate::calendar::{Period, Window};
+use super::pages::{self, PageTraffic};
+use super::select::{Filter, grouping};
+use super::trend::{Trend, TrendPlan};
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
+use crate::calendar::Period;
+use crate::cell::{Traffic, Users};
 use crate::error::{Result, invalid, unless_unknown};
 use crate::event::clean_page;
-use crate::fold::cell::{Traffic, Users};
 use crate::limits;
 use crate::sketch::Sketch;
 
-/// What is counted: one of a traffic cell's sketches, or users.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UniquesRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    #[serde(default)]
+    #[schemars(description = help::OF)]
+    pub of: Of,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    /// Only the visitors of any of these pages
+    #[serde(default, rename = "page")]
+    pub pages: Vec<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::BY)]
+    pub by: Option<String>,
+}
+
+/// What is counted.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Of {
-    Sketch(usize),
+    #[default]
+    Visitor,
+    Ip,
+    Device,
     User,
 }
 
 impl Of {
-    pub const NAMES: [&str; 4] = ["visitor", "ip", "device", "user"];
-    const VISITOR: Self = Self::Sketch(0);
+    /// In the order of a traffic cell's sketches.
+    pub const SKETCHED: [Self; 3] = [Self::Visitor, Self::Ip, Self::Device];
 
-    pub fn from_params(params: &Params) -> Result<Self> {
-        let choice = params.choice("of", &Self::NAMES)?.unwrap_or(0);
-        Ok(if Self::NAMES[choice] == "user" { Self::User } else { Self::Sketch(choice) })
+    /// Which of a traffic cell's sketches counts it.
+    pub(super) fn sketch(self) -> Option<usize> {
+        Self::SKETCHED.iter().position(|&of| of == self)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Visitor => "visitor",
+            Self::Ip => "ip",
+            Self::Device => "device",
+            Self::User => "user",
+        }
     }
 }
 
 /// An exact count or a sketch; the other stays empty.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Distinct(u64, Sketch);
+pub struct Distinct {
+    exact: u64,
+    sketch: Sketch,
+}
 
 impl Distinct {
-    pub fn exact(count: u64) -> Self {
-        Self(count, Sketch::default())
+    pub fn exact(exact: u64) -> Self {
+        Self { exact, sketch: Sketch::default() }
     }
 
     /// The sketch itself is kept only where another shard's has to be merged into it.
@@ -49,26 +86,37 @@ impl Distinct {
             return Ok(Self::exact(sketch.estimate()));
         }
         reader.memory.add(sketch.heap_bytes())?;
-        Ok(Self(0, sketch.clone()))
+        Ok(Self { exact: 0, sketch: sketch.clone() })
     }
 
     pub fn count(&self) -> u64 {
-        self.0 + self.1.estimate()
+        self.exact + self.sketch.estimate()
     }
 }
 
 impl Merge for Distinct {
     fn merge(&mut self, other: Self) {
-        self.0 += other.0;
-        self.1.merge(&other.1);
+        self.exact += other.exact;
+        self.sketch.merge(&other.sketch);
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct VisitCounts {
+    uniques: Distinct,
+    views: u64,
+}
+
+impl Merge for VisitCounts {
+    fn merge(&mut self, other: Self) {
+        self.uniques.merge(other.uniques);
+        self.views += other.views;
     }
 }
 
 pub struct Uniques {
-    windows: Vec<Window>,
+    trend: TrendPlan,
     of: Of,
-    filter: Filter,
-    by: Option<String>,
     pages: BTreeSet<String>,
 }
 
@@ -98,92 +146,83 @@ pub struct UniquesAnswer {
     pub truncated: bool,
 }
 
+fn visits(counts: Option<&VisitCounts>) -> Visits {
+    Visits { uniques: counts.map(|counts| counts.uniques.count()), views: counts.map(|counts| counts.views) }
+}
+
 impl Uniques {
-    fn trend<T: crate::store::Cached>(
-        &self,
-        reader: &Reader,
-        measure: impl Fn(&T) -> Result<(Distinct, u64)>,
-    ) -> Result<Trend<(Distinct, u64)>> {
-        let read = |selection: &Selection, window| -> Result<Arc<T>> { reader.window(selection, window) };
-        reader.trend((&self.filter, self.by.as_deref(), &self.windows), limits::SKETCH_CELLS, read, measure)
+    fn of_pages(&self, reader: &Reader) -> Result<Trend<VisitCounts>> {
+        let count = |traffic: &PageTraffic| -> Result<_> {
+            Ok(VisitCounts { uniques: Distinct::sketched(&traffic.visitors, reader)?, views: traffic.views })
+        };
+        let mut overall = Vec::new();
+        let mut total = Some(PageTraffic::default());
+        for &window in &self.trend.windows {
+            let traffic = unless_unknown(pages::traffic_of(reader, &self.pages, reader.calendar.days(window)))?;
+            overall.push(traffic.as_ref().map(count).transpose()?);
+            total.merge(traffic);
+        }
+        let total = total.as_ref().map(count).transpose()?;
+        Ok(Trend { overall, by_value: BTreeMap::new(), total, truncated: false })
     }
 
-    fn of_pages(&self, reader: &Reader) -> Result<Trend<(Distinct, u64)>> {
-        let distinct = |row: &Option<(Sketch, u64)>| -> Result<_> {
-            let Some((visitors, views)) = row else { return Ok(None) };
-            Ok(Some((Distinct::sketched(visitors, reader)?, *views)))
-        };
-        let (mut overall, mut total) = (Vec::new(), Some((Sketch::default(), 0)));
-        for &window in &self.windows {
-            let row = unless_unknown(pages::visitors_of(reader, &self.pages, reader.calendar.days(window)))?;
-            overall.push(distinct(&row)?);
-            total.merge(row);
-        }
-        Ok(Trend { overall, by_value: Default::default(), total: distinct(&total)?, truncated: false })
+    /// The users come from one kind of cell, and the views from the other.
+    fn of_users(&self, reader: &Reader) -> Result<Trend<VisitCounts>> {
+        let users = |cell: &Users| Ok(VisitCounts { uniques: Distinct::exact(cell.members.cardinality()), views: 0 });
+        let views = |cell: &Traffic| Ok(VisitCounts { uniques: Distinct::default(), views: cell.views });
+        let mut trend = self.trend.read(reader, users)?;
+        trend.merge(self.trend.read(reader, views)?);
+        Ok(trend)
     }
 }
 
 impl Question for Uniques {
-    const SPEC: Spec = Spec::new(
-        "uniques",
-        "Unique visitors and their views in each window",
-        &[
-            Param::PERIOD,
-            Param::FROM,
-            Param::TO,
-            Param::OF,
-            Param::EVENT,
-            Param::new("page", "Only the visitors of any of these pages").repeating(),
-            Param::WHERE,
-            Param::BY,
-        ],
-    );
-    type Partial = Trend<(Distinct, u64)>;
+    const SPEC: Spec = Spec::new("uniques", "Unique visitors and their views in each window");
+    type Request = UniquesRequest;
+    type Partial = Trend<VisitCounts>;
     type Answer = UniquesAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let (period, of) = (params.period()?, Of::from_params(params)?);
-        let pages: BTreeSet<String> = params.all("page").map(|page| clean_page(page).into()).collect();
-        let is_filtered = ["event", "where", "by"].iter().any(|name| params.get(name).is_some());
-        if !pages.is_empty() && (is_filtered || of != Of::VISITOR || period == Period::Hour) {
+    fn plan(request: &UniquesRequest, context: &Context) -> Result<Self> {
+        let period = request.period;
+        let pages: BTreeSet<String> = request.pages.iter().map(|page| clean_page(page).into()).collect();
+        let is_filtered = request.event.is_some() || !request.conditions.is_empty() || request.by.is_some();
+        if !pages.is_empty() && (is_filtered || request.of != Of::Visitor || period == Period::Hour) {
             return Err(invalid("page: it goes with of=visitor, a period of a day or longer, and no other filter"));
         }
-        let (filter, by) = (Filter::from_params(params, "event", period, context)?, grouping(params, period, context)?);
-        Ok(Self { windows: params.windows(period, context)?, of, filter, by, pages })
+        let trend = TrendPlan {
+            filter: Filter::new(&request.event, &request.conditions, period, context)?,
+            by: grouping(&request.by, period, context)?,
+            windows: request.range.windows(period, context)?,
+            rolling: None,
+            cell_limit: limits::SKETCH_CELLS,
+        };
+        Ok(Self { trend, of: request.of, pages })
     }
 
     fn names(&self) -> Vec<Name> {
-        self.filter.names()
+        self.trend.filter.names()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        match self.of {
-            _ if !self.pages.is_empty() => self.of_pages(reader),
-            Of::Sketch(of) => {
-                self.trend(reader, |cell: &Traffic| Ok((Distinct::sketched(&cell.sketches[of], reader)?, cell.views)))
-            }
-            Of::User => {
-                let mut trend =
-                    self.trend(reader, |cell: &Users| Ok((Distinct::exact(cell.members.cardinality()), 0)))?;
-                trend.merge(self.trend(reader, |cell: &Traffic| Ok((Distinct::default(), cell.views)))?);
-                Ok(trend)
-            }
+        if !self.pages.is_empty() {
+            return self.of_pages(reader);
         }
+        let Some(index) = self.of.sketch() else { return self.of_users(reader) };
+        self.trend.read(reader, |cell: &Traffic| {
+            Ok(VisitCounts { uniques: Distinct::sketched(&cell.sketches[index], reader)?, views: cell.views })
+        })
     }
 
     fn finish(self, trend: Self::Partial, context: &Context) -> Result<UniquesAnswer> {
-        check_cells(trend.by_value.len() * self.windows.len(), limits::SKETCH_CELLS)?;
-        let visits = |cell: Option<&(Distinct, u64)>| Visits {
-            uniques: cell.map(|cell| cell.0.count()),
-            views: cell.map(|cell| cell.1),
-        };
-        let row = |(index, value, cell): (usize, Option<&String>, _)| UniquesRow {
-            window: context.calendar().label(self.windows[index]),
-            value: value.cloned(),
-            visits: visits(cell),
-            complete: context.has_ended(self.windows[index]),
-        };
-        let rows = trend.rows(self.by.is_some()).into_iter().map(row).collect();
+        let mut rows = Vec::new();
+        for row in self.trend.rows(&trend)? {
+            rows.push(UniquesRow {
+                window: context.calendar().label(row.window),
+                value: row.value.cloned(),
+                visits: visits(row.figure),
+                complete: context.has_ended(row.window),
+            });
+        }
         Ok(UniquesAnswer {
             rows,
             total: visits(trend.total.as_ref()),

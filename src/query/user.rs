@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
 use super::select::Filter;
-use super::user_days::{History, find_user, streaks, unknown_user};
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false, online};
+use super::user_days::{History, find_user, longest_streak, streaks, unknown_user};
+use super::{Bound, Context, Figure, Name, Question, Reader, Spec, help, is_false, online};
 use crate::calendar::{Day, Days, Period, date_of};
 use crate::codec;
 use crate::error::Result;
 use crate::event::canonical_id;
-use crate::fold::cell::stamps;
-use crate::fold::{Key, Series, Space};
+use crate::numbering::Series;
 
 /// Earned on each day with `event` whose streak is a multiple of `every`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +24,17 @@ pub struct Reward {
     pub amount: u64,
 }
 
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UserRequest {
+    #[schemars(description = help::ID)]
+    pub id: String,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    /// The day to look from, ignoring later ones; default: today
+    #[schemars(with = "Option<String>")]
+    pub on: Option<Bound>,
+}
+
 pub struct User {
     id: String,
     event: Option<String>,
@@ -34,7 +44,7 @@ pub struct User {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Found {
+pub struct UserRecord {
     history: History,
     /// For each reward, the days of its event.
     earning: Vec<History>,
@@ -98,47 +108,63 @@ impl UserAnswer {
 
 impl User {
     fn earned(&self, reward: &Reward, history: &History) -> Vec<Earned> {
-        let is_whole = |&(day, length): &(Day, u64)| history.knows(day - length as i64);
-        let due =
-            streaks(&history.days).filter(is_whole).filter(|(_, length)| length % u64::from(reward.every.get()) == 0);
-        let earn = |(day, streak)| {
-            let identity = codec::encode(&(&self.id, &reward.event, reward.every, &reward.kind, day));
-            let id = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&identity));
-            Earned { id, day: date_of(day).to_string(), streak, kind: reward.kind.clone(), amount: reward.amount }
-        };
-        due.map(earn).collect()
+        let mut earned = Vec::new();
+        for streak in streaks(&history.days) {
+            let is_whole = history.knows(streak.day - streak.length as i64);
+            if is_whole && streak.length.is_multiple_of(reward.every.get().into()) {
+                let identity = codec::encode(&(&self.id, &reward.event, reward.every, &reward.kind, streak.day));
+                earned.push(Earned {
+                    id: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&identity)),
+                    day: date_of(streak.day).to_string(),
+                    streak: streak.length,
+                    kind: reward.kind.clone(),
+                    amount: reward.amount,
+                });
+            }
+        }
+        earned
+    }
+
+    fn current_streak(&self, history: &History, today: Day) -> Figure {
+        // Only a day that has ended can break a streak. An event may be a day ahead.
+        let mut end = self.on.min(today + 2);
+        while end >= today && !history.days.contains(&end) {
+            end -= 1;
+        }
+        let length = streaks(&history.days).iter().find(|streak| streak.day == end).map_or(0, |streak| streak.length);
+        history.knows(end - length as i64).then_some(length)
     }
 }
 
 fn flags(reader: &Reader, user: u32) -> Result<Vec<String>> {
-    let Some(stored) = reader.snapshot.get(Key::new(Space::UserFlags, 0, user))? else { return Ok(Vec::new()) };
-    let table = reader.snapshot.store.series.read();
-    let name = |id| if let Series::Flag(name) = &**table.get(id) { Some(name.clone()) } else { None };
-    let mut names: Vec<_> = stamps::switched_on(&stored)?.filter_map(name).collect();
+    let mut names = Vec::new();
+    for flag in reader.snapshot.flags_of(user)? {
+        if let Series::Flag(name) = &**reader.snapshot.store.series.read().get(flag) {
+            names.push(name.clone());
+        }
+    }
     names.sort();
     Ok(names)
 }
 
 impl Question for User {
-    const SPEC: Spec = Spec::new(
-        "user",
-        "One user's calendar, streaks, rewards and flags",
-        &[Param::ID, Param::EVENT, Param::new("on", "The day to look from, ignoring later ones; default: today")],
-    )
-    .about_people("users/{id}");
-    type Partial = Collected<Found>;
+    const SPEC: Spec = Spec::new("user", "One user's calendar, streaks, rewards and flags").about_people("users/{id}");
+    type Request = UserRequest;
+    type Partial = Collected<UserRecord>;
     type Answer = UserAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let on = context.calendar().parse_days(params.get("on").unwrap_or("today"), context.today());
-        let event = params.text("event");
-        let applies = |reward: &&Reward| event.as_ref().is_none_or(|event| *event == reward.event);
+    fn plan(request: &UserRequest, context: &Context) -> Result<Self> {
+        let on = match &request.on {
+            Some(bound) => bound.days(context).map_err(|error| error.about("on"))?.last,
+            None => context.today(),
+        };
+        let applies = |reward: &&Reward| request.event.as_ref().is_none_or(|event| *event == reward.event);
         Ok(Self {
-            id: canonical_id(params.get("id").unwrap_or_default()).into(),
-            on: on.map_err(|error| error.about("on"))?.last,
+            id: canonical_id(&request.id).into(),
+            event: request.event.clone(),
+            on,
             now: context.now,
             rewards: context.rewards.iter().filter(applies).cloned().collect(),
-            event,
         })
     }
 
@@ -148,35 +174,35 @@ impl Question for User {
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let range = Days { last: self.on, ..Days::ALL };
-        let Some((user, history)) = find_user(reader, &self.id, &self.event, range)? else {
+        let Some(found) = find_user(reader, &self.id, &self.event, range)? else {
             return Ok(Collected(Vec::new()));
         };
-        let earning = self.rewards.iter().map(|reward| History::read(reader, user, Some(reward.event.clone()), range));
-        let minutes = online::minutes(reader, self.now, online::DEFAULT_MINUTES).collect::<Result<Vec<_>>>()?;
-        let online = minutes.iter().any(|users| users.members.contains(user));
-        Ok(Collected(vec![Found {
-            history,
-            earning: earning.collect::<Result<_>>()?,
-            flags: flags(reader, user)?,
-            online,
-        }]))
+        let mut earning = Vec::new();
+        for reward in &self.rewards {
+            earning.push(History::read(reader, found.number, Some(reward.event.clone()), range)?);
+        }
+        let mut online = false;
+        for users in online::minutes(reader, self.now, online::DEFAULT_MINUTES) {
+            online |= users?.members.contains(found.number);
+        }
+        let flags = flags(reader, found.number)?;
+        Ok(Collected(vec![UserRecord { history: found.history, earning, flags, online }]))
     }
 
-    fn finish(self, Collected(mut found): Self::Partial, context: &Context) -> Result<UserAnswer> {
-        let Found { history, earning, flags, online } = found.pop().ok_or_else(unknown_user)?;
-        let (calendar, days, is_whole) = (context.calendar(), &history.days, history.known_from.is_none());
+    fn finish(self, Collected(mut records): Self::Partial, context: &Context) -> Result<UserAnswer> {
+        let UserRecord { history, earning, flags, online } = records.pop().ok_or_else(unknown_user)?;
+        let calendar = context.calendar();
+        let days = &history.days;
+        let is_whole = history.known_from.is_none();
         let was_active = |day| (day > self.on || history.knows(day)).then(|| days.contains(&day));
-        let [week, month] = [Period::Week, Period::Month].map(|period| calendar.window_on(period, self.on));
-        let marks = |window| calendar.days(window).iter().map(was_active).collect::<Vec<_>>();
-        let count = |window| marks(window).into_iter().map(|mark| mark.map(u64::from)).sum();
-        // Only a day that has ended can break a streak. An event may be a day ahead.
-        let mut end = self.on.min(context.today() + 2);
-        while end >= context.today() && !days.contains(&end) {
-            end -= 1;
+        let week = calendar.window_on(Period::Week, self.on);
+        let month = calendar.window_on(Period::Month, self.on);
+        let each_day = |window| calendar.days(window).iter().map(was_active).collect::<Vec<_>>();
+        let count = |window| each_day(window).into_iter().map(|active| active.map(u64::from)).sum();
+        let mut rewards = Vec::new();
+        for (reward, history) in self.rewards.iter().zip(&earning) {
+            rewards.extend(self.earned(reward, history));
         }
-        let current = streaks(days).find(|&(day, _)| day == end).map_or(0, |(_, length)| length);
-        let mut rewards: Vec<_> =
-            self.rewards.iter().zip(&earning).flat_map(|(r, days)| self.earned(r, days)).collect();
         rewards.sort_by(|a, b| a.day.cmp(&b.day));
         let name = |&day: &Day| date_of(day).to_string();
         Ok(UserAnswer {
@@ -186,11 +212,11 @@ impl Question for User {
             last_seen: days.last().map(name),
             active: was_active(self.on),
             total_days: is_whole.then_some(days.len() as u64),
-            current_streak: history.knows(end - current as i64).then_some(current),
-            longest_streak: is_whole.then(|| streaks(days).map(|(_, length)| length).max().unwrap_or(0)),
+            current_streak: self.current_streak(&history, context.today()),
+            longest_streak: is_whole.then(|| longest_streak(days)),
             week_start: calendar.label(week),
-            week: marks(week),
-            month: marks(month),
+            week: each_day(week),
+            month: each_day(month),
             week_days: count(week),
             month_days: count(month),
             rewards,

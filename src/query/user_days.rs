@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::Collected;
 use super::select::Filter;
-use super::{Context, Name, Param, Params, Question, Reader, Spec, is_false, ratio};
+use super::{Context, Name, Question, Range, Reader, Spec, help, is_false, ratio};
 use crate::calendar::{Day, Days, Period, Window, date_of};
+use crate::cell::{CellKind, Users};
 use crate::error::{Error, Kind, Result, invalid};
-use crate::fold::Space;
-use crate::fold::cell::Users;
 
 /// What is still stored of one user's days.
 #[derive(Serialize, Deserialize)]
@@ -26,16 +25,21 @@ pub struct History {
 impl History {
     pub(super) fn read(reader: &Reader, user: u32, event: Option<String>, range: Days) -> Result<Self> {
         let filter = Filter::event(event);
-        let selection = reader.select(Space::Users, &filter);
+        let selection = reader.select(CellKind::Users, &filter);
         let truncated = reader.is_truncated::<Users>(&filter, None, range)?;
         let horizon = reader.outline.horizons.of(Period::Day);
         let range = reader.outline.clip(range).within(Days { first: horizon, last: Day::MAX });
         let holds = |window| reader.window::<Users>(&selection, window).map(|users| users.members.contains(user));
         let mut days = BTreeSet::new();
-        for month in reader.calendar.windows(Period::Month, range).filter(|_| range.count() > 0) {
-            if holds(month)? {
-                for day in reader.calendar.days(month).within(range).iter() {
-                    days.extend(holds(Window::day(day))?.then_some(day));
+        for month in reader.calendar.windows(Period::Month, range) {
+            let in_range = reader.calendar.days(month).within(range);
+            // One lookup rules out a whole month.
+            if in_range.count() == 0 || !holds(month)? {
+                continue;
+            }
+            for day in in_range.iter() {
+                if holds(Window::day(day))? {
+                    days.insert(day);
                 }
             }
         }
@@ -49,33 +53,72 @@ impl History {
     }
 }
 
-/// The number of a user whom lookups find. Somebody whose only days were forgotten is not found.
-pub(super) fn find_user(
-    reader: &Reader,
-    id: &str,
-    event: &Option<String>,
-    range: Days,
-) -> Result<Option<(u32, History)>> {
+pub(super) struct FoundUser {
+    pub number: u32,
+    pub history: History,
+}
+
+/// Somebody whose only days were forgotten is not found.
+pub(super) fn find_user(reader: &Reader, id: &str, event: &Option<String>, range: Days) -> Result<Option<FoundUser>> {
     let Some(user) = reader.user(id)? else { return Ok(None) };
     let history = History::read(reader, user, event.clone(), range)?;
-    Ok((!history.days.is_empty() || reader.known_users()?.contains(user)).then_some((user, history)))
+    let is_known = !history.days.is_empty() || reader.known_users()?.contains(user);
+    Ok(is_known.then_some(FoundUser { number: user, history }))
 }
 
 pub(super) fn unknown_user() -> Error {
     Kind::NotFound.error("no such user")
 }
 
-/// Each active day, with the length of the streak up to it.
-pub(super) fn streaks(days: &BTreeSet<Day>) -> impl Iterator<Item = (Day, u64)> {
-    days.iter().scan((Day::MIN, 0), |last, &day| {
-        *last = (day, if last.0 + 1 == day { last.1 + 1 } else { 1 });
-        Some(*last)
-    })
+/// So many active days in a row, up to `day`.
+pub(super) struct Streak {
+    pub day: Day,
+    pub length: u64,
+}
+
+/// One for each of the days.
+pub(super) fn streaks(days: &BTreeSet<Day>) -> Vec<Streak> {
+    let mut streaks: Vec<Streak> = Vec::new();
+    for &day in days {
+        let length = match streaks.last() {
+            Some(before) if before.day + 1 == day => before.length + 1,
+            _ => 1,
+        };
+        streaks.push(Streak { day, length });
+    }
+    streaks
+}
+
+pub(super) fn longest_streak(days: &BTreeSet<Day>) -> u64 {
+    streaks(days).iter().map(|streak| streak.length).max().unwrap_or(0)
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UserDaysRequest {
+    #[schemars(description = help::ID)]
+    pub id: String,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    #[serde(flatten)]
+    pub range: Range,
+    /// Another user's id
+    pub with: Option<String>,
+    /// How to combine the two: and (default), or, xor
+    pub op: Option<DaysOperator>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DaysOperator {
+    #[default]
+    And,
+    Or,
+    Xor,
 }
 
 pub struct UserDays {
     ids: Vec<String>,
-    op: usize,
+    op: DaysOperator,
     event: Option<String>,
     range: Days,
 }
@@ -94,29 +137,24 @@ pub struct UserDaysAnswer {
 }
 
 impl Question for UserDays {
-    const SPEC: Spec = Spec::new(
-        "user-days",
-        "One user's active days, alone or combined with another's",
-        &[
-            Param::ID,
-            Param::EVENT,
-            Param::FROM,
-            Param::TO,
-            Param::new("with", "Another user's id"),
-            Param::new("op", "How to combine the two: and (default), or, xor"),
-        ],
-    )
-    .about_people("users/{id}/days");
+    const SPEC: Spec = Spec::new("user-days", "One user's active days, alone or combined with another's")
+        .about_people("users/{id}/days");
+    type Request = UserDaysRequest;
     type Partial = Collected<History>;
     type Answer = UserDaysAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        let op = params.choice("op", &["and", "or", "xor"])?;
-        if op.is_some() && params.get("with").is_none() {
+    fn plan(request: &UserDaysRequest, context: &Context) -> Result<Self> {
+        if request.op.is_some() && request.with.is_none() {
             return Err(invalid("op: it needs `with`"));
         }
-        let ids = ["id", "with"].into_iter().filter_map(|name| params.text(name)).collect();
-        Ok(Self { ids, op: op.unwrap_or(0), event: params.text("event"), range: params.days(context)? })
+        let mut ids = vec![request.id.clone()];
+        ids.extend(request.with.clone());
+        Ok(Self {
+            ids,
+            op: request.op.unwrap_or_default(),
+            event: request.event.clone(),
+            range: request.range.days(context)?,
+        })
     }
 
     fn names(&self) -> Vec<Name> {
@@ -124,8 +162,13 @@ impl Question for UserDays {
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let found = self.ids.iter().filter_map(|id| find_user(reader, id, &self.event, self.range).transpose());
-        found.map(|found| found.map(|(_, history)| history)).collect::<Result<_>>().map(Collected)
+        let mut histories = Vec::new();
+        for id in &self.ids {
+            if let Some(found) = find_user(reader, id, &self.event, self.range)? {
+                histories.push(found.history);
+            }
+        }
+        Ok(Collected(histories))
     }
 
     fn finish(self, Collected(found): Self::Partial, context: &Context) -> Result<UserDaysAnswer> {
@@ -136,17 +179,18 @@ impl Question for UserDays {
             return Ok(UserDaysAnswer::default());
         }
         let days = match (&found[..], self.op) {
-            ([a, b], 0) => &a.days & &b.days,
-            ([a, b], 1) => &a.days | &b.days,
-            ([a, b], _) => &a.days ^ &b.days,
+            ([a, b], DaysOperator::And) => &a.days & &b.days,
+            ([a, b], DaysOperator::Or) => &a.days | &b.days,
+            ([a, b], DaysOperator::Xor) => &a.days ^ &b.days,
             _ => found[0].days.clone(),
         };
-        let (today, name) = (context.today(), |day| date_of(day).to_string());
+        let today = context.today();
+        let name = |day| date_of(day).to_string();
         let begun = self.range.within(Days { last: today, ..Days::ALL });
         Ok(UserDaysAnswer {
             truncated: found.iter().any(|history| history.truncated),
             rate: ratio(days.range(..=today).count() as u64, begun.count() as u64),
-            longest_streak: Some(streaks(&days).map(|(_, length)| length).max().unwrap_or(0)),
+            longest_streak: Some(longest_streak(&days)),
             first_missed: self.range.iter().find(|day| *day < today && !days.contains(day)).map(name),
             days: Some(days.into_iter().map(name).collect()),
         })

@@ -9,7 +9,7 @@ use super::{Merge, Reader};
 use crate::calendar::Days;
 use crate::error::Result;
 use crate::event::NONE;
-use crate::fold::{OTHER, Series};
+use crate::numbering::{OTHER, Series};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "{A}")]
@@ -26,13 +26,19 @@ pub struct Answered<A> {
 pub enum Name {
     Event(String),
     Flag(String),
-    Value { dimension: String, value: String },
+    Value {
+        dimension: String,
+        value: String,
+    },
+    /// Whoever it is. No answer warns of an unknown one, which would tell who is known.
+    User,
 }
 
 impl Name {
     fn text(&self) -> &str {
         match self {
             Self::Event(text) | Self::Flag(text) | Self::Value { value: text, .. } => text,
+            Self::User => "",
         }
     }
 
@@ -95,6 +101,7 @@ impl Notes {
                 Name::Event(event) => format!("no event is named {event:?}"),
                 Name::Flag(flag) => format!("no flag is named {flag:?}"),
                 Name::Value { dimension, value } => format!("no event has the value {value:?} of {dimension}"),
+                Name::User => continue,
             };
             match lookup {
                 Lookup::Known => {}
@@ -131,11 +138,13 @@ impl Reader<'_> {
             Name::Value { dimension, value } => {
                 value == NONE || value == OTHER || is_in_use(Series::Value { dimension, value })
             }
+            Name::User => true,
         }
     }
 
     fn nearest(&self, name: &Name) -> Result<Lookup> {
-        let (wanted, mut best) = (name.text().to_lowercase(), Lookup::NothingLikeIt);
+        let wanted = name.text().to_lowercase();
+        let mut best = Lookup::NothingLikeIt;
         for id in self.series_in_use().iter() {
             let series = self.snapshot.store.series.read().get(id).clone();
             if let Some(rival) = name.rival(&series) {

@@ -2,28 +2,39 @@
 
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry};
 
-use crate::calendar::{Period, date_of};
+use crate::calendar::{Days, Period};
+use crate::engine::Service;
 use crate::error::Result;
-use crate::node::Node;
-use crate::query::active::Active;
-use crate::query::lifecycle::Lifecycle;
-use crate::query::online::Online;
-use crate::query::pages::Pages;
+use crate::query::active::{Active, ActiveRequest, ActiveRow};
+use crate::query::lifecycle::{Lifecycle, LifecycleRequest, LifecycleRow};
+use crate::query::online::{Online, OnlineRequest};
+use crate::query::pages::{Pages, PagesRequest};
 use crate::query::records::StatusAnswer;
-use crate::query::retention::Retention;
-use crate::query::segment::Segment;
-use crate::query::stickiness::Stickiness;
-use crate::query::uniques::{Of, Uniques};
-use crate::query::{Context, Figure, Params, Question};
+use crate::query::retention::{Retention, RetentionRequest};
+use crate::query::segment::{Segment, SegmentRequest};
+use crate::query::stickiness::{Stickiness, StickinessRequest};
+use crate::query::uniques::{Of, Uniques, UniquesRequest};
+use crate::query::{BY_EVENT, Context, Figure, Question, Range};
+use crate::settings::Settings;
 use crate::telemetry::TELEMETRY;
 use crate::text::printable;
 
 pub(super) const PERIODS: [Period; 4] = [Period::Hour, Period::Day, Period::Week, Period::Month];
 pub(super) const ROLLING_DAYS: [usize; 2] = [7, 30];
-/// Each period's oldest age, and how many of its cohorts get gauges.
-pub(super) const RETENTION: [(Period, usize, usize); 3] =
-    [(Period::Day, 30, 14), (Period::Week, 12, 12), (Period::Month, 12, 12)];
 const WINDOWS: [&str; 2] = ["previous", "current"];
+
+pub(super) struct Triangle {
+    pub period: Period,
+    pub oldest_age: usize,
+    /// How many of its newest cohorts get gauges.
+    cohorts: usize,
+}
+
+pub(super) const TRIANGLES: [Triangle; 3] = [
+    Triangle { period: Period::Day, oldest_age: 30, cohorts: 14 },
+    Triangle { period: Period::Week, oldest_age: 12, cohorts: 12 },
+    Triangle { period: Period::Month, oldest_age: 12, cohorts: 12 },
+];
 
 pub(super) struct Job {
     /// The job runs when this or the hour changes, or always if it is `None`.
@@ -49,7 +60,8 @@ fn newest_day(context: &Context) -> u64 {
 }
 
 pub(super) struct Pass<'a> {
-    pub node: &'a Node,
+    pub service: &'a Service,
+    pub settings: &'a Settings,
     pub context: &'a Context,
     pub registry: Registry,
 }
@@ -75,34 +87,33 @@ impl Pass<'_> {
         Family(crate::telemetry::gauge(&self.registry, name, help, labels))
     }
 
-    fn ask<Q: Question>(&self, params: Params) -> Result<Q::Answer> {
-        self.node.service.ask_in::<Q>(self.context, params)
+    fn ask<Q: Question>(&self, request: Q::Request) -> Result<Q::Answer> {
+        self.service.ask_in::<Q>(self.context, &request)
     }
 
-    /// The range that ends now and reaches `back` windows before.
-    fn recent(&self, period: Period, back: usize) -> Params {
-        let calendar = self.context.calendar();
-        let first =
-            calendar.backwards(calendar.window_at(period, self.context.now)).nth(back).expect("windows never end");
-        Params::default()
-            .with("period", period.name())
-            .with("from", date_of(calendar.days(first).first))
-            .with("to", "today")
-    }
-
-    /// `previous` or `current`, for the label of one of those two windows.
-    fn window_name(&self, period: Period, label: &str) -> Option<&'static str> {
+    /// The current window, and `back` windows before it.
+    fn recent(&self, period: Period, back: usize) -> Range {
         let calendar = self.context.calendar();
         let current = calendar.window_at(period, self.context.now);
-        [calendar.previous(current), current]
-            .iter()
-            .position(|&window| calendar.label(window) == label)
-            .map(|at| WINDOWS[at])
+        Range::of_windows(calendar.backwards(current).nth(back).expect("windows never end"), current)
+    }
+
+    /// For the previous and the current window.
+    fn active_request(&self, period: Period) -> ActiveRequest {
+        ActiveRequest { period, range: self.recent(period, 1), ..Default::default() }
+    }
+
+    /// The users of so many days up to the day `last`.
+    fn rolling_users(&self, last: i64, days: usize) -> Result<Figure> {
+        let request =
+            ActiveRequest { range: Range::of_days(Days::one(last)), rolling: Some(days), ..Default::default() };
+        Ok(self.ask::<Active>(request)?.rows[0].activity.users)
     }
 }
 
 fn live(pass: &Pass) -> Result<()> {
-    let (outline, status) = (&pass.context.outline, StatusAnswer::from(&pass.context.outline));
+    let outline = &pass.context.outline;
+    let status = StatusAnswer::from(outline);
     let counter = |name: &str, help: &str, labels: &[&str]| {
         crate::telemetry::register(
             &pass.registry,
@@ -110,23 +121,22 @@ fn live(pass: &Pass) -> Result<()> {
         )
     };
     counter("events", "Records accepted.", &[]).with_label_values::<&str>(&[]).inc_by(status.events);
-    for (name, help, counts) in [
-        ("rejected_events", "Records that could not be read.", status.rejected),
-        ("skipped_events", "Records left out on purpose.", status.skipped),
-    ] {
-        let counter = counter(name, help, &["reason"]);
-        counts.into_iter().for_each(|(reason, count)| counter.with_label_values(&[reason]).inc_by(count));
+    let rejected = counter("rejected_events", "Records that could not be read.", &["reason"]);
+    for (reason, count) in status.rejected {
+        rejected.with_label_values(&[reason]).inc_by(count);
+    }
+    let skipped = counter("skipped_events", "Records left out on purpose.", &["reason"]);
+    for (reason, count) in status.skipped {
+        skipped.with_label_values(&[reason]).inc_by(count);
     }
     let set = |name, help, value| pass.family(name, help, &[]).count(&[], value);
-    set(
-        "last_event_timestamp_seconds",
-        "The time of the newest event.",
-        outline.newest.map(|second| second.min(pass.context.now) as u64),
-    );
+    let newest = outline.newest.map(|second| second.min(pass.context.now) as u64);
+    set("last_event_timestamp_seconds", "The time of the newest event.", newest);
     set("known_users", "Ids ever seen or erased.", Some(status.users));
     set("series", "Combinations of an event and dimension values.", Some(status.series.into()));
-    set("series_limit", "The budget of such combinations.", Some(pass.node.settings.limits.series.into()));
-    set("online_users", "Users active in the last five minutes.", Some(pass.ask::<Online>(Params::default())?.users));
+    set("series_limit", "The budget of such combinations.", Some(pass.settings.limits.series.into()));
+    let online = pass.ask::<Online>(OnlineRequest::default())?;
+    set("online_users", "Users active in the last five minutes.", Some(online.users));
     Ok(())
 }
 
@@ -134,32 +144,48 @@ fn activity(pass: &Pass) -> Result<()> {
     let active = pass.family("active_users", "Active users in a calendar window.", &["period", "window"]);
     let lifecycle = pass.family("lifecycle_users", "Users by lifecycle state.", &["period", "window", "state"]);
     for period in PERIODS {
-        for row in pass.ask::<Active>(pass.recent(period, 1))?.rows {
-            pass.window_name(period, &row.window)
-                .inspect(|window| active.count(&[period.name(), window], row.activity.users));
+        for (row, window) in pass.ask::<Active>(pass.active_request(period))?.rows.iter().zip(WINDOWS) {
+            active.count(&[period.name(), window], row.activity.users);
         }
-        if period != Period::Hour {
-            for (row, window) in pass.ask::<Lifecycle>(pass.recent(period, 1))?.rows.iter().zip(WINDOWS) {
-                row.states().for_each(|(state, users)| lifecycle.count(&[period.name(), window, state], users));
+        if period == Period::Hour {
+            continue;
+        }
+        let request = LifecycleRequest { period, range: pass.recent(period, 1), ..Default::default() };
+        for (row, window) in pass.ask::<Lifecycle>(request)?.rows.iter().zip(WINDOWS) {
+            for (state, users) in LifecycleRow::STATES.into_iter().zip(row.figures()) {
+                lifecycle.count(&[period.name(), window, state], users);
             }
         }
     }
 
+    let today = pass.context.today();
     let rolling = pass.family("rolling_active_users", "Active users in the days that end today.", &["days"]);
-    let yesterday_and_today =
-        |days| pass.ask::<Active>(pass.recent(Period::Day, 1).with("rolling", days)).map(|answer| answer.rows);
     for days in ROLLING_DAYS {
-        rolling.count(&[&days.to_string()], yesterday_and_today(days)?[1].activity.users);
+        rolling.count(&[&days.to_string()], pass.rolling_users(today, days)?);
     }
-    let (day, month) = (yesterday_and_today(1)?[0].activity.users, yesterday_and_today(30)?[0].activity.users);
-    let ratio = day.zip(month).filter(|&(_, month)| month > 0).map(|(day, month)| day as f64 / month as f64);
-    pass.family("dau_mau_ratio", "Yesterday's users over those of the 30 days that ended then.", &[]).set(&[], ratio);
+    let ratio = pass.family("dau_mau_ratio", "Yesterday's users over those of the 30 days that ended then.", &[]);
+    if let Some(daily) = pass.rolling_users(today - 1, 1)?
+        && let Some(monthly @ 1..) = pass.rolling_users(today - 1, 30)?
+    {
+        ratio.set(&[], Some(daily as f64 / monthly as f64));
+    }
 
     let stickiness =
         pass.family("stickiness_users", "Users active on exactly this many of the last 30 days.", &["days"]);
-    let rows = pass.ask::<Stickiness>(Params::default().with("from", "-29d").with("to", "today"))?.rows;
-    rows.iter().for_each(|row| stickiness.count(&[&row.days.to_string()], row.users));
+    let request = StickinessRequest { range: Range::of_days(Days::ending(today, 30)), ..Default::default() };
+    for row in pass.ask::<Stickiness>(request)?.rows {
+        stickiness.count(&[&row.days.to_string()], row.users);
+    }
     Ok(())
+}
+
+/// For each of the largest values, its row in the previous window and that in the current one.
+fn top_values(rows: &[ActiveRow], count: usize) -> Vec<[&ActiveRow; 2]> {
+    let (previous, current) = rows.split_at(rows.len() / 2);
+    let mut pairs: Vec<_> = previous.iter().zip(current).map(|(previous, current)| [previous, current]).collect();
+    pairs.sort_by_key(|[previous, current]| std::cmp::Reverse(previous.activity.users.max(current.activity.users)));
+    pairs.truncate(count);
+    pairs
 }
 
 fn breakdowns(pass: &Pass) -> Result<()> {
@@ -170,18 +196,17 @@ fn breakdowns(pass: &Pass) -> Result<()> {
         &["dimension", "value", "period", "window"],
     );
     for period in [Period::Day, Period::Month] {
-        for by in ["event"].into_iter().chain(pass.context.schema.dimensions.iter().map(String::as_str)) {
-            let rows = pass.ask::<Active>(pass.recent(period, 1).with("by", by))?.rows;
-            let (previous, current) = rows.split_at(rows.len() / 2);
-            let mut pairs: Vec<_> = previous.iter().zip(current).collect();
-            pairs.sort_by_key(|(previous, current)| {
-                std::cmp::Reverse(previous.activity.users.max(current.activity.users))
-            });
-            let top = pairs.into_iter().take(pass.node.settings.rollups.top_values.into());
-            for (row, window) in top.flat_map(|(previous, current)| [previous, current].into_iter().zip(WINDOWS)) {
-                let labels = [by, row.value.as_deref().unwrap_or_default(), period.name(), window];
-                let (family, labels) = if by == "event" { (&events, &labels[1..]) } else { (&values, &labels[..]) };
-                family.count(labels, row.activity.users);
+        for by in [BY_EVENT].into_iter().chain(pass.context.schema.dimensions.iter().map(String::as_str)) {
+            let rows = pass.ask::<Active>(ActiveRequest { by: Some(by.into()), ..pass.active_request(period) })?.rows;
+            for pair in top_values(&rows, pass.settings.rollups.top_values.into()) {
+                for (row, window) in pair.into_iter().zip(WINDOWS) {
+                    let value = row.value.as_deref().unwrap_or_default();
+                    if by == BY_EVENT {
+                        events.count(&[value, period.name(), window], row.activity.users);
+                    } else {
+                        values.count(&[by, value, period.name(), window], row.activity.users);
+                    }
+                }
             }
         }
     }
@@ -196,23 +221,26 @@ fn retention(pass: &Pass) -> Result<()> {
         "The size of the cohort behind each retention ratio.",
         &["period", "age"],
     );
-    let cohorts = pass.family("cohort_users", "The new users of a window that has ended.", &["period", "cohort"]);
-    let triangle =
+    let cohort_sizes = pass.family("cohort_users", "The new users of a window that has ended.", &["period", "cohort"]);
+    let cohort_ratios =
         pass.family("cohort_retention_ratio", "The share of a cohort that came back.", &["period", "cohort", "age"]);
-    for (period, oldest, shown) in RETENTION {
-        let mut rows = pass.ask::<Retention>(pass.recent(period, oldest + 1).with("periods", oldest))?.rows;
+    for Triangle { period, oldest_age, cohorts } in TRIANGLES {
+        let range = pass.recent(period, oldest_age + 1);
+        let request = RetentionRequest { period, range, periods: Some(oldest_age), ..Default::default() };
+        let mut rows = pass.ask::<Retention>(request)?.rows;
         rows.retain(|cohort| cohort.complete);
-        for age in 1..=oldest {
+        for age in 1..=oldest_age {
             let labels = [period.name(), &age.to_string()];
             if let Some(newest) = rows.iter().rfind(|cohort| age < cohort.ended) {
                 ratios.set(&labels, newest.ratio(age));
                 sizes.count(&labels, newest.size);
             }
         }
-        for cohort in rows.iter().rev().take(shown) {
-            cohorts.count(&[period.name(), &cohort.window], cohort.size);
-            (1..=oldest)
-                .for_each(|age| triangle.set(&[period.name(), &cohort.window, &age.to_string()], cohort.ratio(age)));
+        for cohort in rows.iter().rev().take(cohorts) {
+            cohort_sizes.count(&[period.name(), &cohort.window], cohort.size);
+            for age in 1..=oldest_age {
+                cohort_ratios.set(&[period.name(), &cohort.window, &age.to_string()], cohort.ratio(age));
+            }
         }
     }
     Ok(())
@@ -222,20 +250,26 @@ fn traffic(pass: &Pass) -> Result<()> {
     let uniques =
         pass.family("uniques", "Estimated unique visitors, addresses or devices.", &["of", "period", "window"]);
     let views = pass.family("views", "Visits in a calendar window.", &["period", "window"]);
-    for (period, of) in PERIODS.into_iter().flat_map(|period| Of::NAMES[..3].iter().map(move |of| (period, of))) {
-        for row in pass.ask::<Uniques>(pass.recent(period, 1).with("of", of))?.rows {
-            if let Some(window) = pass.window_name(period, &row.window) {
-                uniques.count(&[of, period.name(), window], row.visits.uniques);
+    for period in PERIODS {
+        for of in Of::SKETCHED {
+            let request = UniquesRequest { period, range: pass.recent(period, 1), of, ..Default::default() };
+            for (row, window) in pass.ask::<Uniques>(request)?.rows.iter().zip(WINDOWS) {
+                uniques.count(&[of.name(), period.name(), window], row.visits.uniques);
                 views.count(&[period.name(), window], row.visits.views);
             }
         }
     }
+
+    let limit = usize::from(pass.settings.rollups.top_pages);
+    if limit == 0 {
+        return Ok(());
+    }
     let uniques = pass.family("page_uniques", "Estimated visitors of one of a day's top pages.", &["page", "window"]);
     let views = pass.family("page_views", "Views of one of a day's top pages.", &["page", "window"]);
-    let limit = pass.node.settings.rollups.top_pages;
-    for (day, window) in ["yesterday", "today"].into_iter().zip(WINDOWS).filter(|_| limit > 0) {
-        let params = Params::default().with("from", day).with("to", day).with("limit", limit);
-        for row in pass.ask::<Pages>(params)?.rows.unwrap_or_default() {
+    let today = pass.context.today();
+    for (day, window) in [today - 1, today].into_iter().zip(WINDOWS) {
+        let request = PagesRequest { range: Range::of_days(Days::one(day)), limit: Some(limit) };
+        for row in pass.ask::<Pages>(request)?.rows.unwrap_or_default() {
             uniques.count(&[&row.page, window], Some(row.uniques));
             views.count(&[&row.page, window], Some(row.views));
         }
@@ -245,10 +279,12 @@ fn traffic(pass: &Pass) -> Result<()> {
 
 fn segments(pass: &Pass) -> Result<()> {
     let users = pass.family("segment_users", "The users of a segment named in the configuration.", &["segment"]);
-    for (name, query) in &pass.node.settings.segments {
-        let answered = pass.node.service.answer_in::<Segment>(pass.context, Params::default().with("q", query))?;
+    for (name, text) in &pass.settings.segments {
+        let answered = pass.service.answer_in::<Segment>(pass.context, &SegmentRequest { q: text.clone() })?;
         // A gauge cannot say that it is too low.
-        users.count(&[name], answered.answer.users.filter(|_| !answered.answer.truncated));
+        if !answered.answer.truncated {
+            users.count(&[name], answered.answer.users);
+        }
         for warning in answered.warnings {
             TELEMETRY.warn_once(format!("segments.{name}: {warning}"));
         }

@@ -1,16 +1,19 @@
 //! The `tallyfold_history_*` series: for any instant, the figure of the window that holds it, as the store has
 //! it now. Unlike scraped gauges, these show backfills and late events.
 
-use super::gauges::{PERIODS, RETENTION, ROLLING_DAYS};
-use crate::calendar::{Period, Window, date_of};
+use super::gauges::{PERIODS, ROLLING_DAYS, TRIANGLES, Triangle};
+use crate::calendar::{Days, Period, Window};
 use crate::engine::Service;
 use crate::error::Result;
 use crate::limits;
-use crate::query::active::Active;
-use crate::query::lifecycle::{Lifecycle, LifecycleRow};
-use crate::query::retention::Retention;
-use crate::query::uniques::{Of, Uniques};
-use crate::query::{Context, Figure, Params};
+use crate::query::active::{Active, ActiveRequest};
+use crate::query::lifecycle::{Lifecycle, LifecycleRequest, LifecycleRow};
+use crate::query::retention::{Retention, RetentionRequest};
+use crate::query::uniques::{Of, Uniques, UniquesRequest};
+use crate::query::{Context, Figure, Range};
+
+/// Keeps the widest question, retention by day, under the limit of cells.
+const WINDOWS_PER_QUESTION: usize = limits::CELLS / 40;
 
 pub type Labels = Vec<(&'static str, String)>;
 
@@ -18,8 +21,8 @@ pub type Labels = Vec<(&'static str, String)>;
 enum Source {
     Active { rolling: Option<usize> },
     Lifecycle,
-    Retention { oldest: usize },
-    Uniques { of: &'static str },
+    Retention { oldest_age: usize },
+    Uniques { of: Of },
     Views,
 }
 
@@ -30,99 +33,111 @@ pub struct Group {
     pub series: Vec<Labels>,
 }
 
+/// A window, with a value for each series of a group.
+pub struct HistoryRow {
+    pub window: Window,
+    pub values: Vec<Option<f64>>,
+}
+
 pub fn groups() -> Vec<Group> {
-    let group = |name: &str, period: Period, source, columns: Vec<Labels>| {
-        let of_period =
-            (!matches!(source, Source::Active { rolling: Some(_) })).then(|| ("period", period.name().to_owned()));
-        let common: Labels = [("__name__", format!("tallyfold_history_{name}"))].into_iter().chain(of_period).collect();
-        Group { period, source, series: columns.into_iter().map(|labels| [common.clone(), labels].concat()).collect() }
-    };
-    let label = |name, value: &dyn ToString| vec![(name, value.to_string())];
     let mut groups = Vec::new();
     for period in PERIODS {
-        groups.push(group("active_users", period, Source::Active { rolling: None }, vec![Vec::new()]));
-        groups.push(group("views", period, Source::Views, vec![Vec::new()]));
-        groups.extend(
-            Of::NAMES[..3].iter().map(|of| group("uniques", period, Source::Uniques { of }, vec![label("of", of)])),
-        );
+        groups.push(Group::new(period, Source::Active { rolling: None }));
+        groups.push(Group::new(period, Source::Views));
+        for of in Of::SKETCHED {
+            groups.push(Group::new(period, Source::Uniques { of }));
+        }
     }
     for days in ROLLING_DAYS {
-        groups.push(group(
-            "rolling_active_users",
-            Period::Day,
-            Source::Active { rolling: Some(days) },
-            vec![label("days", &days)],
-        ));
+        groups.push(Group::new(Period::Day, Source::Active { rolling: Some(days) }));
     }
-    for (period, oldest, _) in RETENTION {
-        let states = LifecycleRow::STATES.iter().map(|state| label("state", state)).collect();
-        groups.push(group("lifecycle_users", period, Source::Lifecycle, states));
-        let ages = (1..=oldest).map(|age| label("age", &age)).collect();
-        groups.push(group("retention_ratio", period, Source::Retention { oldest }, ages));
+    for Triangle { period, oldest_age, .. } in TRIANGLES {
+        groups.push(Group::new(period, Source::Lifecycle));
+        groups.push(Group::new(period, Source::Retention { oldest_age }));
     }
     groups
 }
 
 impl Group {
-    /// The windows with data that touch the seconds from `first` to `last`, each with a value for each series.
-    pub fn read(
-        &self,
-        service: &Service,
-        context: &Context,
-        first: i64,
-        last: i64,
-    ) -> Result<Vec<(Window, Vec<Option<f64>>)>> {
-        let (calendar, outline) = (context.calendar(), &context.outline);
-        let Some(stored) = outline.days else { return Ok(Vec::new()) };
-        let first =
-            calendar.day_at(first.clamp(0, context.now)).max(stored.first).max(outline.horizons.of(self.period));
-        let last = calendar.day_at(last.clamp(0, context.now));
-        let days_per_question = if self.period == Period::Hour { limits::WINDOWS / 25 } else { limits::CELLS / 40 };
+    fn new(period: Period, source: Source) -> Self {
+        let named = |name: &str| vec![("__name__", format!("tallyfold_history_{name}"))];
+        let of_period = |name| [named(name), vec![("period", period.name().into())]].concat();
+        let with = |labels: Labels, name, value: &dyn ToString| [labels, vec![(name, value.to_string())]].concat();
+        let series = match source {
+            Source::Active { rolling: None } => vec![of_period("active_users")],
+            Source::Active { rolling: Some(days) } => vec![with(named("rolling_active_users"), "days", &days)],
+            Source::Lifecycle => {
+                LifecycleRow::STATES.iter().map(|state| with(of_period("lifecycle_users"), "state", state)).collect()
+            }
+            Source::Retention { oldest_age } => {
+                (1..=oldest_age).map(|age| with(of_period("retention_ratio"), "age", &age)).collect()
+            }
+            Source::Uniques { of } => vec![with(of_period("uniques"), "of", &of.name())],
+            Source::Views => vec![of_period("views")],
+        };
+        Self { period, source, series }
+    }
+
+    /// The windows with data that touch the seconds from `first` to `last`.
+    pub fn read(&self, service: &Service, context: &Context, first: i64, last: i64) -> Result<Vec<HistoryRow>> {
+        let calendar = context.calendar();
+        let Some(stored) = context.outline.days else { return Ok(Vec::new()) };
+        let first_kept = stored.first.max(context.outline.horizons.of(self.period));
+        let days = Days {
+            first: calendar.day_at(first.clamp(0, context.now)).max(first_kept),
+            last: calendar.day_at(last.clamp(0, context.now)),
+        };
         let mut rows = Vec::new();
-        for first in (first..=last).step_by(days_per_question) {
-            let days = crate::calendar::Days { first, last: last.min(first + days_per_question as i64 - 1) };
-            let params = Params::default()
-                .with("period", self.period.name())
-                .with("from", date_of(days.first))
-                .with("to", date_of(days.last));
-            rows.extend(calendar.windows(self.period, days).zip(self.ask(service, context, params)?));
+        if days.count() == 0 {
+            return Ok(rows);
         }
-        rows.dedup_by_key(|row| row.0);
+        let windows: Vec<_> = calendar.windows(self.period, days).collect();
+        for some in windows.chunks(WINDOWS_PER_QUESTION) {
+            let range = Range::of_windows(some[0], some[some.len() - 1]);
+            for (&window, values) in some.iter().zip(self.ask(service, context, range)?) {
+                rows.push(HistoryRow { window, values });
+            }
+        }
         Ok(rows)
     }
 
-    fn ask(&self, service: &Service, context: &Context, params: Params) -> Result<Vec<Vec<Option<f64>>>> {
+    /// For each window, the values of the series.
+    fn ask(&self, service: &Service, context: &Context, range: Range) -> Result<Vec<Vec<Option<f64>>>> {
+        let period = self.period;
         let number = |figure: Figure| figure.map(|figure| figure as f64);
-        Ok(match self.source {
+        let mut rows = Vec::new();
+        match self.source {
             Source::Active { rolling } => {
-                let params = rolling.iter().fold(params, |params, days| params.with("rolling", days));
-                service
-                    .ask_in::<Active>(context, params)?
-                    .rows
-                    .iter()
-                    .map(|row| vec![number(row.activity.users)])
-                    .collect()
+                let request = ActiveRequest { period, range, rolling, ..Default::default() };
+                for row in service.ask_in::<Active>(context, &request)?.rows {
+                    rows.push(vec![number(row.activity.users)]);
+                }
             }
             Source::Lifecycle => {
-                let rows = service.ask_in::<Lifecycle>(context, params)?.rows;
-                rows.iter().map(|row| row.states().map(|(_, users)| number(users)).collect()).collect()
+                let request = LifecycleRequest { period, range, ..Default::default() };
+                for row in service.ask_in::<Lifecycle>(context, &request)?.rows {
+                    rows.push(row.figures().map(number).into());
+                }
             }
-            Source::Retention { oldest } => {
-                let rows = service.ask_in::<Retention>(context, params.with("periods", oldest))?.rows;
-                rows.iter().map(|cohort| (1..=oldest).map(|age| cohort.ratio(age)).collect()).collect()
+            Source::Retention { oldest_age } => {
+                let request = RetentionRequest { period, range, periods: Some(oldest_age), ..Default::default() };
+                for cohort in service.ask_in::<Retention>(context, &request)?.rows {
+                    rows.push((1..=oldest_age).map(|age| cohort.ratio(age)).collect());
+                }
             }
-            Source::Uniques { of } => service
-                .ask_in::<Uniques>(context, params.with("of", of))?
-                .rows
-                .iter()
-                .map(|row| vec![number(row.visits.uniques)])
-                .collect(),
-            Source::Views => service
-                .ask_in::<Uniques>(context, params)?
-                .rows
-                .iter()
-                .map(|row| vec![number(row.visits.views)])
-                .collect(),
-        })
+            Source::Uniques { of } => {
+                let request = UniquesRequest { period, range, of, ..Default::default() };
+                for row in service.ask_in::<Uniques>(context, &request)?.rows {
+                    rows.push(vec![number(row.visits.uniques)]);
+                }
+            }
+            Source::Views => {
+                let request = UniquesRequest { period, range, ..Default::default() };
+                for row in service.ask_in::<Uniques>(context, &request)?.rows {
+                    rows.push(vec![number(row.visits.views)]);
+                }
+            }
+        }
+        Ok(rows)
     }
 }

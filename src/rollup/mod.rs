@@ -86,7 +86,12 @@ impl Scheduler {
                     cell_limit: usize::MAX,
                     ..context.clone()
                 };
-                let pass = Pass { node: &self.node, context, registry: Registry::new() };
+                let pass = Pass {
+                    service: &self.node.service,
+                    settings: &self.node.settings,
+                    context,
+                    registry: Registry::new(),
+                };
                 let result = (job.run)(&pass);
                 *done = result.is_ok().then(|| (inputs.unwrap_or_default(), text(&pass.registry)));
                 outcome = outcome.and(result);

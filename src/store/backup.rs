@@ -5,12 +5,9 @@ use std::path::Path;
 use rocksdb::checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 
-use super::imports::StoredBlock;
-use super::{Committer, Draft, FolderLock, Snapshot, Store, Wanted, acknowledged, database_path, rejected};
-use crate::codec;
-use crate::error::{Result, damaged, invalid};
-use crate::fold::cell::{self, Cell, Users, pages};
-use crate::fold::{IdPage, Key, Space};
+use super::spaces::space_of;
+use super::{Committer, FolderLock, NewStore, Snapshot, Store, Wanted, acknowledged, database_path};
+use crate::error::{Result, invalid};
 use crate::shape::Keep;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,10 +27,14 @@ impl Store {
     /// The copy is a data folder like any other. On one file system, it shares unchanged files with the store.
     pub fn back_up(&self, folder: &Path) -> Result<()> {
         refuse_occupied(folder)?;
-        let _locks = (FolderLock::take(folder)?, self.copying.lock());
+        let _lock = FolderLock::take(folder)?;
+        let _copying = self.copying.lock();
         let commits = acknowledged::read(&database_path(&self.folder));
         Checkpoint::new(&*self.db)?.create_checkpoint(database_path(folder))?;
-        commits.map_or(Ok(()), |commits| acknowledged::write(&database_path(folder), commits))
+        if let Some(commits) = commits {
+            acknowledged::write(&database_path(folder), commits)?;
+        }
+        Ok(())
     }
 }
 
@@ -53,8 +54,9 @@ pub fn restore(backup: &Path, folder: &Path, wanted: &Wanted) -> Result<Checked>
     let store = Store::open(trial.path(), wanted, 0)?;
     let checked = Committer::new(&store, Keep::default())?.begin().base.check()?;
     drop(store);
-    std::fs::rename(database_path(trial.path()), Draft::clear(folder)?)?;
-    Draft::install(folder).map(|()| checked)
+    std::fs::rename(database_path(trial.path()), NewStore::clear(folder)?)?;
+    NewStore::install(folder)?;
+    Ok(checked)
 }
 
 impl Snapshot {
@@ -64,33 +66,10 @@ impl Snapshot {
         // What is checked should be in files, even if the log was lost under a running server.
         self.store.flush()?;
         let mut checked = Checked::default();
-        self.scan(vec![0]..vec![0xff], |key, value| {
-            (checked.keys, checked.bytes) = (checked.keys + 1, checked.bytes + (key.len() + value.len()) as u64);
-            let space = Space::of(key)?;
-            if matches!(space, Space::Users | Space::Traffic) && Key::decode(key)?.slot >= self.outline.series {
-                return Err(damaged("a cell has no series"));
-            }
-            match space {
-                Space::Users | Space::Online | Space::Registers => match Users::decode(&[value])?.members.maximum() {
-                    Some(user) if u64::from(user) >= self.outline.users => Err(damaged("a set holds an unknown user")),
-                    _ => Ok(()),
-                },
-                Space::Pages => pages::entries(value).try_for_each(|entry| pages::visitors(&[entry?]).map(drop)),
-                Space::Traffic | Space::FlagMembers | Space::UserFlags | Space::Claims | Space::Anchors => {
-                    cell::merge(space, &[value]).map(drop)
-                }
-                Space::Ids => IdPage::ids(value).map(drop),
-                Space::Rejected => rejected::decode(value).map(drop),
-                Space::Imports => codec::decode::<StoredBlock>(value).map(drop),
-                // Opening the store has read the first five.
-                Space::Manifest
-                | Space::Outline
-                | Space::Series
-                | Space::Unused
-                | Space::Migration
-                | Space::Positions
-                | Space::Stale => Ok(()),
-            }
+        self.scan_all(|key, value| {
+            checked.keys += 1;
+            checked.bytes += (key.len() + value.len()) as u64;
+            (space_of(key)?.check)(self, key, value)
         })?;
         Ok(checked)
     }

@@ -27,9 +27,9 @@ use hashlink::LruCache;
 use parking_lot::Mutex;
 
 use super::Store;
+use super::key::Key;
+use crate::cell::{Cell, Traffic, Users};
 use crate::error::Result;
-use crate::fold::Key;
-use crate::fold::cell::{Cell, Traffic, Users};
 
 const STRIPES: usize = 1 << 16;
 /// An entry that nobody reads for this many commits is dropped.
@@ -199,7 +199,8 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::fold::Space;
+    use crate::cell::CellKind;
+    use crate::store::key::Space;
 
     const CELLS: usize = 6;
     /// Room for about half of the cells.
@@ -210,7 +211,7 @@ mod tests {
     struct Log(Vec<u8>);
 
     impl Cell for Log {
-        const SPACE: Space = Space::Users;
+        const KIND: CellKind = CellKind::Users;
 
         fn absorb(&mut self, encoded: &[&[u8]]) -> Result<()> {
             self.0.extend(encoded.concat());
@@ -231,7 +232,7 @@ mod tests {
     }
 
     fn key_of(cell: usize) -> Key {
-        Key::new(Space::Users, 0, cell as u32)
+        Space(0).key(0, cell as u32)
     }
 
     fn cached_keys(cache: &Cache<Log>) -> Vec<Key> {

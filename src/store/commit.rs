@@ -1,17 +1,19 @@
-//! The only writer of a store.
+//! The only writer of a store. It puts a commit together from what each key space has to write, and publishes it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::writes::Writes;
-use super::{Outline, Revisions, Snapshot, Store, acknowledged, database_path, ids, tidy};
-use crate::calendar::{Calendar, Days, HOUR};
+use super::key::{Bounds, Key};
+use super::spaces::bookkeeping::OUTLINE;
+use super::spaces::{ErasedUser, Expiry, SPACES, space_of};
+use super::writes::{Operand, Writes};
+use super::{Delta, Outline, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
+use crate::calendar::{Calendar, HOUR};
+use crate::cell::CellKind;
 use crate::codec;
 use crate::error::Result;
 use crate::event::Command;
-use crate::fold::{Delta, Key, Series, Space, Spreader};
 use crate::shape::Keep;
 
 /// Flushing merges each key's operands, so this bounds how many a read has to merge.
@@ -21,15 +23,17 @@ pub struct Committer {
     pub(super) store: Arc<Store>,
     pub(super) keep: Keep,
     published: Arc<RwLock<Arc<Snapshot>>>,
-    online_pruned_at: i64,
+    minutes_expired_at: i64,
     pub(super) doubts_clock: bool,
 }
 
 /// A commit being put together on top of the latest snapshot.
 pub(super) struct Change {
+    /// It shows nothing of this change.
     pub base: Arc<Snapshot>,
-    pub writes: Writes,
+    /// As it will be stored.
     pub outline: Outline,
+    writes: Writes,
     removes_cells: bool,
 }
 
@@ -38,19 +42,75 @@ impl Change {
         self.base.store.manifest.calendar
     }
 
-    pub fn merge(&mut self, key: Key, operand: Vec<u8>) {
-        self.writes.operands.push((key, operand));
+    pub fn has_writes(&self) -> bool {
+        !self.writes.is_empty()
     }
 
-    pub fn remove(&mut self, bounds: Range<Vec<u8>>) {
-        self.writes.removals.delete_range(&bounds.start, &bounds.end);
+    /// Replaces a value. No key is both put and merged into by one change.
+    pub fn put(&mut self, key: impl Into<Vec<u8>>, value: Vec<u8>) {
+        self.writes.values.insert(key.into(), value);
+    }
+
+    /// Adds to a value without reading it. The key's space says how.
+    pub fn merge(&mut self, key: Key, value: Vec<u8>) {
+        self.writes.operands.push(Operand { key, value });
+    }
+
+    pub fn merged_keys(&self) -> impl Iterator<Item = Key> {
+        self.writes.operands.iter().map(|operand| operand.key)
+    }
+
+    /// Removals take effect before whatever the same change puts or merges.
+    pub fn delete(&mut self, key: &[u8]) {
+        self.writes.removals.delete(key);
+        self.removes_cells = true;
+    }
+
+    /// Removes keys from the store, from the cache and, before long, from the files.
+    pub fn remove(&mut self, bounds: Bounds) {
+        self.remove_unread(bounds.clone());
         self.mark_stale(bounds);
         self.removes_cells = true;
     }
 
+    /// Removes keys from the store alone.
+    pub fn remove_unread(&mut self, bounds: Bounds) {
+        self.writes.removals.delete_range(bounds.start, bounds.end);
+    }
+
     /// Has [`Store::tidy`] rewrite the files that hold old values of these keys.
-    pub fn mark_stale(&mut self, bounds: Range<Vec<u8>>) {
-        self.writes.put(tidy::stale_key(&self.base.store.db, bounds), Vec::new());
+    pub fn mark_stale(&mut self, bounds: Bounds) {
+        self.put(tidy::stale_key(&self.base.store.db, bounds), Vec::new());
+    }
+
+    pub fn expire(&mut self, expiry: Expiry) -> Result<()> {
+        for space in SPACES {
+            (space.expire)(self, expiry)?;
+        }
+        Ok(())
+    }
+
+    fn erase(&mut self, id: &str) -> Result<()> {
+        let store = &self.base.store;
+        let fingerprint = store.manifest.hash_key.fingerprint(id);
+        let number = store.dictionary()?.read().get(fingerprint).expect("the command's batch has numbered the user");
+        for space in SPACES {
+            (space.erase)(self, ErasedUser { id, fingerprint, number })?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, command: Command) -> Result<()> {
+        self.outline.revisions.people += 1;
+        match command {
+            Command::Erase(id) => self.erase(&id),
+            Command::Forget(days) => self.forget(days),
+            Command::Reshape(agreement) => {
+                self.outline.agree(&agreement);
+                self.outline.revisions.add(Revisions::EVERYTHING);
+                Ok(())
+            }
+        }
     }
 }
 
@@ -61,7 +121,7 @@ impl Committer {
             store: store.clone(),
             keep,
             published: Arc::new(RwLock::new(snapshot)),
-            online_pruned_at: 0,
+            minutes_expired_at: 0,
             doubts_clock: false,
         })
     }
@@ -79,82 +139,26 @@ impl Committer {
     /// After an error, nothing in memory may be trusted.
     pub fn commit(&mut self, mut delta: Delta, now: i64) -> Result<()> {
         let mut change = self.expire(delta.newest, now)?;
-        self.summarize(&delta, &mut change, now);
-        let has_online = delta.has_online();
-
-        let spreader =
-            Spreader { calendar: change.calendar(), horizons: change.outline.horizons, series: &self.store.series };
-        change.writes.operands = spreader.spread(&mut delta);
-        delta.new_ids.into_iter().for_each(|page| change.writes.put(ids::page_key(page.first), page.bytes));
-        self.write_series(&mut change, delta.series);
-        change.revive_series();
-        for rejected in delta.rejected {
-            change.keep_rejected(rejected)?;
+        let has_recent_events = delta.newest >= Some(now - HOUR - 60);
+        if has_recent_events && now - self.minutes_expired_at >= HOUR {
+            change.expire(Expiry::Minutes { before: (now - 2 * HOUR) / 60 })?;
+            self.minutes_expired_at = now;
         }
-        for block in delta.imported {
-            change.remember_import(block);
+        let command = delta.command.take();
+        delta.write_into(&mut change, now)?;
+        if let Some(command) = command {
+            change.run(command)?;
         }
-        delta.positions.into_iter().for_each(|(name, value)| change.writes.put(Space::Positions.named(&name), value));
-        if has_online && now - self.online_pruned_at >= HOUR {
-            let minute = |minute| Key::new(Space::Online, minute, 0).encode();
-            change.writes.removals.delete_range(minute(0), minute((now - 2 * HOUR) / 60));
-            self.online_pruned_at = now;
+        if change.has_writes() || change.outline != change.base.outline {
+            self.publish(change, true)?;
         }
-        match delta.command {
-            Some(Command::Erase(id)) => change.erase(&id)?,
-            Some(Command::Forget(days)) => change.forget(days)?,
-            Some(Command::Reshape(agreement)) => {
-                change.outline.agree(&agreement);
-                change.outline.revisions.add(Revisions::EVERYTHING);
-            }
-            None => {}
-        }
-        if change.writes.is_empty() && change.outline == change.base.outline {
-            Ok(())
-        } else {
-            self.publish(change, true)
-        }
-    }
-
-    fn summarize(&self, delta: &Delta, change: &mut Change, now: i64) {
-        let (activity, visits, today) = (delta.activity_days(), delta.visit_days(), change.calendar().day_at(now));
-        let outline = &mut change.outline;
-        outline.widen(activity.into_iter().chain(visits).reduce(Days::spanning), delta.newest);
-        if delta.has_renamed_pages {
-            outline.renamed_pages = outline.renamed_pages.into_iter().chain(visits).reduce(Days::spanning);
-        }
-        outline.coverage.merge(&delta.coverage());
-        outline.projects.extend(delta.projects.iter().cloned());
-        if !delta.exclusions.is_subset(&outline.exclusions) {
-            outline.exclusions.extend(delta.exclusions.iter().cloned());
-            outline.revisions.add(Revisions::EVERYTHING);
-        }
-        outline.users = delta.users.into();
-        outline.counts.add(&delta.counts);
-        outline.revisions.add(Revisions {
-            activity: activity.is_some().into(),
-            past_activity: activity.is_some_and(|days| days.first < today).into(),
-            visits: visits.is_some().into(),
-            people: (delta.has_flags() || delta.command.is_some()).into(),
-        });
-    }
-
-    fn write_series(&self, change: &mut Change, count: u32) {
-        for id in std::mem::replace(&mut change.outline.series, count)..count {
-            let series = self.store.series.read().get(id).clone();
-            match &*series {
-                Series::Leaf(_) => change.outline.leaves += 1,
-                Series::Value { dimension, .. } => drop(change.outline.dimensions.insert(dimension.clone())),
-                _ => {}
-            }
-            change.writes.put(Key::new(Space::Series, 0, id).encode(), codec::encode(&series));
-        }
+        Ok(())
     }
 
     pub(super) fn publish(&mut self, mut change: Change, sync: bool) -> Result<()> {
-        let Self { store, .. } = self;
+        let store = &self.store;
         change.outline.commits += 1;
-        change.writes.put([Space::Outline as u8], codec::encode(&change.outline));
+        change.put(OUTLINE.only_key(), codec::encode(&change.outline));
         change.writes.write(store, sync)?;
         if sync {
             acknowledged::write(&database_path(&store.folder), change.outline.commits)?;
@@ -165,11 +169,11 @@ impl Committer {
             store.users.clear(version);
             store.traffic.clear(version);
         }
-        for (key, operand) in change.writes.operands {
-            match key.space {
-                Space::Traffic => store.traffic.record(version, key, operand),
-                Space::Users | Space::Online | Space::Registers => store.users.record(version, key, operand),
-                _ => {}
+        for Operand { key, value } in change.writes.operands {
+            match space_of(&[key.space.0])?.cached_as {
+                Some(CellKind::Users) => store.users.record(version, key, value),
+                Some(CellKind::Traffic) => store.traffic.record(version, key, value),
+                None => {}
             }
         }
         *self.published.write() = Snapshot::new(store, change.outline, version);

@@ -1,22 +1,23 @@
 //! How RocksDB is set up, and the few things done to it directly.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rocksdb::{BlockBasedOptions, DB, DBRawIterator, DBRecoveryMode, MergeOperands, Options, WriteOptions};
 
+use super::key::Bounds;
+use super::spaces::bookkeeping::{MANIFEST, OUTLINE};
+use super::spaces::space_of;
 use super::{Manifest, Outline, acknowledged, database_path};
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::fold::{Space, cell};
 
 fn merge(key: &[u8], stored: Option<&[u8]>, operands: &MergeOperands) -> Option<Vec<u8>> {
     let parts: Vec<&[u8]> = stored.into_iter().chain(operands).collect();
     match parts[..] {
         [only] => Some(only.into()),
         // RocksDB reports `None` as corruption.
-        _ => cell::merge(Space::of(key).ok()?, &parts).ok(),
+        _ => (space_of(key).ok()?.merge)(&parts).ok(),
     }
 }
 
@@ -72,7 +73,7 @@ pub(super) fn open(path: &Path, block_cache_bytes: usize) -> Result<DB> {
 }
 
 pub(super) fn stored_outline(db: &DB) -> Result<Outline> {
-    codec::decode(&db.get([Space::Outline as u8])?.ok_or_else(|| damaged("the outline is missing"))?)
+    codec::decode(&db.get(OUTLINE.only_key())?.ok_or_else(|| damaged("the outline is missing"))?)
 }
 
 pub(super) fn write_options(sync: bool) -> WriteOptions {
@@ -83,11 +84,13 @@ pub(super) fn write_options(sync: bool) -> WriteOptions {
 
 pub(super) fn scan(
     mut cursor: DBRawIterator,
-    bounds: Range<Vec<u8>>,
+    bounds: Bounds,
     mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
 ) -> Result<()> {
     cursor.seek(&bounds.start);
-    while let Some((key, value)) = cursor.item().filter(|(key, _)| **key < *bounds.end) {
+    while let Some((key, value)) = cursor.item()
+        && *key < *bounds.end
+    {
         each(key, value)?;
         cursor.next();
     }
@@ -95,13 +98,13 @@ pub(super) fn scan(
 }
 
 /// A RocksDB snapshot that keeps its database open.
-pub(super) struct Frozen {
+pub(super) struct OwnedSnapshot {
     // Declared first, so that it is released first.
     snapshot: rocksdb::Snapshot<'static>,
     _db: Arc<DB>,
 }
 
-impl Frozen {
+impl OwnedSnapshot {
     pub fn new(db: &Arc<DB>) -> Self {
         // SAFETY: the database stays at this address while `_db` holds it, which is longer than `snapshot`
         // lives, and `get` lends the snapshot only for as long as `self`.
@@ -115,19 +118,19 @@ impl Frozen {
 }
 
 /// A store being built beside its final place, so that a crash never leaves half of one.
-pub struct Draft {
+pub struct NewStore {
     db: DB,
     folder: PathBuf,
 }
 
-impl Draft {
+impl NewStore {
     pub fn create(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let mut options = options(0);
         options.create_if_missing(true);
-        let draft = Self { db: DB::open(&options, Self::clear(folder)?)?, folder: folder.into() };
-        draft.put(&[Space::Manifest as u8], &manifest.encode())?;
-        draft.put(&[Space::Outline as u8], &codec::encode(&Outline::default()))?;
-        Ok(draft)
+        let store = Self { db: DB::open(&options, Self::clear(folder)?)?, folder: folder.into() };
+        store.put(&MANIFEST.only_key(), &manifest.encode())?;
+        store.put(&OUTLINE.only_key(), &codec::encode(&Outline::default()))?;
+        Ok(store)
     }
 
     /// The empty folder in which to build the database of `folder`.

@@ -1,12 +1,12 @@
-//! Moves the horizons forward, and the cells behind them to wherever they are still needed.
+//! Decides what is due to expire, and moves the horizons past it. Each key space removes its own part.
 
 use serde::{Deserialize, Serialize};
 
 use super::commit::Change;
+use super::spaces::Expiry;
 use super::{Committer, Revisions};
-use crate::calendar::{Day, Period, Window, date_of};
+use crate::calendar::{Day, Period, date_of};
 use crate::error::Result;
-use crate::fold::{Horizons, Key, Space};
 use crate::shape::Lifetime;
 
 /// Bounds the size of each write when years expire at once.
@@ -46,12 +46,14 @@ impl Committer {
     /// The start of a commit, with what is due to expire. Counts back from the newest event, `incoming` included,
     /// but never from later than `now`.
     pub(super) fn expire(&mut self, incoming: Option<i64>, now: i64) -> Result<Change> {
-        let (calendar, mut change) = (self.store.manifest.calendar, self.begin());
+        let calendar = self.store.manifest.calendar;
+        let mut change = self.begin();
         let Some(newest) = change.outline.newest.max(incoming) else { return Ok(change) };
         let wanted = calendar.day_at(newest.min(now));
         let anchor = wanted.min(change.outline.clock.observe(calendar.day_at(now)));
         if anchor < wanted && !self.doubts_clock {
-            let (from, to) = (date_of(anchor), date_of(calendar.day_at(now)));
+            let from = date_of(anchor);
+            let to = date_of(calendar.day_at(now));
             tracing::warn!("the clock has leapt from {from} to {to}; expiry waits a few days in case it is wrong");
         }
         self.doubts_clock = anchor < wanted;
@@ -70,12 +72,19 @@ impl Committer {
                 let first = calendar.window_on(stride, horizon.max(first).min(target));
                 let steps = if period == Period::Hour { usize::MAX } else { WINDOWS_PER_STEP };
                 let end = calendar.onwards(first).take_while(|window| window.start <= target).take(steps).last();
-                change.expire_windows(period, first.start, end.map_or(target, |window| window.start))?;
+                let end = end.map_or(target, |window| window.start);
+                change.outline.horizons.periods[period as usize] = end;
+                change.outline.revisions.add(Revisions::EVERYTHING);
+                if first.start < end {
+                    change.expire(Expiry::Windows { period, first: first.start, end })?;
+                }
                 change = self.after_step(change)?;
             }
         }
-        if let Some(target) = cutoff(keep.pages).filter(|&target| target > change.outline.horizons.pages) {
-            change.remove(Key::between(Space::Pages, Window::day(Horizons::NOTHING_EXPIRED), Window::day(target)));
+        if let Some(target) = cutoff(keep.pages)
+            && target > change.outline.horizons.pages
+        {
+            change.expire(Expiry::Pages { before: target })?;
             change.outline.horizons.pages = target;
             change.outline.revisions.visits += 1;
         }
@@ -84,30 +93,11 @@ impl Committer {
 
     /// A step that only moved a horizon joins the commit. Written apart, it would force a flush before a large one.
     fn after_step(&mut self, change: Change) -> Result<Change> {
-        if change.writes.is_empty() {
+        if !change.has_writes() {
             return Ok(change);
         }
         // The commit that follows syncs this too, and a crash before it only delays the expiry.
-        self.publish(change, false).map(|()| self.begin())
-    }
-}
-
-impl Change {
-    fn expire_windows(&mut self, period: Period, first: Day, end: Day) -> Result<()> {
-        let (calendar, base) = (self.calendar(), self.base.clone());
-        self.outline.horizons.periods[period as usize] = end;
-        self.outline.revisions.add(Revisions::EVERYTHING);
-        for space in [Space::Users, Space::Traffic].into_iter().filter(|_| first < end) {
-            let bounds = Key::between(space, calendar.window_on(period, first), calendar.window_on(period, end));
-            self.remove(bounds.clone());
-            if period != Period::Hour {
-                base.scan(bounds, |key, cell| {
-                    let places = self.outline.horizons.place(&calendar, &base.store.series.read(), Key::decode(key)?);
-                    places.into_iter().for_each(|place| self.merge(place, cell.into()));
-                    Ok(())
-                })?;
-            }
-        }
-        Ok(())
+        self.publish(change, false)?;
+        Ok(self.begin())
     }
 }

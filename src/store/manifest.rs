@@ -5,10 +5,10 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::spaces::bookkeeping::MANIFEST;
 use crate::calendar::Calendar;
 use crate::error::{Result, damaged, invalid};
 use crate::event::HashKey;
-use crate::fold::Space;
 
 pub(super) const FORMAT: u64 = 2;
 
@@ -53,7 +53,7 @@ impl Manifest {
     }
 
     pub(super) fn read(db: &rocksdb::DB) -> Result<Self> {
-        let bytes = db.get([Space::Manifest as u8])?.ok_or_else(|| damaged("the manifest is missing"))?;
+        let bytes = db.get(MANIFEST.only_key())?.ok_or_else(|| damaged("the manifest is missing"))?;
         Self::decode(&bytes)
     }
 }

@@ -8,21 +8,22 @@ mod acknowledged;
 mod backup;
 mod cache;
 mod commit;
+mod coverage;
 mod database;
-mod erase;
+mod delta;
 mod expiry;
 mod folder_lock;
 mod forget;
-mod ids;
-mod imports;
+mod horizons;
+mod key;
 mod manifest;
 pub mod migration;
 mod outline;
+mod page_table;
 mod redistribute;
-mod rejected;
 mod snapshot;
+pub mod spaces;
 mod tidy;
-mod unused;
 mod writes;
 
 use std::path::{Path, PathBuf};
@@ -34,19 +35,21 @@ use rocksdb::DB;
 pub use backup::{Checked, restore};
 pub use cache::Cached;
 pub use commit::Committer;
-pub use database::Draft;
+pub use coverage::Coverage;
+pub use database::NewStore;
+pub use delta::Delta;
 pub use folder_lock::FolderLock;
-pub use forget::{PARQUET_MARKS, TEXT_MARKS, check_forgettable};
+pub use forget::check_forgettable;
+pub use horizons::{Horizons, part_of};
 pub use manifest::{Manifest, Shard, Wanted};
 pub use outline::{Outline, Revisions};
 pub use redistribute::{Redistribution, Routing};
 pub use snapshot::Snapshot;
 pub use writes::FILE_COMMIT_BYTES;
 
-use crate::codec;
-use crate::error::{Result, damaged};
-use crate::fold::cell::{Traffic, Users};
-use crate::fold::{Dictionary, Key, SeriesTable, Space};
+use crate::cell::{Traffic, Users};
+use crate::error::Result;
+use crate::numbering::{Dictionary, SeriesTable};
 use cache::Cache;
 
 /// What the writer and every snapshot share.
@@ -76,7 +79,7 @@ impl Store {
         let lock = FolderLock::take(folder)?;
         writes::remove_unfinished(folder)?;
         if !database_path(folder).exists() {
-            Draft::create(folder, &wanted.manifest())?.finish()?;
+            NewStore::create(folder, &wanted.manifest())?.finish()?;
         }
         let db = Arc::new(database::open(&database_path(folder), cache_bytes / 4)?);
         wanted.check(&Manifest::read(&db)?)?;
@@ -84,12 +87,8 @@ impl Store {
         let manifest = Manifest::read(&db)?;
         acknowledged::check(&database_path(folder), database::stored_outline(&db)?.commits)?;
 
-        let mut series = SeriesTable::default();
-        database::scan(db.raw_iterator(), Space::Series.bounds(), |key, value| {
-            let in_order = series.intern(codec::decode(value)?) == Key::decode(key)?.slot;
-            in_order.then_some(()).ok_or_else(|| damaged("a series is missing"))
-        })?;
-        series.set_unused(unused::read(&db, series.count())?);
+        let mut series = spaces::series::load(&db)?;
+        series.set_unused(spaces::unused::load(&db, series.count())?);
         let store = Arc::new(Self {
             db,
             folder: folder.into(),

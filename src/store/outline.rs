@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::expiry::TrustedClock;
+use super::{Coverage, Horizons};
 use crate::calendar::Days;
 use crate::event::{Counts, Project};
-use crate::fold::{Coverage, Horizons};
 use crate::shape::{Agreement, Budget};
 
 /// Each counts the commits that changed that part, so that the scheduler can skip what stayed the same.
@@ -77,7 +77,7 @@ impl Outline {
         self.coverage.merge(&other.coverage);
         self.exclusions.extend(other.exclusions.iter().cloned());
         self.projects.extend(other.projects.iter().cloned());
-        self.renamed_pages = self.renamed_pages.into_iter().chain(other.renamed_pages).reduce(Days::spanning);
+        self.renamed_pages = Days::span_of(self.renamed_pages, other.renamed_pages);
         if let Some(agreement) = &other.agreement {
             self.agree(agreement);
         }
@@ -95,7 +95,7 @@ impl Outline {
     }
 
     pub(super) fn widen(&mut self, days: Option<Days>, newest: Option<i64>) {
-        self.days = self.days.into_iter().chain(days).reduce(Days::spanning);
+        self.days = Days::span_of(self.days, days);
         self.newest = self.newest.max(newest);
     }
 

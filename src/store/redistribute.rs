@@ -8,13 +8,17 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 
-use super::{Draft, Manifest, Outline, Shard, Snapshot, ids, unused};
+use super::key::Key;
+use super::spaces::bookkeeping::OUTLINE;
+use super::spaces::ids::IdPage;
+use super::spaces::{series, space_of, unused};
+use super::{Horizons, Manifest, NewStore, Outline, Shard, Snapshot};
+use crate::calendar::Calendar;
+use crate::cell::{Cell, CellDelta, UserDelta, Users};
 use crate::codec;
 use crate::error::Result;
-use crate::event::{Fingerprint, hash_text};
-use crate::fold::cell::stamps::{self, Stamps};
-use crate::fold::cell::{Addend, Cell, UserDelta, Users, pages};
-use crate::fold::{Dictionary, IdPage, Key, OTHER, Series, SeriesTable, Space};
+use crate::event::{Counts, Fingerprint, hash_text};
+use crate::numbering::{Dictionary, OTHER, Series, SeriesId, SeriesTable};
 
 #[derive(Clone, Copy)]
 pub struct Routing {
@@ -25,7 +29,7 @@ pub struct Routing {
 }
 
 pub struct Redistribution<'a> {
-    drafts: Vec<Draft>,
+    stores: Vec<NewStore>,
     dictionaries: Vec<Dictionary>,
     /// Every new shard gets the same table.
     series: SeriesTable,
@@ -35,11 +39,83 @@ pub struct Redistribution<'a> {
     routing: Routing,
 }
 
-/// Where one old shard's numbers go.
-struct Renumbering {
-    /// The new shard, and the number there.
-    users: Vec<(u32, u32)>,
-    series: Vec<u32>,
+#[derive(Clone, Copy)]
+pub(super) struct MovedUser {
+    pub shard: u32,
+    pub number: u32,
+}
+
+/// Where one old shard's users, series and pages go. Each key space copies its values with this.
+pub(super) struct Move<'a> {
+    new: &'a Redistribution<'a>,
+    is_from_first_shard: bool,
+    /// By their old numbers.
+    users: Vec<MovedUser>,
+    series: Vec<SeriesId>,
+}
+
+impl Move<'_> {
+    pub fn user(&self, old: u32) -> MovedUser {
+        self.users[old as usize]
+    }
+
+    pub fn series(&self, old: SeriesId) -> SeriesId {
+        self.series[old as usize]
+    }
+
+    pub fn shard_of_page(&self, page: &[u8]) -> u32 {
+        (self.new.routing.page)(hash_text(page), self.new.shards())
+    }
+
+    pub fn series_table(&self) -> &SeriesTable {
+        &self.new.series
+    }
+
+    /// The latest of all old shards, which every new one gets.
+    pub fn horizons(&self) -> &Horizons {
+        &self.new.outline.horizons
+    }
+
+    pub fn calendar(&self) -> &Calendar {
+        &self.new.manifest.calendar
+    }
+
+    pub fn position_left_behind(&self) -> &[u8] {
+        self.new.routing.left_behind
+    }
+
+    pub fn merge(&self, shard: u32, key: Key, value: &[u8]) -> Result<()> {
+        self.new.stores[shard as usize].merge(&key.encode(), value)
+    }
+
+    /// For what belongs to no user or page, and is kept by the first shard alone.
+    pub fn keep_on_first_shard(&self, key: &[u8], value: &[u8]) -> Result<()> {
+        if self.is_from_first_shard {
+            self.new.stores[0].put(key, value)?;
+        }
+        Ok(())
+    }
+
+    /// Gives each new shard its part of a set of users, under each of `keys`. The first gets the count of events.
+    pub fn split_users(&self, value: &[u8], keys: &[Key]) -> Result<()> {
+        let cell = Users::decode(&[value])?;
+        let mut by_shard = vec![Vec::new(); self.new.stores.len()];
+        for old in cell.members.iter() {
+            let user = self.user(old);
+            by_shard[user.shard as usize].push(user.number);
+        }
+        for (shard, numbers) in (0..).zip(by_shard) {
+            if shard > 0 && numbers.is_empty() {
+                continue;
+            }
+            let events = if shard == 0 { cell.events } else { 0 };
+            let part = UserDelta::counted(events, numbers).encode();
+            for &key in keys {
+                self.merge(shard, key, &part)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// An event name is known to be counted in full if its number is below that of the names past the budget. So the
@@ -63,149 +139,90 @@ fn first_series(old: &[Arc<Snapshot>]) -> SeriesTable {
 impl<'a> Redistribution<'a> {
     /// Writes a store in each of `folders`, and returns how many users they hold.
     pub fn run(old: &[Arc<Snapshot>], manifest: &'a Manifest, folders: &[PathBuf], routing: Routing) -> Result<u64> {
-        let create = |(index, folder): (u32, &PathBuf)| {
-            Draft::create(folder, &Manifest { shard: Shard { index, of: folders.len() as u32 }, ..*manifest })
-        };
-        let drafts = (0..).zip(folders).map(create).collect::<Result<_>>()?;
+        let mut stores = Vec::new();
+        for (index, folder) in (0..).zip(folders) {
+            let shard = Shard { index, of: folders.len() as u32 };
+            stores.push(NewStore::create(folder, &Manifest { shard, ..*manifest })?);
+        }
         let dictionaries = folders.iter().map(|_| Dictionary::with_room(0)).collect();
         let mut outline = old[0].outline.clone();
-        old[1..].iter().for_each(|shard| outline.merge(&shard.outline));
+        for shard in &old[1..] {
+            outline.merge(&shard.outline);
+        }
         // The new cluster settles on its own shape, and every page goes to its one shard.
-        (outline.agreement, outline.renamed_pages) = (None, None);
+        outline.agreement = None;
+        outline.renamed_pages = None;
         let series = first_series(old);
-        let mut new = Self { drafts, dictionaries, series, used_series: Bitmap::new(), outline, manifest, routing };
+        let mut new = Self { stores, dictionaries, series, used_series: Bitmap::new(), outline, manifest, routing };
         for (index, shard) in old.iter().enumerate() {
-            let renumbering = new.renumber(shard)?;
-            shard.scan(vec![0]..vec![0xff], |key, value| new.copy(&renumbering, index == 0, key, value))?;
+            let series = new.renumber_series(shard);
+            let users = new.renumber_users(shard)?;
+            let to = Move { new: &new, is_from_first_shard: index == 0, users, series };
+            shard.scan_all(|key, value| (space_of(key)?.reshard)(&to, key, value))?;
         }
         new.finish()
     }
 
     fn shards(&self) -> u32 {
-        self.drafts.len() as u32
+        self.stores.len() as u32
     }
 
-    fn renumber(&mut self, old: &Snapshot) -> Result<Renumbering> {
-        let (table, mut series) = (old.store.series.read(), Vec::new());
+    fn renumber_series(&mut self, old: &Snapshot) -> Vec<SeriesId> {
+        let table = old.store.series.read();
+        let mut new_ids = Vec::new();
         for (id, description) in table.iter() {
             let new_id = self.series.intern(description.clone());
             if !table.unused().contains(id) {
                 self.used_series.add(new_id);
             }
-            series.push(new_id);
+            new_ids.push(new_id);
         }
-        drop(table);
-        let (mut users, mut pages) = (Vec::new(), self.drafts.iter().map(|_| Vec::new()).collect::<Vec<Vec<IdPage>>>());
-        let store = |draft: &Draft, page: IdPage| draft.put(&ids::page_key(page.first), &page.bytes);
+        new_ids
+    }
+
+    /// Also writes their ids.
+    fn renumber_users(&mut self, old: &Snapshot) -> Result<Vec<MovedUser>> {
+        let mut users = Vec::new();
+        let mut pages_by_shard: Vec<Vec<IdPage>> = self.stores.iter().map(|_| Vec::new()).collect();
         old.ids(0..old.outline.users as u32, |_, id| {
-            let user = id.fingerprint(&self.manifest.hash_key);
-            let shard = (self.routing.user)(user, self.shards());
-            let ((number, is_new), pages) =
-                (self.dictionaries[shard as usize].number(user), &mut pages[shard as usize]);
-            users.push((shard, number));
+            let fingerprint = id.fingerprint(&self.manifest.hash_key);
+            let shard = (self.routing.user)(fingerprint, self.shards());
+            let (number, is_new) = self.dictionaries[shard as usize].number(fingerprint);
+            users.push(MovedUser { shard, number });
+            let pages = &mut pages_by_shard[shard as usize];
             if is_new {
                 IdPage::push(pages, number, id);
             }
-            pages.drain(..pages.len().saturating_sub(1)).try_for_each(|page| store(&self.drafts[shard as usize], page))
+            let has_full_page = pages.len() > 1;
+            if has_full_page {
+                pages.remove(0).put_into(&self.stores[shard as usize])?;
+            }
+            Ok(())
         })?;
-        self.drafts
-            .iter()
-            .zip(pages)
-            .try_for_each(|(draft, pages)| pages.into_iter().try_for_each(|page| store(draft, page)))?;
-        Ok(Renumbering { users, series })
-    }
-
-    fn copy(&self, to: &Renumbering, is_first: bool, stored_key: &[u8], value: &[u8]) -> Result<()> {
-        let merge = |shard: u32, key: Key, value: &[u8]| self.drafts[shard as usize].merge(&key.encode(), value);
-        let space = Space::of(stored_key)?;
-        let key = match space {
-            Space::Positions if stored_key[1..] == *self.routing.left_behind => return Ok(()),
-            Space::Positions | Space::Rejected | Space::Imports | Space::Anchors if is_first => {
-                return self.drafts[0].put(stored_key, value);
-            }
-            Space::Positions
-            | Space::Rejected
-            | Space::Manifest
-            | Space::Outline
-            | Space::Stale
-            | Space::Imports
-            | Space::Anchors
-            | Space::Unused
-            | Space::Migration
-            | Space::Ids
-            | Space::Series => return Ok(()),
-            _ => Key::decode(stored_key)?,
-        };
-        // The old shards' horizons may differ, and the new ones all have the latest.
-        let places = match space {
-            Space::Users | Space::Traffic => {
-                let key = Key { slot: to.series[key.slot as usize], ..key };
-                if key.start == Key::BEFORE {
-                    vec![key]
-                } else {
-                    self.outline.horizons.place(&self.manifest.calendar, &self.series, key)
-                }
-            }
-            _ => vec![key],
-        };
-        match space {
-            Space::Traffic => places.iter().try_for_each(|&place| merge(0, place, value)),
-            Space::Pages => {
-                let mut buckets = vec![Vec::new(); self.drafts.len()];
-                for entry in pages::entries(value).filter(|_| key.start >= self.outline.horizons.pages) {
-                    let entry = entry?;
-                    let shard = (self.routing.page)(hash_text(entry.page), self.shards());
-                    entry.append_to(&mut buckets[shard as usize]);
-                }
-                (0..)
-                    .zip(buckets)
-                    .filter(|(_, bucket)| !bucket.is_empty())
-                    .try_for_each(|(shard, bucket)| merge(shard, key, &bucket))
-            }
-            Space::Claims => {
-                let (shard, slot) = to.users[key.slot as usize];
-                merge(shard, Key { slot, ..key }, value)
-            }
-            // Written from the other side, below.
-            Space::FlagMembers => Ok(()),
-            Space::UserFlags => {
-                let (shard, user) = to.users[key.slot as usize];
-                codec::decode::<Stamps>(value)?.into_iter().try_for_each(|(flag, stamp)| {
-                    let cells = stamps::cells(to.series[flag as usize], user, stamp);
-                    cells.into_iter().try_for_each(|(key, entry)| merge(shard, key, &stamps::encode(vec![entry])))
-                })
-            }
-            _ => {
-                let (cell, mut numbers) = (Users::decode(&[value])?, vec![Vec::new(); self.drafts.len()]);
-                cell.members
-                    .iter()
-                    .map(|user| to.users[user as usize])
-                    .for_each(|(shard, user)| numbers[shard as usize].push(user));
-                (0..).zip(numbers).filter(|(shard, numbers)| *shard == 0 || !numbers.is_empty()).try_for_each(
-                    |(shard, numbers)| {
-                        let part = UserDelta::counted(if shard == 0 { cell.events } else { 0 }, numbers).encode();
-                        places.iter().try_for_each(|&place| merge(shard, place, &part))
-                    },
-                )
+        for (store, pages) in self.stores.iter().zip(pages_by_shard) {
+            for page in pages {
+                page.put_into(store)?;
             }
         }
+        Ok(users)
     }
 
     fn finish(mut self) -> Result<u64> {
         self.outline.series = self.series.count();
-        let is_used_leaf = |&id: &u32| matches!(**self.series.get(id), Series::Leaf(_));
-        self.outline.leaves = self.used_series.iter().filter(is_used_leaf).count() as u32;
+        let is_leaf = |&id: &SeriesId| matches!(**self.series.get(id), Series::Leaf(_));
+        self.outline.leaves = self.used_series.iter().filter(is_leaf).count() as u32;
         let unused = unused::encode(&self.used_series.flip(0..self.series.count()));
-        for (draft, dictionary) in self.drafts.into_iter().zip(&self.dictionaries) {
-            let mut names = self.series.iter();
-            names.try_for_each(|(id, series)| {
-                draft.put(&Key::new(Space::Series, 0, id).encode(), &codec::encode(series))
-            })?;
-            draft.put(&unused::KEY, &unused)?;
+        for (store, dictionary) in self.stores.into_iter().zip(&self.dictionaries) {
+            for (id, description) in self.series.iter() {
+                store.put(&series::key_of(id), &codec::encode(description))?;
+            }
+            store.put(&unused::KEY, &unused)?;
             self.outline.users = dictionary.users().into();
-            draft.put(&[Space::Outline as u8], &codec::encode(&self.outline))?;
-            (self.outline.counts, self.outline.rejected) = Default::default();
-            draft.finish()?;
+            store.put(&OUTLINE.only_key(), &codec::encode(&self.outline))?;
+            store.finish()?;
+            // Only the first shard gets these.
+            self.outline.counts = Counts::default();
+            self.outline.rejected = 0;
         }
         Ok(self.dictionaries.iter().map(|dictionary| u64::from(dictionary.users())).sum())
     }

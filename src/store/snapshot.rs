@@ -1,19 +1,19 @@
-//! The store as one commit left it.
+//! The store as one commit left it. Questions read it through the accessors in the files of `spaces/`.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rocksdb::{DBPinnableSlice, DBRawIterator, ReadOptions};
+use serde::de::DeserializeOwned;
 
-use super::database::{self, Frozen};
+use super::database::{self, OwnedSnapshot};
+use super::key::{Bounds, Key};
 use super::{Cached, Outline, Store};
+use crate::codec;
 use crate::error::Result;
-use crate::event::Fingerprint;
-use crate::fold::{Key, Space};
 
 pub struct Snapshot {
     // Before `store`, whose lock must outlive the last handle on the database.
-    frozen: Frozen,
+    rocksdb: OwnedSnapshot,
     pub store: Arc<Store>,
     pub outline: Outline,
     /// Counts this process's commits.
@@ -22,41 +22,61 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub(super) fn new(store: &Arc<Store>, outline: Outline, version: u64) -> Arc<Self> {
-        Arc::new(Self { frozen: Frozen::new(&store.db), store: store.clone(), outline, version })
+        Arc::new(Self { rocksdb: OwnedSnapshot::new(&store.db), store: store.clone(), outline, version })
     }
 
-    pub fn get(&self, key: Key) -> Result<Option<DBPinnableSlice<'_>>> {
-        Ok(self.frozen.get().get_pinned(key.encode())?)
+    pub(super) fn get(&self, key: Key) -> Result<Option<DBPinnableSlice<'_>>> {
+        self.get_named(&key.encode())
     }
 
-    /// A cell that was never written is empty.
-    pub fn cell<T: Cached>(&self, key: Key) -> Result<Arc<T>> {
+    pub(super) fn get_named(&self, key: &[u8]) -> Result<Option<DBPinnableSlice<'_>>> {
+        Ok(self.rocksdb.get().get_pinned(key)?)
+    }
+
+    /// For a value in Postcard.
+    pub(super) fn decoded<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>> {
+        self.get(key)?.map(|value| codec::decode(&value)).transpose()
+    }
+
+    /// For a space with `CACHED_AS`. A cell that was never written is empty.
+    pub(super) fn cached<T: Cached>(&self, key: Key) -> Result<Arc<T>> {
         T::cache(&self.store).get(key, self.version, || T::decode(self.get(key)?.as_deref().as_slice()))
     }
 
-    pub(super) fn cursor(&self, bounds: &Range<Vec<u8>>) -> DBRawIterator<'_> {
+    pub(super) fn cursor(&self, bounds: &Bounds) -> DBRawIterator<'_> {
         let mut options = ReadOptions::default();
         options.set_iterate_range(bounds.clone());
-        self.frozen.get().raw_iterator_opt(options)
+        self.rocksdb.get().raw_iterator_opt(options)
     }
 
-    pub fn scan(&self, bounds: Range<Vec<u8>>, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    pub(super) fn scan(&self, bounds: Bounds, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         database::scan(self.cursor(&bounds), bounds, each)
     }
 
-    /// Visits the cells of the sorted `slots` in the window of `key`, leaping over whatever either side lacks.
-    pub fn scan_slots(&self, key: Key, slots: &[u32], mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// Shows `each` every key and its value.
+    pub fn scan_all(&self, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        self.scan(vec![0]..vec![0xff], each)
+    }
+
+    /// The values of the keys that are `key` with one of the sorted `slots`. It leaps over whatever either side lacks.
+    pub(super) fn values_of_slots(&self, key: Key, slots: &[u32]) -> Result<Vec<Vec<u8>>> {
         let at = |slot| Key { slot, ..key }.encode();
+        let mut values = Vec::new();
         let [first, .., last] = *slots else {
-            let only = slots.first().map(|&slot| self.get(Key { slot, ..key })).transpose()?;
-            return only.flatten().map_or(Ok(()), |value| each(&value));
+            // One lookup costs less than a cursor.
+            if let Some(&only) = slots.first()
+                && let Some(value) = self.get_named(&at(only))?
+            {
+                values.push(value.to_vec());
+            }
+            return Ok(values);
         };
         let mut cursor = self.cursor(&(at(first).into()..at(last + 1).into()));
         cursor.seek_to_first();
         while let Some((found, value)) = cursor.item() {
             match slots.binary_search(&Key::decode(found)?.slot) {
                 Ok(index) => {
-                    each(value)?;
+                    values.push(value.to_vec());
                     match slots.get(index + 1) {
                         Some(&next) if next == slots[index] + 1 => cursor.next(),
                         Some(&next) => cursor.seek(at(next)),
@@ -66,25 +86,7 @@ impl Snapshot {
                 Err(next) => cursor.seek(at(slots[next])),
             }
         }
-        Ok(cursor.status()?)
-    }
-
-    /// The positions whose names start with `prefix`.
-    pub fn positions(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let start = Space::Positions.named(prefix);
-        let (mut found, end) = (Vec::new(), [&start[..], &[0xff; 64]].concat());
-        self.scan(start..end, |key, value| {
-            found.push((key[1..].into(), value.into()));
-            Ok(())
-        })?;
-        Ok(found)
-    }
-
-    pub fn position(&self, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.frozen.get().get(Space::Positions.named(name))?)
-    }
-
-    pub fn user_number(&self, user: Fingerprint) -> Result<Option<u32>> {
-        Ok(self.store.dictionary()?.read().get(user).filter(|&number| u64::from(number) < self.outline.users))
+        cursor.status()?;
+        Ok(values)
     }
 }

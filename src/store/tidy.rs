@@ -1,18 +1,18 @@
 //! Rewrites the files that still hold expired, forgotten or erased values.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rocksdb::{BottommostLevelCompaction, CompactOptions};
 
+use super::key::Bounds;
+use super::spaces::bookkeeping::STALE;
 use super::{Store, database};
 use crate::codec;
 use crate::error::Result;
-use crate::fold::Space;
 
 /// While this key is there, the files may hold old values of the keys in `bounds`.
-pub(super) fn stale_key(db: &rocksdb::DB, bounds: Range<Vec<u8>>) -> Vec<u8> {
-    Space::Stale.named(&codec::encode(&(bounds.start, bounds.end, db.latest_sequence_number())))
+pub(super) fn stale_key(db: &rocksdb::DB, bounds: Bounds) -> Vec<u8> {
+    STALE.named(&codec::encode(&(bounds.start, bounds.end, db.latest_sequence_number())))
 }
 
 impl Store {
@@ -21,13 +21,15 @@ impl Store {
         // A compaction keeps whatever a snapshot can see, so a range waits for the queries that began before it.
         let oldest_snapshot = self.db.property_int_value("rocksdb.oldest-snapshot-sequence")?.unwrap_or(0);
         let has_snapshots = self.db.property_int_value("rocksdb.num-snapshots")? != Some(0);
-        let (mut ranges, mut done) = (BTreeMap::new(), rocksdb::WriteBatch::default());
-        database::scan(self.db.raw_iterator(), Space::Stale.bounds(), |key, _| {
+        // One compaction for each space and period.
+        let mut ranges: BTreeMap<Vec<u8>, Bounds> = BTreeMap::new();
+        let mut done = rocksdb::WriteBatch::default();
+        database::scan(self.db.raw_iterator(), STALE.bounds(), |key, _| {
             let (start, end, sequence): (Vec<u8>, Vec<u8>, u64) = codec::decode(&key[1..])?;
             if sequence < oldest_snapshot || !has_snapshots {
                 let space_and_period: Vec<u8> = start.iter().copied().take(2).collect();
-                let (first, last) = ranges.entry(space_and_period).or_insert((start.clone(), end.clone()));
-                (*first, *last) = (start.min(first.clone()), end.max(last.clone()));
+                let range = ranges.entry(space_and_period).or_insert(start.clone()..end.clone());
+                *range = start.min(range.start.clone())..end.max(range.end.clone());
                 done.delete(key);
             }
             Ok(())
@@ -40,7 +42,9 @@ impl Store {
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         options.set_exclusive_manual_compaction(false);
-        ranges.into_values().for_each(|(start, end)| self.db.compact_range_opt(Some(start), Some(end), &options));
+        for range in ranges.into_values() {
+            self.db.compact_range_opt(Some(range.start), Some(range.end), &options);
+        }
         Ok(self.db.write(done)?)
     }
 

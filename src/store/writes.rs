@@ -5,9 +5,10 @@ use std::path::Path;
 
 use rocksdb::{IngestExternalFileOptions, SstFileWriter, WriteBatch};
 
+use super::key::Key;
+use super::spaces::space_of;
 use super::{Store, database};
 use crate::error::Result;
-use crate::fold::{Key, cell};
 
 /// From here, a file of its own spares a commit two copies in memory and one on disk.
 pub const FILE_COMMIT_BYTES: usize = 8 << 20;
@@ -25,65 +26,78 @@ pub(super) fn remove_unfinished(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// What is to be merged into the value of a key.
+pub(super) struct Operand {
+    pub key: Key,
+    pub value: Vec<u8>,
+}
+
 #[derive(Default)]
 pub(super) struct Writes {
     /// Only deletions. They come before the rest.
     pub removals: WriteBatch,
-    values: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub values: BTreeMap<Vec<u8>, Vec<u8>>,
     /// For other keys than those of `values`.
-    pub operands: Vec<(Key, Vec<u8>)>,
+    pub operands: Vec<Operand>,
 }
 
 impl Writes {
-    pub fn put(&mut self, key: impl Into<Vec<u8>>, value: Vec<u8>) {
-        self.values.insert(key.into(), value);
-    }
-
     pub fn is_empty(&self) -> bool {
         self.removals.is_empty() && self.values.is_empty() && self.operands.is_empty()
+    }
+
+    fn bytes(&self) -> usize {
+        self.operands.iter().map(|operand| &operand.value).chain(self.values.values()).map(Vec::len).sum()
     }
 
     /// Keeps `operands`, for the caches.
     pub fn write(&mut self, store: &Store, sync: bool) -> Result<()> {
         // Stable, as the first claim has to stay first.
-        self.operands.sort_by_key(|operand| operand.0);
-        let bytes: usize =
-            self.operands.iter().map(|operand| &operand.1).chain(self.values.values()).map(Vec::len).sum();
-        if bytes >= FILE_COMMIT_BYTES
+        self.operands.sort_by_key(|operand| operand.key);
+        if self.bytes() >= FILE_COMMIT_BYTES
             && self.removals.is_empty()
             && store.db.property_int_value("rocksdb.num-files-at-level0")? < Some(MOST_NEW_FILES)
             && let Some(_no_backup) = store.copying.try_lock()
         {
             remove_unfinished(&store.folder)?;
-            let (path, mut options) = (store.folder.join(FILE_NAME), IngestExternalFileOptions::default());
+            let path = store.folder.join(FILE_NAME);
             self.write_file(&path)?;
+            let mut options = IngestExternalFileOptions::default();
             options.set_move_files(true);
             return Ok(store.db.ingest_external_file_opts(&options, vec![path])?);
         }
         let mut batch = std::mem::take(&mut self.removals);
-        self.values.iter().for_each(|(key, value)| batch.put(key, value));
-        self.operands.iter().for_each(|(key, operand)| batch.merge(key.encode(), operand));
+        for (key, value) in &self.values {
+            batch.put(key, value);
+        }
+        for operand in &self.operands {
+            batch.merge(operand.key.encode(), &operand.value);
+        }
         Ok(store.db.write_opt(batch, &database::write_options(sync))?)
     }
 
     /// A file holds each key once, in order.
     fn write_file(&self, path: &Path) -> Result<()> {
         let options = database::options(0);
-        let (mut file, mut values) = (SstFileWriter::create(&options), self.values.iter().peekable());
+        let mut file = SstFileWriter::create(&options);
         file.open(path)?;
 
-        for same in self.operands.chunk_by(|a, b| a.0 == b.0) {
-            let key = same[0].0.encode();
+        let mut values = self.values.iter().peekable();
+        for same_key in self.operands.chunk_by(|a, b| a.key == b.key) {
+            let key = same_key[0].key.encode();
             while let Some((earlier, value)) = values.next_if(|(next, _)| next[..] < key[..]) {
                 file.put(earlier, value)?;
             }
-            match same {
-                [(_, only)] => file.merge(key, only)?,
-                _ => file
-                    .merge(key, cell::merge(same[0].0.space, &same.iter().map(|each| &*each.1).collect::<Vec<_>>())?)?,
+            if let [only] = same_key {
+                file.merge(key, &only.value)?;
+            } else {
+                let parts: Vec<&[u8]> = same_key.iter().map(|operand| &operand.value[..]).collect();
+                file.merge(key, (space_of(&key)?.merge)(&parts)?)?;
             }
         }
-        values.try_for_each(|(key, value)| file.put(key, value))?;
+        for (key, value) in values {
+            file.put(key, value)?;
+        }
         Ok(file.finish()?)
     }
 }

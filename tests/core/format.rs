@@ -6,7 +6,7 @@ use tallyfold::event::Command;
 use tallyfold::settings::Settings;
 use tallyfold::source::file::Import;
 use tallyfold::source::kafka::{Cursor, Ledger, Log, Position, StoreLedger};
-use tallyfold::store::{Draft, Manifest};
+use tallyfold::store::{Manifest, NewStore};
 
 use crate::rig::{Rig, ask, instant};
 
@@ -57,7 +57,7 @@ fn a_store_of_format_2_opens_whole() {
 fn opens_whole(dump: &str, answers: &str) {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..toml::from_str(CONFIG).unwrap() };
-    let draft = Draft::create(folder.path(), &settings.wanted().manifest()).unwrap();
+    let draft = NewStore::create(folder.path(), &settings.wanted().manifest()).unwrap();
     for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
     }
@@ -85,7 +85,7 @@ fn opens_whole(dump: &str, answers: &str) {
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..Settings::default() };
-    Draft::create(folder.path(), &Manifest { format: 3, ..settings.wanted().manifest() }).unwrap().finish().unwrap();
+    NewStore::create(folder.path(), &Manifest { format: 3, ..settings.wanted().manifest() }).unwrap().finish().unwrap();
     assert!(settings.open(Clock::system()).err().unwrap().message.contains("upgrade"));
 }
 

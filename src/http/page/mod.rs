@@ -11,12 +11,13 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::guard::Grant;
 use super::{Shared, status_of};
-use crate::calendar::Period;
+use crate::calendar::{Period, Window};
 use crate::error::{Kind, Result};
 use crate::query::catalog::{Catalog, CatalogAnswer};
 use crate::query::records::StatusAnswer;
-use crate::query::user::{User, UserAnswer};
-use crate::query::{Access, Figure, Params, Question, segment::Segment};
+use crate::query::segment::{Segment, SegmentRequest};
+use crate::query::user::{User, UserAnswer, UserRequest};
+use crate::query::{Access, Bound, Figure, NoParameters, Params};
 use crate::telemetry::{Severity, TELEMETRY};
 use sections::{Asker, Report};
 
@@ -42,6 +43,11 @@ struct Page {
     store_bytes: u64,
 }
 
+struct Choice {
+    value: String,
+    is_current: bool,
+}
+
 /// With separators between the thousands.
 fn count(figure: impl std::borrow::Borrow<Figure>) -> String {
     figure.borrow().map_or("–".into(), |count| indicatif::HumanCount(count).to_string())
@@ -52,23 +58,28 @@ impl Page {
         self.params.get(name).unwrap_or_default()
     }
 
-    /// Each choice of a picker, and whether it is the current one.
-    fn choices(&self, name: &str) -> Vec<(String, bool)> {
-        let dimensions = self.catalog.dimensions.iter();
-        let mut choices: Vec<String> = match name {
-            "period" => Period::NAMES.map(String::from).into(),
-            "event" => self.catalog.events.iter().take(MOST_CHOICES).cloned().collect(),
-            _ => dimensions
-                .flat_map(|(name, all)| all.iter().take(MOST_CHOICES).map(move |value| format!("{name}:{value}")))
-                .collect(),
-        };
-        let current = self.params.get(name).or((name == "period").then_some("day"));
-        choices.extend(current.filter(|current| !choices.iter().any(|choice| choice == current)).map(String::from));
-        choices
-            .into_iter()
-            .map(|choice| (Some(choice.as_str()) == current, choice))
-            .map(|(is, choice)| (choice, is))
-            .collect()
+    /// The choices of the picker for the parameter `name`.
+    fn choices(&self, name: &str) -> Vec<Choice> {
+        let mut values: Vec<String> = Vec::new();
+        let mut current = self.params.get(name);
+        match name {
+            "period" => {
+                values.extend(Period::NAMES.map(String::from));
+                current = current.or(Some(Period::default().name()));
+            }
+            "event" => values.extend(self.catalog.events.iter().take(MOST_CHOICES).cloned()),
+            _ => {
+                for (dimension, all) in &self.catalog.dimensions {
+                    values.extend(all.iter().take(MOST_CHOICES).map(|value| format!("{dimension}:{value}")));
+                }
+            }
+        }
+        if let Some(current) = current
+            && !values.iter().any(|value| value == current)
+        {
+            values.push(current.into());
+        }
+        values.into_iter().map(|value| Choice { is_current: current == Some(&value), value }).collect()
     }
 
     fn store_size(&self) -> String {
@@ -86,16 +97,18 @@ pub(super) async fn render(
     let params = super::questions::params(query);
     let page = app.query(move |app| {
         let service = &app.node.service;
-        let asker = Asker { service, context: service.context()?, params: &params, warnings: Default::default() };
-        let segment = |q| {
-            let params = Params::default().with("q", q);
-            grant.require(Segment::SPEC.access_for(&params, &asker.context))?;
-            Ok(asker.ask::<Segment>(params)?.users)
-        };
-        let user = |id| {
-            grant.require(User::SPEC.access)?;
-            let on = asker.newest_day().to_string();
-            asker.ask::<User>(asker.passing(&["event"]).with("id", id).with("on", params.get("to").unwrap_or(&on)))
+        let asker = Asker { service, grant, context: service.context()?, warnings: Default::default() };
+        let segment = |q: &str| Ok(asker.ask::<Segment>(&SegmentRequest { q: q.into() })?.users);
+        let user = |id: &str| {
+            let on = match params.get("to") {
+                Some(to) => Bound::Written(to.into()),
+                None => Bound::Window(Window::day(asker.newest_day())),
+            };
+            asker.ask::<User>(&UserRequest {
+                id: id.into(),
+                event: params.get("event").map(String::from),
+                on: Some(on),
+            })
         };
         Ok(Page {
             url: format!(
@@ -103,9 +116,9 @@ pub(super) async fn render(
                 app.node.settings.scheme(),
                 headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost")
             ),
-            catalog: asker.ask::<Catalog>(Params::default())?,
+            catalog: asker.ask::<Catalog>(&NoParameters {})?,
             status: (&asker.context.outline).into(),
-            report: asker.context.outline.days.map(|_| asker.report()),
+            report: asker.context.outline.days.map(|_| asker.report(&params)),
             segment: params.get("q").map(segment),
             user: params.get("user").map(user),
             warnings: asker.warnings.take().into_iter().collect(),

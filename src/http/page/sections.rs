@@ -5,24 +5,28 @@ use std::collections::BTreeSet;
 
 use super::chart::{self, Chart, Shape};
 use super::count;
-use crate::calendar::{Period, date_of};
-use crate::engine::Service;
+use crate::calendar::{Day, Days, Period, Window, date_of};
+use crate::engine::{PublicQuestion, Service};
 use crate::error::Result;
-use crate::query::active::Active;
-use crate::query::lifecycle::{Lifecycle, LifecycleRow};
-use crate::query::online::Online;
-use crate::query::pages::{PageRow, Pages};
-use crate::query::retention::Retention;
-use crate::query::uniques::Uniques;
-use crate::query::{Context, Figure, Params, Question};
+use crate::http::guard::Grant;
+use crate::limits;
+use crate::query::active::{Active, ActiveRequest};
+use crate::query::lifecycle::{Lifecycle, LifecycleAnswer, LifecycleRequest, LifecycleRow};
+use crate::query::online::{Online, OnlineRequest};
+use crate::query::pages::{PageRow, Pages, PagesRequest};
+use crate::query::retention::{Retention, RetentionRequest};
+use crate::query::uniques::{Uniques, UniquesRequest};
+use crate::query::{Context, Figure, Params, Question, Range};
 
+/// The parameters of `active` that the page takes too.
+const FILTERS: [&str; 5] = ["period", "from", "to", "event", "where"];
 const AGES: usize = 12;
 const COHORTS: usize = 12;
 
 pub struct Asker<'a> {
     pub service: &'a Service,
     pub context: Context,
-    pub params: &'a Params,
+    pub grant: Grant,
     /// Of all its answers so far.
     pub warnings: RefCell<BTreeSet<String>>,
 }
@@ -46,6 +50,12 @@ pub struct HeatRow {
     pub cells: Vec<Shade>,
 }
 
+pub struct PageBar {
+    pub row: PageRow,
+    /// Of the top page's visitors, in per cent.
+    pub share: u64,
+}
+
 pub struct Report {
     pub range: String,
     pub period: &'static str,
@@ -57,8 +67,7 @@ pub struct Report {
     pub lifecycle: Chart,
     pub ages: Vec<usize>,
     pub retention: Vec<HeatRow>,
-    /// Each with its share of the top page's visitors, in per cent.
-    pub pages: Vec<(PageRow, u64)>,
+    pub pages: Vec<PageBar>,
     pub truncated: bool,
 }
 
@@ -66,117 +75,123 @@ fn plotted(figure: Figure) -> Option<f32> {
     figure.map(|figure| figure as f32)
 }
 
+fn lifecycle_chart(labels: &[String], lifecycle: &LifecycleAnswer) -> Chart {
+    let mut states = Vec::new();
+    for (index, name) in LifecycleRow::STATES.into_iter().enumerate() {
+        let sign = if name == "dormant" { -1.0 } else { 1.0 };
+        let signed = |row: &LifecycleRow| plotted(row.figures()[index]).map(|users| users * sign);
+        states.push((name, lifecycle.rows.iter().map(signed).collect()));
+    }
+    chart::draw(Shape::Stacked, labels, &states)
+}
+
+fn axis_label(period: Period, label: &str) -> String {
+    match period {
+        Period::Hour => label[5..16].replace('T', " "),
+        Period::Day | Period::Week => label[5..].into(),
+        Period::Month | Period::Year => label.into(),
+    }
+}
+
 impl Asker<'_> {
-    pub fn ask<Q: Question>(&self, params: Params) -> Result<Q::Answer> {
-        let answered = self.service.answer_in::<Q>(&self.context, params)?;
+    pub fn ask<Q: Question>(&self, request: &Q::Request) -> Result<Q::Answer> {
+        self.grant.require(Q::SPEC.access)?;
+        let answered =
+            self.service.answer_if_allowed::<Q>(&self.context, request, &|access| self.grant.require(access))?;
         self.warnings.borrow_mut().extend(answered.warnings);
         Ok(answered.answer)
     }
 
-    /// The page's own values of these parameters.
-    pub fn passing(&self, names: &[&str]) -> Params {
-        Params(self.params.0.iter().filter(|(name, _)| names.contains(&name.as_str())).cloned().collect())
-    }
-
     /// So that an old import shows its own last day, and not an empty today.
-    pub fn newest_day(&self) -> chrono::NaiveDate {
-        date_of(self.context.outline.days.map_or(self.context.today(), |days| days.last.min(self.context.today())))
+    pub fn newest_day(&self) -> Day {
+        let today = self.context.today();
+        self.context.outline.days.map_or(today, |days| days.last.min(today))
     }
 
-    pub fn report(&self) -> Result<Report> {
-        let (period, calendar) = (self.params.period()?, self.context.calendar());
-        let mut windows = self.params.windows(period, &self.context)?;
-        let mut range = self.passing(&["period", "from", "to", "where"]);
-        // Unless asked for, the time before the first event would only be a flat line.
-        let stored = self.context.outline.days.filter(|_| self.params.get("from").is_none());
-        if let Some(stored) = stored.filter(|stored| {
-            calendar.days(windows[0]).last < stored.first
-                && stored.first <= calendar.days(windows[windows.len() - 1]).last
-        }) {
-            range = range.with("from", date_of(stored.first));
-            windows = range.windows(period, &self.context)?;
+    /// Unless asked for, the time before the first event is left out, as it would only be a flat line.
+    fn shown_windows(&self, asked: &ActiveRequest) -> Result<Vec<Window>> {
+        let calendar = self.context.calendar();
+        let mut windows = asked.range.windows(asked.period, &self.context)?;
+        if asked.range.from.is_none()
+            && let Some(stored) = self.context.outline.days
+            && stored.first <= calendar.span(&windows).last
+        {
+            windows.retain(|&window| calendar.days(window).last >= stored.first);
         }
-        let days = calendar.days(windows[0]).spanning(calendar.days(windows[windows.len() - 1]));
-        let (first, last) = (date_of(days.first), date_of(days.last.min(self.context.today()).max(days.first)));
-        let filtered = || range.clone().with("event", self.params.get("event").unwrap_or_default());
-        let (active, lifecycle) = (self.ask::<Active>(filtered())?, self.ask::<Lifecycle>(filtered())?);
-        let visits = self.ask::<Uniques>(range.clone())?;
+        Ok(windows)
+    }
 
-        let short = |label: &str| match period {
-            Period::Hour => label[5..16].replace('T', " "),
-            Period::Day | Period::Week => label[5..].into(),
-            _ => label.into(),
-        };
-        let labels: Vec<_> = active.rows.iter().map(|row| short(&row.window)).collect();
-        let state = |(index, name): (usize, &'static str)| {
-            let sign = if name == "dormant" { -1.0 } else { 1.0 };
-            (
-                name,
-                lifecycle
-                    .rows
-                    .iter()
-                    .map(|row| plotted(row.states().nth(index)?.1).map(|users| users * sign))
-                    .collect(),
-            )
-        };
-        let states: Vec<_> = LifecycleRow::STATES.into_iter().enumerate().map(state).collect();
+    pub fn report(&self, params: &Params) -> Result<Report> {
+        let active = PublicQuestion::named(Active::SPEC.name).expect("it is listed");
+        let asked: ActiveRequest = active.endpoint.read(&params.only(|name| FILTERS.contains(&name)))?;
+        let windows = self.shown_windows(&asked)?;
+        let last_window = windows[windows.len() - 1];
+        let ActiveRequest { period, event, conditions, .. } = asked.clone();
+        let range = Range::of_windows(windows[0], last_window);
+        let mut days = self.context.calendar().span(&windows);
+        days.last = days.last.min(self.context.today()).max(days.first);
+
+        let active = self.ask::<Active>(&ActiveRequest { range: range.clone(), ..asked.clone() })?;
+        let lifecycle = self.ask::<Lifecycle>(&LifecycleRequest {
+            period,
+            range: range.clone(),
+            event,
+            conditions: conditions.clone(),
+            segment: None,
+        })?;
+        let visits = self.ask::<Uniques>(&UniquesRequest { period, range, conditions, ..Default::default() })?;
+        let labels: Vec<_> = active.rows.iter().map(|row| axis_label(period, &row.window)).collect();
+        let users = [("users", active.rows.iter().map(|row| plotted(row.activity.users)).collect())];
         let traffic = [
             ("visitors", visits.rows.iter().map(|row| plotted(row.visits.uniques)).collect()),
             ("views", visits.rows.iter().map(|row| plotted(row.visits.views)).collect()),
         ];
-        let pages = self
-            .ask::<Pages>(
-                Params::default()
-                    .with("from", first.max(last - chrono::Days::new(crate::limits::WINDOWS as u64 - 1)))
-                    .with("to", last),
-            )?
-            .rows
-            .unwrap_or_default();
-        let most = pages.first().map_or(1, |page| page.uniques.max(1));
 
-        let mut tiles = self.active_tiles(last.min(self.newest_day()))?;
+        let mut tiles = self.active_tiles(&asked, days.last.min(self.newest_day()))?;
         tiles.push(Tile {
             name: "Visitors",
             value: count(visits.total.uniques),
             note: "in the range, estimated".into(),
         });
-        let online = self.ask::<Online>(Params::default())?.users;
+        let online = self.ask::<Online>(&OnlineRequest::default())?.users;
         tiles.push(Tile { name: "Online", value: count(Some(online)), note: "in the last 5 minutes".into() });
         Ok(Report {
-            range: format!("{first} to {last}"),
+            range: format!("{} to {}", date_of(days.first), date_of(days.last)),
             period: period.name(),
-            is_running: !self.context.has_ended(windows[windows.len() - 1]),
+            is_running: !self.context.has_ended(last_window),
             tiles,
-            active: chart::draw(
-                Shape::Lines,
-                &labels,
-                &[("users", active.rows.iter().map(|row| plotted(row.activity.users)).collect())],
-            ),
+            active: chart::draw(Shape::Lines, &labels, &users),
             visitors: chart::draw(Shape::Lines, &labels, &traffic),
-            lifecycle: chart::draw(Shape::Stacked, &labels, &states),
+            lifecycle: lifecycle_chart(&labels, &lifecycle),
             ages: (1..=AGES).collect(),
-            retention: self.retention()?,
-            pages: pages
-                .into_iter()
-                .map(|page| (100 * page.uniques / most, page))
-                .map(|(share, page)| (page, share))
-                .collect(),
+            retention: self.retention(asked)?,
+            pages: self.top_pages(days)?,
             truncated: active.truncated,
         })
     }
 
-    fn active_tiles(&self, day: chrono::NaiveDate) -> Result<Vec<Tile>> {
-        let users = |days: usize| {
-            let params = self.passing(&["event", "where"]).with("from", day).with("to", day).with("rolling", days);
-            self.ask::<Active>(params).map(|answer| answer.rows[0].activity.users)
+    fn top_pages(&self, days: Days) -> Result<Vec<PageBar>> {
+        let range = Range::of_days(days.within(Days::ending(days.last, limits::WINDOWS)));
+        let rows = self.ask::<Pages>(&PagesRequest { range, limit: None })?.rows.unwrap_or_default();
+        let most = rows.first().map_or(1, |row| row.uniques.max(1));
+        Ok(rows.into_iter().map(|row| PageBar { share: 100 * row.uniques / most, row }).collect())
+    }
+
+    fn active_tiles(&self, asked: &ActiveRequest, day: Day) -> Result<Vec<Tile>> {
+        let users = |days: usize| -> Result<Figure> {
+            let range = Range::of_days(Days::one(day));
+            let request = ActiveRequest { period: Period::Day, range, rolling: Some(days), ..asked.clone() };
+            Ok(self.ask::<Active>(&request)?.rows[0].activity.users)
         };
-        let (daily, weekly, monthly) = (users(1)?, users(7)?, users(30)?);
+        let daily = users(1)?;
+        let weekly = users(7)?;
+        let monthly = users(30)?;
         let ratio = daily
             .zip(monthly)
             .filter(|&(_, monthly)| monthly > 0)
             .map(|(daily, monthly)| 100.0 * daily as f64 / monthly as f64);
-        let is_today = day == date_of(self.context.today());
-        let when = if is_today { "today".into() } else { day.to_string() };
+        let is_today = day == self.context.today();
+        let when = if is_today { "today".into() } else { date_of(day).to_string() };
         Ok(vec![
             Tile {
                 name: "Daily active",
@@ -194,10 +209,16 @@ impl Asker<'_> {
     }
 
     /// The average, and then the newest cohorts that have anybody in them.
-    fn retention(&self) -> Result<Vec<HeatRow>> {
-        let event = self.params.get("event").unwrap_or_default();
-        let params = self.passing(&["period", "from", "to", "where"]).with("periods", AGES);
-        let answer = self.ask::<Retention>(params.with("start_event", event).with("return_event", event))?;
+    fn retention(&self, asked: ActiveRequest) -> Result<Vec<HeatRow>> {
+        let answer = self.ask::<Retention>(&RetentionRequest {
+            period: asked.period,
+            range: asked.range,
+            periods: Some(AGES),
+            start_event: asked.event.clone(),
+            return_event: asked.event,
+            conditions: asked.conditions,
+            ..Default::default()
+        })?;
         let deepest = answer.average[1..].iter().flatten().fold(0.01, |deepest: f64, &ratio| deepest.max(ratio));
         let shade = |ratio: Option<f64>, is_partial| Shade {
             text: ratio.map_or(String::new(), |ratio| format!("{:.0}%", 100.0 * ratio)),

@@ -6,9 +6,9 @@ use croaring::Bitmap;
 
 use super::{Operator, Segment};
 use crate::calendar::{Days, Period, Window};
+use crate::cell::{CellKind, Users, union};
 use crate::error::{Kind, Result};
-use crate::fold::cell::{Users, stamps, union};
-use crate::fold::{Key, Series, Space};
+use crate::numbering::Series;
 use crate::query::select::Filter;
 use crate::query::{Reader, tally};
 
@@ -18,14 +18,14 @@ impl Segment {
     }
 
     fn evaluate(&self, reader: &Reader) -> Result<Bitmap> {
-        let select = |filter| reader.select(Space::Users, filter);
+        let select = |filter| reader.select(CellKind::Users, filter);
         match self {
             Self::Did(filter, None) => reader.ever(&select(filter)),
             Self::Did(filter, Some(days)) => {
                 Ok(Arc::unwrap_or_clone(reader.days::<Users>(&select(filter), *days)?).members)
             }
             Self::New(days) => {
-                let any = reader.select(Space::Users, &Filter::default());
+                let any = reader.select(CellKind::Users, &Filter::default());
                 let users = reader.days::<Users>(&any, *days)?;
                 // A range whose days have expired can still begin with a week, a month or a year.
                 let mut starts = Period::ALL[1..].iter().map(|&period| reader.calendar.window_on(period, days.first));
@@ -34,49 +34,50 @@ impl Segment {
                 Ok(users.members.andnot(&reader.seen_before(&any, first)?))
             }
             Self::AtLeast(count, filter, days) => {
-                let groups = tally::by_active_days(reader, &select(filter), *days)?;
-                Ok(union(&groups.iter().filter(|group| group.0 >= *count).map(|group| &group.1).collect::<Vec<_>>()))
+                let tallies = tally::by_active_days(reader, &select(filter), *days)?;
+                let enough = tallies.iter().filter(|tally| tally.days >= *count);
+                Ok(union(&enough.map(|tally| &tally.users).collect::<Vec<_>>()))
             }
             Self::Flag(name) => flagged(reader, name),
             Self::User(id) => Ok(reader.known_users()?.and(&reader.user(id)?.into_iter().collect())),
             Self::Not(inner) => Ok(reader.known_users()?.andnot(&inner.evaluate(reader)?)),
             Self::Joined(operator, parts) => {
-                parts[1..].iter().try_fold(parts[0].evaluate(reader)?, |mut users, part| {
+                let mut users = parts[0].evaluate(reader)?;
+                for part in &parts[1..] {
                     match (operator, part) {
                         (Operator::And, Self::Not(inner)) => users.andnot_inplace(&inner.evaluate(reader)?),
                         (Operator::And, _) => users &= part.evaluate(reader)?,
                         (Operator::Xor, _) => users ^= part.evaluate(reader)?,
                         (Operator::Or, _) => users |= part.evaluate(reader)?,
                     }
-                    Ok(users)
-                })
+                }
+                Ok(users)
             }
         }
     }
 
     pub(super) fn is_truncated(&self, reader: &Reader) -> Result<bool> {
-        self.leaves().into_iter().try_fold(false, |truncated, leaf| match leaf {
-            Self::Did(filter, days) if !truncated => {
-                reader.is_truncated::<Users>(filter, None, days.unwrap_or(Days::ALL))
+        for leaf in self.leaves() {
+            let is_truncated = match leaf {
+                Self::Did(filter, days) => reader.is_truncated::<Users>(filter, None, days.unwrap_or(Days::ALL))?,
+                Self::AtLeast(_, filter, days) => reader.is_truncated::<Users>(filter, None, *days)?,
+                _ => false,
+            };
+            if is_truncated {
+                return Ok(true);
             }
-            Self::AtLeast(_, filter, days) if !truncated => reader.is_truncated::<Users>(filter, None, *days),
-            _ => Ok(truncated),
-        })
+        }
+        Ok(false)
     }
 }
 
 fn flagged(reader: &Reader, name: &str) -> Result<Bitmap> {
     reader.check_time()?;
-    let mut users = Bitmap::new();
     let flag = reader.snapshot.store.series.read().id(&Series::Flag(name.into()));
-    if let Some(flag) = flag.map(i64::from) {
-        reader
-            .snapshot
-            .scan(Key::between(Space::FlagMembers, Window::day(flag), Window::day(flag + 1)), |_, block| {
-                stamps::switched_on(block).map(|on| users.extend(on))
-            })?;
+    match flag {
+        Some(flag) => reader.snapshot.flag_members(flag),
+        None => Ok(Bitmap::new()),
     }
-    Ok(users)
 }
 
 /// The `segment` of another question, evaluated once. If it has expired, so has every figure that it narrows.
@@ -87,22 +88,27 @@ pub struct Narrowing {
 
 impl Narrowing {
     pub fn new(segment: Option<&Segment>, reader: &Reader) -> Result<Self> {
-        let truncated = segment.map_or(Ok(false), |segment| segment.is_truncated(reader))?;
-        match segment.map(|segment| segment.users(reader)) {
-            Some(Err(error)) if error.kind != Kind::Unknown => Err(error),
-            users => Ok(Self { users, truncated }),
+        let Some(segment) = segment else { return Ok(Self { users: None, truncated: false }) };
+        let truncated = segment.is_truncated(reader)?;
+        match segment.users(reader) {
+            Err(error) if error.kind != Kind::Unknown => Err(error),
+            users => Ok(Self { users: Some(users), truncated }),
         }
     }
 
-    fn users(&self) -> Result<Option<&Bitmap>> {
-        self.users.as_ref().map(|users| users.as_ref().map_err(Clone::clone)).transpose()
-    }
-
     pub fn count(&self, members: &Bitmap) -> Result<u64> {
-        Ok(self.users()?.map_or_else(|| members.cardinality(), |users| users.and_cardinality(members)))
+        match &self.users {
+            None => Ok(members.cardinality()),
+            Some(Ok(users)) => Ok(users.and_cardinality(members)),
+            Some(Err(unknown)) => Err(unknown.clone()),
+        }
     }
 
     pub fn apply(&self, cell: Arc<Users>) -> Result<Arc<Users>> {
-        Ok(self.users()?.map_or(cell.clone(), |users| Arc::new(Users { events: 0, members: users.and(&cell.members) })))
+        match &self.users {
+            None => Ok(cell),
+            Some(Ok(users)) => Ok(Arc::new(Users { events: 0, members: users.and(&cell.members) })),
+            Some(Err(unknown)) => Err(unknown.clone()),
+        }
     }
 }

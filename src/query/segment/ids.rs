@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 
-use super::{QUERY, Segment};
+use super::{Segment, SegmentRequest};
 use crate::error::{Kind, Result, damaged};
 use crate::event::PackedId;
-use crate::query::{Context, Name, Params, Question, Reader, Request, Reservation, Spec};
+use crate::query::{Context, Name, Question, Reader, Reservation, ShardRequest, Spec};
 use crate::store::Snapshot;
 
 const IDS_PER_REFILL: usize = 8192;
@@ -19,27 +19,23 @@ pub struct IdStream {
 }
 
 impl IdStream {
-    pub const SPEC: Spec = Spec::new("segment-users", "The ids of a segment's users, one JSON string a line", &[QUERY])
+    pub const SPEC: Spec = Spec::new("segment-users", "The ids of a segment's users, one JSON string a line")
         .about_people("segment/users");
 
-    pub fn request(params: Params, context: Context) -> Result<Request> {
-        params.check(&Self::SPEC)?;
-        Segment::plan(&params, &context)?;
-        Ok(Request { question: Self::SPEC.name.into(), params, context })
-    }
-
-    /// One shard's part.
-    pub fn of(snapshot: Arc<Snapshot>, request: &Request) -> Result<Self> {
+    /// One shard's part, for a request of [`Segment`].
+    pub fn of(snapshot: Arc<Snapshot>, request: &ShardRequest) -> Result<Self> {
         let memory = Reservation::default();
         let reader = Reader::new(&snapshot, &request.context, &memory);
-        let users = Segment::plan(&request.params, &request.context)?.users(&reader)?;
+        let users = request.plan::<Segment>()?.users(&reader)?;
         Ok(Self { count: users.cardinality(), lines: Box::new(Lines { snapshot, users, text: Cursor::default() }) })
     }
 
-    pub fn join(mut parts: impl Iterator<Item = Result<Self>>) -> Result<Self> {
-        parts.try_fold(Self { count: 0, lines: Box::new(io::empty()) }, |all, part| {
-            part.map(|part| Self { count: all.count + part.count, lines: Box::new(all.lines.chain(part.lines)) })
-        })
+    pub fn join(parts: Vec<Self>) -> Self {
+        let mut all = Self { count: 0, lines: Box::new(io::empty()) };
+        for part in parts {
+            all = Self { count: all.count + part.count, lines: Box::new(all.lines.chain(part.lines)) };
+        }
+        all
     }
 }
 
@@ -47,13 +43,14 @@ impl IdStream {
 pub struct ExportCheck(Segment);
 
 impl Question for ExportCheck {
-    const SPEC: Spec = Spec::new("export-check", "", &[QUERY]);
+    const SPEC: Spec = Spec::internal("export-check");
+    type Request = SegmentRequest;
     /// Whether it is truncated.
     type Partial = bool;
     type Answer = ();
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        Segment::plan(params, context).map(Self)
+    fn plan(request: &SegmentRequest, context: &Context) -> Result<Self> {
+        Segment::plan(request, context).map(Self)
     }
 
     fn names(&self) -> Vec<Name> {
@@ -93,7 +90,9 @@ impl Lines {
             let needs_no_escapes = matches!(id, PackedId::Uuid(_));
             let written = id.with_text(|id| {
                 if needs_no_escapes {
-                    [b"\"", id.as_bytes(), b"\""].into_iter().for_each(|part| text.extend_from_slice(part));
+                    text.push(b'"');
+                    text.extend_from_slice(id.as_bytes());
+                    text.push(b'"');
                 } else {
                     serde_json::to_writer(&mut *text, id).expect("a vector takes any text");
                 }

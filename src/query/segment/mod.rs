@@ -6,17 +6,22 @@ mod ids;
 mod parse;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(super) use evaluate::Narrowing;
 pub use ids::{ExportCheck, IdStream};
 
+use super::merge::Truncatable;
 use super::select::Filter;
-use super::{Context, Figure, Name, Param, Params, Question, Reader, Spec, is_false};
+use super::{Context, Figure, Name, Question, Reader, Spec, is_false};
 use crate::calendar::Days;
 use crate::error::{Result, unless_unknown};
 
-const QUERY: Param = Param::new("q", "A segment, such as: new(2026-03) and not did(purchase, -29d..today)").required();
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SegmentRequest {
+    /// A segment, such as: new(2026-03) and not did(purchase, -29d..today)
+    pub q: String,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operator {
@@ -38,8 +43,10 @@ pub enum Segment {
 }
 
 impl Segment {
-    pub(super) fn from_param(params: &Params, name: &str, context: &Context) -> Result<Option<Self>> {
-        params.get(name).map(|text| Self::parse(text, context).map_err(|error| error.about(name))).transpose()
+    /// The parameter `segment` of another question.
+    pub(super) fn narrowing(text: &Option<String>, context: &Context) -> Result<Option<Self>> {
+        let Some(text) = text else { return Ok(None) };
+        Self::parse(text, context).map(Some).map_err(|error| error.about("segment"))
     }
 
     fn leaves(&self) -> Vec<&Self> {
@@ -48,10 +55,6 @@ impl Segment {
             Self::Joined(_, parts) => parts.iter().flat_map(Self::leaves).collect(),
             _ => vec![self],
         }
-    }
-
-    pub(super) fn names_user(&self) -> bool {
-        self.leaves().iter().any(|leaf| matches!(leaf, Self::User(_)))
     }
 }
 
@@ -63,12 +66,13 @@ pub struct SegmentAnswer {
 }
 
 impl Question for Segment {
-    const SPEC: Spec = Spec::new("segment", "How many users a segment has", &[QUERY]);
-    type Partial = (Figure, bool);
+    const SPEC: Spec = Spec::new("segment", "How many users a segment has");
+    type Request = SegmentRequest;
+    type Partial = Truncatable<Figure>;
     type Answer = SegmentAnswer;
 
-    fn plan(params: &Params, context: &Context) -> Result<Self> {
-        Self::parse(params.get("q").unwrap_or_default(), context).map_err(|error| error.about("q"))
+    fn plan(request: &SegmentRequest, context: &Context) -> Result<Self> {
+        Self::parse(&request.q, context).map_err(|error| error.about("q"))
     }
 
     fn names(&self) -> Vec<Name> {
@@ -77,6 +81,7 @@ impl Question for Segment {
             match leaf {
                 Self::Did(filter, _) | Self::AtLeast(_, filter, _) => names.extend(filter.names()),
                 Self::Flag(flag) => names.push(Name::Flag(flag.clone())),
+                Self::User(_) => names.push(Name::User),
                 _ => {}
             }
         }
@@ -84,10 +89,11 @@ impl Question for Segment {
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        Ok((unless_unknown(self.users(reader))?.map(|users| users.cardinality()), self.is_truncated(reader)?))
+        let users = unless_unknown(self.users(reader))?;
+        Ok(Truncatable { value: users.map(|users| users.cardinality()), truncated: self.is_truncated(reader)? })
     }
 
-    fn finish(self, (users, truncated): Self::Partial, _: &Context) -> Result<SegmentAnswer> {
-        Ok(SegmentAnswer { users, truncated })
+    fn finish(self, merged: Self::Partial, _: &Context) -> Result<SegmentAnswer> {
+        Ok(SegmentAnswer { users: merged.value, truncated: merged.truncated })
     }
 }

@@ -50,11 +50,19 @@ impl<'a> Parser<'a> {
     }
 
     fn keyword(&mut self, keyword: &str) -> bool {
-        self.next_word().eq_ignore_ascii_case(keyword).then(|| self.at += keyword.len()).is_some()
+        let is_next = self.next_word().eq_ignore_ascii_case(keyword);
+        if is_next {
+            self.at += keyword.len();
+        }
+        is_next
     }
 
     fn sign(&mut self, sign: char) -> bool {
-        self.rest().starts_with(sign).then(|| self.at += 1).is_some()
+        let is_next = self.rest().starts_with(sign);
+        if is_next {
+            self.at += 1;
+        }
+        is_next
     }
 
     fn require(&mut self, sign: char) -> Result<()> {
@@ -63,7 +71,8 @@ impl<'a> Parser<'a> {
 
     /// A bare word, or a JSON string.
     fn name(&mut self, what: &str) -> Result<String> {
-        let (word, rest) = (self.next_word(), self.rest());
+        let word = self.next_word();
+        let rest = self.rest();
         if !word.is_empty() {
             self.at += word.len();
             return Ok(word.into());
@@ -78,20 +87,29 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads a name and hands it to `read`, whose error then points at it.
-    fn argument<T>(&mut self, what: &str, read: impl FnOnce(&mut Self, String) -> Result<T>) -> Result<T> {
+    /// Where the next word starts, for an error about it.
+    fn next_start(&mut self) -> usize {
         self.rest();
-        let (start, name) = (self.at, self.name(what)?);
-        read(self, name)
-            .map_err(|error| if error.message.starts_with("column ") { error } else { self.error_at(start, error) })
+        self.at
     }
 
-    fn days(&self, text: &str) -> Result<Days> {
-        self.context.calendar().parse_range(text, self.context.today())
+    /// `text` was read from `start`.
+    fn days(&self, text: &str, start: usize) -> Result<Days> {
+        self.context.calendar().parse_range(text, self.context.today()).map_err(|error| self.error_at(start, error))
     }
 
     fn range(&mut self) -> Result<Days> {
-        self.argument("a range, such as -6d..today", |parser, text| parser.days(&text))
+        let start = self.next_start();
+        let text = self.name("a range, such as -6d..today")?;
+        self.days(&text, start)
+    }
+
+    fn number_of_days(&mut self) -> Result<u64> {
+        let start = self.next_start();
+        match self.name("a number of days")?.parse() {
+            Ok(count @ 1..) => Ok(count),
+            _ => Err(self.error_at(start, "expected a number of days from 1")),
+        }
     }
 
     fn joined(&mut self, level: usize) -> Result<Segment> {
@@ -108,7 +126,9 @@ impl<'a> Parser<'a> {
             return Err(self.error_at(self.at, format!("nesting is over the limit of {}", limits::SEGMENT_NESTING)));
         }
         self.depth += 1;
-        parse(self).inspect(|_| self.depth -= 1)
+        let segment = parse(self)?;
+        self.depth -= 1;
+        Ok(segment)
     }
 
     fn operand(&mut self) -> Result<Segment> {
@@ -116,7 +136,8 @@ impl<'a> Parser<'a> {
             return self.nested(Self::operand).map(|inner| Segment::Not(inner.into()));
         }
         let segment = if self.sign('(') { self.nested(|parser| parser.joined(0))? } else { self.call()? };
-        self.require(')').map(|()| segment)
+        self.require(')')?;
+        Ok(segment)
     }
 
     /// Up to the closing parenthesis.
@@ -133,10 +154,7 @@ impl<'a> Parser<'a> {
             "user" => self.name("a user's id").map(Segment::User),
             "did" => self.event_and_conditions().map(|(filter, days)| Segment::Did(filter, days)),
             _ => {
-                let not_a_count = || invalid("expected a number of days from 1");
-                let count = self.argument("a number of days", |_, text| {
-                    text.parse().ok().filter(|&n| n > 0).ok_or_else(not_a_count)
-                })?;
+                let count = self.number_of_days()?;
                 self.require(',')?;
                 let (filter, days) = self.event_and_conditions()?;
                 Ok(Segment::AtLeast(count, filter, days.ok_or_else(|| self.expected("`,` and a range"))?))
@@ -146,14 +164,23 @@ impl<'a> Parser<'a> {
 
     fn event_and_conditions(&mut self) -> Result<(Filter, Option<Days>)> {
         let event = if self.keyword("*") { None } else { Some(self.name("an event, or * for any")?) };
-        let (mut filter, mut days) = (Filter::event(event), None);
+        let mut filter = Filter::event(event);
+        let mut days = None;
         while self.sign(',') {
-            self.argument("a range or dimension=value", |parser, name| {
-                if parser.sign('=') {
-                    return filter.require(&name, &parser.name("a value")?, Period::Day, parser.context);
-                }
-                days.replace(parser.days(&name)?).map_or(Ok(()), |_| Err(invalid("there is already a range")))
-            })?;
+            let start = self.next_start();
+            let name = self.name("a range or dimension=value")?;
+            if self.sign('=') {
+                let value = self.name("a value")?;
+                filter
+                    .require(&name, &value, Period::Day, self.context)
+                    .map_err(|error| self.error_at(start, error))?;
+                continue;
+            }
+            let range = self.days(&name, start)?;
+            if days.is_some() {
+                return Err(self.error_at(start, "there is already a range"));
+            }
+            days = Some(range);
         }
         Ok((filter, days))
     }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use crate::error::Result;
 use crate::event::imported::{ImportId, ImportedBlock};
-use crate::fold::cell::sightings::Sighting;
 use crate::store::Snapshot;
+use crate::store::spaces::anchors::Sighting;
 
 /// Keeps what it has read, so it should last for one window of a file only.
 pub struct Earlier<'a> {

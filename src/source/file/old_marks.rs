@@ -10,7 +10,8 @@ use super::overlap::imported_otherwise;
 use crate::calendar::{Day, DaySet, Days};
 use crate::codec;
 use crate::error::Result;
-use crate::store::{Snapshot, TEXT_MARKS};
+use crate::store::Snapshot;
+use crate::store::spaces::positions::TEXT_MARKS;
 
 /// What the marks say of one chunk.
 #[derive(Default)]
@@ -39,8 +40,8 @@ impl OldHistory {
 /// The days of all marks.
 pub fn days_of_old_imports(snapshot: &Snapshot) -> Result<DaySet> {
     let mut days = DaySet::default();
-    for (_, done) in snapshot.positions(TEXT_MARKS)? {
-        days.add_all(&codec::decode(&done)?);
+    for mark in snapshot.positions(TEXT_MARKS)? {
+        days.add_all(&codec::decode(&mark.value)?);
     }
     Ok(days)
 }
@@ -81,9 +82,9 @@ impl<'a> OldMarks<'a> {
         let prefix = [TEXT_MARKS, &before.to_be_bytes()].concat();
         let marks = snapshot()?.positions(&prefix)?;
         self.has_left = marks.is_empty();
-        for (name, done) in marks {
-            let (length, hash, reading): (usize, u128, u64) = codec::decode(&name[prefix.len()..])?;
-            let done: DaySet = codec::decode(&done)?;
+        for mark in marks {
+            let (length, hash, reading): (usize, u128, u64) = codec::decode(&mark.name[prefix.len()..])?;
+            let done: DaySet = codec::decode(&mark.value)?;
             if bytes.get(..length).is_none_or(|start| xxh3_128(start) != hash) {
                 history.unmatched.add_all(&done);
             } else if reading == self.reading {

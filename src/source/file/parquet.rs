@@ -17,8 +17,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::overlap::imported_otherwise;
 use crate::calendar::{DaySet, Days};
 use crate::error::{Result, invalid};
+use crate::event::NamedPosition;
 use crate::event::{Mapping, hash_text};
-use crate::store::{PARQUET_MARKS, Snapshot};
+use crate::store::Snapshot;
+use crate::store::spaces::positions::PARQUET_MARKS;
 use crate::{codec, limits};
 
 const REFILL_BYTES: usize = 512 << 10;
@@ -39,9 +41,9 @@ pub(super) struct ParquetMark {
 }
 
 impl ParquetMark {
-    pub fn position_after(&mut self, days: &DaySet) -> (Vec<u8>, Vec<u8>) {
+    pub fn position_after(&mut self, days: &DaySet) -> NamedPosition {
         self.days.add_all(days);
-        (self.name.clone(), codec::encode(&self.days))
+        NamedPosition { name: self.name.clone(), value: codec::encode(&self.days) }
     }
 }
 
@@ -80,9 +82,9 @@ impl Parquet {
         let prefix = [PARQUET_MARKS, &self.hash.to_be_bytes()].concat();
         let name = [&prefix[..], &hash_text(codec::encode(&self.columns)).to_be_bytes()].concat();
         let mut mark = ParquetMark { name, days: DaySet::default() };
-        for (name, days) in snapshot.positions(&prefix)? {
-            let days: DaySet = codec::decode(&days)?;
-            if name == mark.name {
+        for position in snapshot.positions(&prefix)? {
+            let days: DaySet = codec::decode(&position.value)?;
+            if position.name == mark.name {
                 mark.days = days;
             } else if let Some(days) = days.span_within(wanted) {
                 return Err(imported_otherwise(days));

@@ -19,7 +19,7 @@ use crate::engine::Service;
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
 use crate::event::{Batch, Outcome, Pace, Place, Remedy, Trace};
-use crate::query::Params;
+use crate::query::NoParameters;
 use crate::query::catalog::Catalog;
 
 /// So many records are looked at before the first of them is counted, so that a refusal mostly comes in time.
@@ -138,7 +138,7 @@ impl<'a> Recorder<'a> {
         if turn.is_after_another {
             self.has_earlier_imports = snapshot.has_imports_besides(self.id)?;
             if self.has_earlier_imports || !self.old_days.is_empty() {
-                self.known_flags = Some(self.service.ask::<Catalog>(Params::default())?.flags);
+                self.known_flags = Some(self.service.ask::<Catalog>(&NoParameters {})?.flags);
             }
         }
         let Some(start) = self.waiting.front().map(|chunk| chunk.first) else { return Ok(()) };

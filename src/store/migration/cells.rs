@@ -12,8 +12,11 @@ use crate::calendar::{Calendar, Day, DaySet, Days, Period, Window};
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::clean_value;
-use crate::fold::{Coverage, Key, Series, SeriesId, Space};
-use crate::store::database;
+use crate::numbering::{Series, SeriesId};
+use crate::store::key::Key;
+use crate::store::spaces::series;
+use crate::store::spaces::windowed::WINDOWED;
+use crate::store::{Coverage, database};
 
 const WRITE_BYTES: usize = 16 << 20;
 
@@ -42,7 +45,7 @@ impl CleanSeries {
     pub fn read(db: &DB) -> Result<Self> {
         let mut all = Self { descriptions: Vec::new(), homes: Vec::new() };
         let mut first_of: HashMap<Series, SeriesId> = HashMap::default();
-        database::scan(db.raw_iterator(), Space::Series.bounds(), |key, value| {
+        database::scan(db.raw_iterator(), series::SPACE.bounds(), |key, value| {
             let id = Key::decode(key)?.slot;
             if id as usize != all.homes.len() {
                 return Err(damaged("a series is missing"));
@@ -62,8 +65,9 @@ impl CleanSeries {
 
     /// Moves each cell to the home of its series.
     pub fn merge_cells(&self, db: &DB, progress: &mut Progress) -> Result<Census> {
-        let (mut census, mut writes) = (Census::default(), WriteBatch::default());
-        for space in [Space::Users, Space::Traffic] {
+        let mut census = Census::default();
+        let mut writes = WriteBatch::default();
+        for space in WINDOWED {
             database::scan(db.raw_iterator(), space.bounds(), |stored_key, cell| {
                 progress.count_key();
                 let key = Key::decode(stored_key)?;

@@ -15,14 +15,16 @@ use rocksdb::{DB, WriteBatch};
 use serde::Deserialize;
 
 use super::manifest::FORMAT;
-use super::{Manifest, Outline, Revisions, database, rejected, tidy, unused};
+use super::spaces::bookkeeping::{MANIFEST, MIGRATION, OUTLINE};
+use super::spaces::{positions, rejected, series, unused};
+use super::{Horizons, Manifest, Outline, Revisions, database, tidy};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::{Counts, Rejected};
-use crate::fold::{Horizons, Key, Series, SeriesTable, Space};
+use crate::numbering::{Series, SeriesTable};
 
-const MARKER: [u8; 1] = [Space::Migration as u8];
+const MARKER: [u8; 1] = MIGRATION.only_key();
 
 #[derive(Deserialize)]
 struct OldOutline {
@@ -51,7 +53,8 @@ impl Progress<'_> {
         self.keys += 1;
         if self.keys.is_multiple_of(256) && self.last_logged.elapsed() >= Duration::from_secs(2) {
             self.last_logged = Instant::now();
-            let (folder, expected) = (self.folder.display(), self.expected_keys.max(self.keys));
+            let folder = self.folder.display();
+            let expected = self.expected_keys.max(self.keys);
             tracing::info!("migrating {folder}: {} of at most about {expected} keys", self.keys);
         }
     }
@@ -70,7 +73,7 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     let manifest = Manifest::read(db)?;
     if manifest.format < FORMAT {
         let mut start = WriteBatch::default();
-        start.put([Space::Manifest as u8], Manifest { format: FORMAT, ..manifest }.encode());
+        start.put(MANIFEST.only_key(), Manifest { format: FORMAT, ..manifest }.encode());
         start.put(MARKER, []);
         db.write_opt(start, &database::write_options(true))?;
     }
@@ -81,16 +84,17 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     let expected_keys = db.property_int_value("rocksdb.estimate-num-keys")?.unwrap_or(0);
     let mut progress = Progress { folder, keys: 0, expected_keys, last_logged: Instant::now() };
     let old: OldOutline =
-        codec::decode(&db.get([Space::Outline as u8])?.ok_or_else(|| damaged("the outline is missing"))?)?;
+        codec::decode(&db.get(OUTLINE.only_key())?.ok_or_else(|| damaged("the outline is missing"))?)?;
 
     let series = cells::CleanSeries::read(db)?;
     let census = series.merge_cells(db, &mut progress)?;
     let renamed_pages = pages::rename(db, &mut progress)?;
 
     let mut last = WriteBatch::default();
-    let (mut unused, mut leaves) = (croaring::Bitmap::new(), 0);
+    let mut unused = croaring::Bitmap::new();
+    let mut leaves = 0;
     for (id, description) in (0..).zip(&series.descriptions) {
-        last.put(Key::new(Space::Series, 0, id).encode(), codec::encode(description));
+        last.put(series::key_of(id), codec::encode(description));
         match description {
             Series::Any | Series::Flag(_) => {}
             _ if !census.used.contains(id) => unused.add(id),
@@ -104,7 +108,7 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     }
     last.put(unused::KEY, unused::encode(&table.with_unused_values(unused)));
     upgrade_small_values(db, &mut last)?;
-    for space in [Space::Series, Space::Rejected] {
+    for space in [series::SPACE, rejected::SPACE] {
         last.put(tidy::stale_key(db, space.bounds()), []);
     }
     let outline = Outline {
@@ -122,7 +126,7 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
         revisions: old.revisions,
         ..Outline::default()
     };
-    last.put([Space::Outline as u8], codec::encode(&outline));
+    last.put(OUTLINE.only_key(), codec::encode(&outline));
     last.delete(MARKER);
     db.write_opt(last, &database::write_options(true))?;
     tracing::info!("migrated {}", folder.display());
@@ -130,13 +134,13 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
 }
 
 fn upgrade_small_values(db: &DB, writes: &mut WriteBatch) -> Result<()> {
-    database::scan(db.raw_iterator(), Space::Rejected.bounds(), |key, value| {
+    database::scan(db.raw_iterator(), rejected::SPACE.bounds(), |key, value| {
         let mut record: Rejected = codec::decode(value)?;
         record.redact();
         writes.put(key, rejected::encode(&record));
         Ok(())
     })?;
-    database::scan(db.raw_iterator(), Space::Positions.bounds(), |key, value| {
+    database::scan(db.raw_iterator(), positions::SPACE.bounds(), |key, value| {
         writes.put(key, upgraded_position(&key[1..], value.into()));
         Ok(())
     })

@@ -7,8 +7,8 @@ use crate::calendar::{Day, Days};
 use crate::codec;
 use crate::error::Result;
 use crate::event::clean_page;
-use crate::fold::cell::pages::{self, Entry};
-use crate::fold::{Key, Space};
+use crate::store::key::Key;
+use crate::store::spaces::pages::{self, Entry};
 use crate::store::{database, tidy};
 
 /// One day's changes, which are written together.
@@ -36,26 +36,26 @@ pub(super) fn rename(db: &DB, progress: &mut Progress) -> Result<Option<Days>> {
         let renamed = days.map_or(Days::one(renames.day), |days| days.spanning(Days::one(renames.day)));
         days = Some(renamed);
         writes.put(MARKER, codec::encode(&renamed));
-        writes.put(tidy::stale_key(db, Space::Pages.bounds()), []);
+        writes.put(tidy::stale_key(db, pages::SPACE.bounds()), []);
         Ok(db.write(writes)?)
     };
 
     let mut renames = Renames::default();
-    database::scan(db.raw_iterator(), Space::Pages.bounds(), |stored_key, bucket| {
+    database::scan(db.raw_iterator(), pages::SPACE.bounds(), |stored_key, bucket| {
         progress.count_key();
         let day = Key::decode(stored_key)?.start;
         if day != renames.day {
             write(std::mem::replace(&mut renames, Renames { day, ..Renames::default() }))?;
         }
-        let (mut kept, moved_before) = (Vec::new(), renames.moved.len());
-        for entry in pages::entries(bucket) {
-            let entry = entry?;
+        let mut kept = Vec::new();
+        let moved_before = renames.moved.len();
+        for entry in pages::entries(bucket)? {
             let old_name = String::from_utf8_lossy(entry.page);
             let name = clean_page(&old_name);
             if name == old_name {
-                entry.append_to(&mut kept);
+                codec::append(&entry, &mut kept);
             } else {
-                let key = Key::new(Space::Pages, day, Key::page_bucket(name.as_bytes()));
+                let key = pages::SPACE.key(day, pages::bucket_of(name.as_bytes()));
                 renames.moved.push((key, codec::encode(&Entry { page: name.as_bytes(), ..entry })));
             }
         }

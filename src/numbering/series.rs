@@ -7,7 +7,7 @@ use croaring::Bitmap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Space;
+use crate::cell::CellKind;
 use crate::event::{Activeness, Combination, NONE};
 
 pub type SeriesId = u32;
@@ -76,9 +76,15 @@ impl Series {
     }
 }
 
+struct Numbered {
+    series: Arc<Series>,
+    /// Empty unless it is a leaf.
+    totals: Box<[SeriesId]>,
+}
+
 /// Only ever grows, so a reader needs no more than the length that its snapshot saw.
 pub struct SeriesTable {
-    series: Vec<(Arc<Series>, Box<[SeriesId]>)>,
+    series: Vec<Numbered>,
     ids: HashMap<Arc<Series>, SeriesId>,
     events: Vec<SeriesId>,
     excluded_events: Vec<SeriesId>,
@@ -122,7 +128,7 @@ impl SeriesTable {
     }
 
     pub fn get(&self, id: SeriesId) -> &Arc<Series> {
-        &self.series[id as usize].0
+        &self.series[id as usize].series
     }
 
     pub fn id(&self, series: &Series) -> Option<SeriesId> {
@@ -130,7 +136,7 @@ impl SeriesTable {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (SeriesId, &Series)> {
-        (0..).zip(self.series.iter().map(|(series, _)| &**series))
+        (0..).zip(self.series.iter().map(|numbered| &*numbered.series))
     }
 
     pub fn events(&self) -> impl Iterator<Item = EventTotal<'_>> {
@@ -182,9 +188,9 @@ impl SeriesTable {
                 unused.add(id);
             }
         }
-        for (id, (_, totals)) in (0..).zip(&self.series) {
+        for (id, numbered) in (0..).zip(&self.series) {
             if !unused.contains(id) {
-                unused.remove_many(totals);
+                unused.remove_many(&numbered.totals);
             }
         }
         unused
@@ -195,7 +201,7 @@ impl SeriesTable {
         let before = self.leaves;
         for id in self.unused.xor(&unused).iter() {
             let change = if unused.contains(id) { -1 } else { 1 };
-            match &*self.series[id as usize].0 {
+            match &*self.series[id as usize].series {
                 Series::Leaf(_) => self.leaves = self.leaves.strict_add_signed(change),
                 Series::Event { name, .. } if name != OTHER => {
                     self.event_names = self.event_names.strict_add_signed(change)
@@ -213,13 +219,13 @@ impl SeriesTable {
     }
 
     pub fn is_leaf(&self, id: SeriesId) -> bool {
-        !self.series[id as usize].1.is_empty()
+        !self.series[id as usize].totals.is_empty()
     }
 
-    /// The totals that a leaf adds to in `space`, its event first. An excluded event is still a visit.
-    pub fn totals(&self, leaf: SeriesId, space: Space) -> &[SeriesId] {
-        let (series, totals) = &self.series[leaf as usize];
-        let makes_nobody_active = space == Space::Users
+    /// The totals that a leaf adds to, its event first. An excluded event is still a visit.
+    pub fn totals(&self, leaf: SeriesId, kind: CellKind) -> &[SeriesId] {
+        let Numbered { series, totals } = &self.series[leaf as usize];
+        let makes_nobody_active = kind == CellKind::Users
             && series.leaf_event().is_some_and(|(_, activeness)| activeness != Activeness::Active);
         if makes_nobody_active { &totals[..1] } else { totals }
     }
@@ -245,13 +251,15 @@ impl SeriesTable {
             Series::Overflow { event, .. } if event == OTHER => self.unnamed.push(id),
             Series::Overflow { .. } => self.overflows.push(id),
             Series::Leaf(_) => self.leaves += 1,
-            Series::Value { dimension, .. } => drop(self.dimensions.insert(dimension.clone())),
+            Series::Value { dimension, .. } => {
+                self.dimensions.insert(dimension.clone());
+            }
             Series::Flag(_) => self.flags += 1,
             _ => {}
         }
         let series = Arc::new(series);
         self.ids.insert(series.clone(), id);
-        self.series.push((series, totals));
+        self.series.push(Numbered { series, totals });
         id
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Addend, Cell, Space};
+use super::{Cell, CellDelta, CellKind};
 use crate::codec;
 use crate::error::Result;
 use crate::sketch::{Mark, SPARSE_MARKS, Sketch};
@@ -49,7 +49,8 @@ impl MarkSet {
     }
 
     fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
-        let (mut few, mut many) = (Vec::new(), Vec::new());
+        let mut few = Vec::new();
+        let mut many = Vec::new();
         for part in parts {
             match part {
                 Self::Few(marks) => few.extend_from_slice(marks),
@@ -60,7 +61,9 @@ impl MarkSet {
             return Self::of(few);
         }
         let mut sum = Sketch::of(few);
-        many.into_iter().for_each(|sketch| sum.merge(sketch));
+        for sketch in many {
+            sum.merge(sketch);
+        }
         Self::Many(sum)
     }
 }
@@ -78,15 +81,10 @@ impl TrafficDelta {
     pub fn of(visits: VisitMarks) -> Self {
         Self { views: visits.views, sets: visits.marks.map(MarkSet::of) }
     }
-
-    pub(super) fn merge(encoded: &[&[u8]]) -> Result<Vec<u8>> {
-        let Traffic { views, sketches } = Traffic::decode(encoded)?;
-        Ok(Self { views, sets: sketches.map(MarkSet::Many) }.encode())
-    }
 }
 
-impl Addend for TrafficDelta {
-    const SPACE: Space = Space::Traffic;
+impl CellDelta for TrafficDelta {
+    const KIND: CellKind = CellKind::Traffic;
 
     fn sum(parts: &[&Self]) -> Self {
         let sets = std::array::from_fn(|set| MarkSet::sum(parts.iter().map(|part| &part.sets[set])));
@@ -96,16 +94,23 @@ impl Addend for TrafficDelta {
     fn encode(&self) -> Vec<u8> {
         codec::encode(&(self.views, &self.sets))
     }
+
+    fn merge(encoded: &[&[u8]]) -> Result<Vec<u8>> {
+        let Traffic { views, sketches } = Traffic::decode(encoded)?;
+        Ok(Self { views, sets: sketches.map(MarkSet::Many) }.encode())
+    }
 }
 
 impl Cell for Traffic {
-    const SPACE: Space = Space::Traffic;
+    const KIND: CellKind = CellKind::Traffic;
 
     fn absorb(&mut self, encoded: &[&[u8]]) -> Result<()> {
         for bytes in encoded {
             let (views, sketches): (u64, [&[u8]; 3]) = codec::decode(bytes)?;
             self.views += views;
-            self.sketches.iter_mut().zip(sketches).try_for_each(|(sum, part)| sum.merge_encoded(part))?;
+            for (sum, part) in self.sketches.iter_mut().zip(sketches) {
+                sum.merge_encoded(part)?;
+            }
         }
         Ok(())
     }
@@ -114,7 +119,9 @@ impl Cell for Traffic {
         let mut sum = Self::default();
         for part in parts {
             sum.views += part.views;
-            sum.sketches.iter_mut().zip(&part.sketches).for_each(|(sum, part)| sum.merge(part));
+            for (sum, part) in sum.sketches.iter_mut().zip(&part.sketches) {
+                sum.merge(part);
+            }
         }
         sum
     }

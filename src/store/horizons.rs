@@ -1,8 +1,7 @@
-//! What has expired, and where the cells of expired windows go.
+//! What has expired.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Series, SeriesTable, Space};
 use crate::calendar::{Calendar, Day, Period, Window};
 
 /// The period from whose cells a leaf's or a total's `whole` is read: few to read, and far less to write.
@@ -43,23 +42,5 @@ impl Horizons {
     pub fn keeps(&self, calendar: &Calendar, window: Window) -> bool {
         let first = if window.period == Period::Hour { calendar.day_at(window.start) } else { window.start };
         first >= self.of(window.period)
-    }
-
-    /// The keys that take the cell of `key`, whether it arrives late or its window expires around it.
-    ///
-    /// A window that is read from its parts inherits a part that expires. Users of any expired window go to a
-    /// `before` cell, so that they are never new again.
-    pub fn place(&self, calendar: &Calendar, series: &SeriesTable, key: Key) -> Vec<Key> {
-        if self.keeps(calendar, key.window()) {
-            return vec![key];
-        }
-        let is_leaf = series.is_leaf(key.slot);
-        let inherits = |&whole: &Period| part_of(whole, is_leaf) == Some(key.period);
-        let heirs = Period::LONGER_THAN_DAY.into_iter().filter(inherits);
-        let heirs = heirs.map(|period| Key::cell(key.space, calendar.window_on(period, key.start), key.slot));
-        let has_firsts = matches!(**series.get(key.slot), Series::Any | Series::Event { .. });
-        let remembers = key.space == Space::Users && key.period != Period::Hour && has_firsts;
-        let before = remembers.then(|| Key::before(key.period, key.slot));
-        heirs.flat_map(|heir| self.place(calendar, series, heir)).chain(before).collect()
     }
 }

@@ -5,7 +5,7 @@
 
 use croaring::{Bitmap, Portable};
 
-use super::{Addend, Cell, Space};
+use super::{Cell, CellDelta, CellKind};
 use crate::error::{Result, damaged};
 
 const LIST: u8 = 0;
@@ -52,7 +52,8 @@ impl UserDelta {
     }
 
     fn decode(encoded: &[&[u8]], mut many: Vec<Bitmap>) -> Result<Self> {
-        let (mut events, mut few) = (0, Vec::new());
+        let mut events = 0;
+        let mut few = Vec::new();
         for bytes in encoded {
             let (count, rest) = bytes.split_first_chunk().ok_or_else(|| damaged("a short user set"))?;
             events += u64::from_le_bytes(*count);
@@ -72,12 +73,6 @@ impl UserDelta {
         };
         Ok(Self::gather(events, few, many))
     }
-
-    pub(super) fn merge(encoded: &[&[u8]]) -> Result<Vec<u8>> {
-        let mut merged = Self::decode(encoded, Vec::new())?;
-        merged.many.run_optimize();
-        Ok(merged.encode())
-    }
 }
 
 pub fn union(parts: &[&Bitmap]) -> Bitmap {
@@ -90,8 +85,8 @@ pub fn union(parts: &[&Bitmap]) -> Bitmap {
     }
 }
 
-impl Addend for UserDelta {
-    const SPACE: Space = Space::Users;
+impl CellDelta for UserDelta {
+    const KIND: CellKind = CellKind::Users;
 
     fn sum(parts: &[&Self]) -> Self {
         let few = parts.iter().map(|part| &part.few[..]).collect::<Vec<_>>().concat();
@@ -111,15 +106,25 @@ impl Addend for UserDelta {
         }
         bytes
     }
+
+    fn merge(encoded: &[&[u8]]) -> Result<Vec<u8>> {
+        let mut merged = Self::decode(encoded, Vec::new())?;
+        merged.many.run_optimize();
+        Ok(merged.encode())
+    }
 }
 
 impl Cell for Users {
-    const SPACE: Space = Space::Users;
+    const KIND: CellKind = CellKind::Users;
 
     fn absorb(&mut self, encoded: &[&[u8]]) -> Result<()> {
-        let own = Some(std::mem::take(&mut self.members)).filter(|members| !members.is_empty());
-        let sum = UserDelta::decode(encoded, own.into_iter().collect())?;
-        (self.events, self.members) = (self.events + sum.events, sum.many);
+        let mut own = Vec::new();
+        if !self.members.is_empty() {
+            own.push(std::mem::take(&mut self.members));
+        }
+        let sum = UserDelta::decode(encoded, own)?;
+        self.events += sum.events;
+        self.members = sum.many;
         self.members.add_many(&sum.few);
         Ok(())
     }

@@ -1,0 +1,149 @@
+//! What sources and readers hold: the shards, with what it takes to decode for them and to plan questions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::questions::AccessCheck;
+use super::{Disk, Part, Shards};
+use crate::clock::Clock;
+use crate::error::{Error, Result, invalid};
+use crate::event::{Batch, Command, Rejected, Schema};
+use crate::query::segment::{ExportCheck, Segment, SegmentRequest};
+use crate::query::{
+    Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, Reward, ShardAnswer, ShardRequest, Survey,
+};
+use crate::shape::Budget;
+use crate::store::check_forgettable;
+use crate::{codec, query};
+
+#[derive(Clone)]
+pub struct Service {
+    pub shards: Arc<dyn Shards>,
+    pub schema: Schema,
+    pub rewards: Vec<Reward>,
+    pub budget: Budget,
+    pub query_time: Duration,
+    pub clock: Clock,
+    pub disk: Disk,
+    pub projects: Arc<parking_lot::Mutex<super::projects::KnownProjects>>,
+}
+
+impl Service {
+    /// Settles the time, and what the store holds, for one question or for several that have to agree.
+    pub fn context(&self) -> Result<Context> {
+        let mut context = Context::empty(self.schema.clone(), self.clock.seconds());
+        context.rewards = self.rewards.clone();
+        context.deadline = self.query_time.into();
+        context.outline = self.ask_in::<Survey>(&context, &NoParameters {})?;
+        context.series_budget = context.outline.budget_or(self.budget).series;
+        if let Some(agreed) = &context.outline.agreement {
+            context.schema.adopt(&agreed.shape);
+        }
+        context.schema.exclude(&context.outline.exclusions);
+        Ok(context)
+    }
+
+    /// The schema by which to decode now. That of a cluster changes while it runs.
+    pub fn current_schema(&self) -> Schema {
+        let mut schema = self.schema.clone();
+        if let Some(shape) = self.shards.agreed_shape() {
+            schema.adopt(&shape);
+        }
+        schema
+    }
+
+    pub fn ask<Q: Question>(&self, request: &Q::Request) -> Result<Q::Answer> {
+        self.ask_in::<Q>(&self.context()?, request)
+    }
+
+    pub fn ask_in<Q: Question>(&self, context: &Context, request: &Q::Request) -> Result<Q::Answer> {
+        Ok(self.answer_in::<Q>(context, request)?.answer)
+    }
+
+    /// With its warnings.
+    pub fn answer_in<Q: Question>(&self, context: &Context, request: &Q::Request) -> Result<Answered<Q::Answer>> {
+        self.answer_if_allowed::<Q>(context, request, &|_| Ok(()))
+    }
+
+    pub fn answer_if_allowed<Q: Question>(
+        &self,
+        context: &Context,
+        request: &Q::Request,
+        check_access: AccessCheck,
+    ) -> Result<Answered<Q::Answer>> {
+        let question = Q::plan(request, context)?;
+        check_access(question.access())?;
+        let request = ShardRequest::new::<Q>(request, context);
+        let memory = Reservation::default();
+        let mut merged: Option<ShardAnswer<Q::Partial>> = None;
+        for part in self.shards.gather(&request)? {
+            // Once a shard's part is merged, it takes no more memory than the parts before it.
+            let of_later_part = Reservation::default();
+            let memory = if merged.is_none() { &memory } else { &of_later_part };
+            let partial = match part {
+                Part::Local(snapshot) => query::read(&question, &snapshot, context, memory)?,
+                Part::Remote(bytes) => {
+                    memory.add(2 * bytes.len())?;
+                    codec::decode(&bytes)?
+                }
+            };
+            match &mut merged {
+                Some(merged) => merged.merge(partial),
+                None => merged = Some(partial),
+            }
+        }
+        let ShardAnswer { partial, notes } = merged.expect("there is at least one shard");
+        Ok(Answered { answer: question.finish(partial, context)?, warnings: notes.warnings() })
+    }
+
+    /// How many users a segment has, and their ids.
+    pub fn ids(&self, request: &SegmentRequest) -> Result<IdStream> {
+        let context = self.context()?;
+        let warnings = self.answer_in::<ExportCheck>(&context, request)?.warnings;
+        if !warnings.is_empty() {
+            return Err(invalid(warnings.join("; ")).about("q"));
+        }
+        let request = ShardRequest::new::<Segment>(request, &context);
+        let mut streams = Vec::new();
+        for part in self.shards.gather_ids(&request)? {
+            streams.push(match part {
+                Part::Local(snapshot) => IdStream::of(snapshot, &request)?,
+                Part::Remote(ids) => ids,
+            });
+        }
+        Ok(IdStream::join(streams))
+    }
+
+    /// Commits events, unless the disk is too full.
+    pub fn ingest(&self, batch: Batch) -> Result<Vec<Rejected>> {
+        self.disk.check()?;
+        self.admit_projects(&batch)?;
+        self.shards.commit(batch)
+    }
+
+    pub fn run(&self, command: Command) -> Result<()> {
+        if let Command::Forget(days) = command {
+            check_forgettable(&self.context()?.outline, &self.schema.calendar, days)?;
+        }
+        self.shards.commit(Batch::of(command)).map(drop)
+    }
+
+    /// Expires what is due on this machine, and frees the disk that it took.
+    pub fn tidy(&self) -> Result<()> {
+        for engine in self.shards.local() {
+            engine.commit(Batch::default())?;
+            // The snapshot is let go first, as it would keep the old values.
+            let store = engine.snapshot().store.clone();
+            store.tidy()?;
+        }
+        Ok(())
+    }
+
+    pub fn store_bytes(&self) -> u64 {
+        self.shards.local().iter().map(|engine| engine.snapshot().store.disk_bytes()).sum()
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        self.shards.local().iter().find_map(|engine| engine.failure())
+    }
+}

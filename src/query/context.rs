@@ -1,0 +1,65 @@
+//! Everything that a plan depends on, so that every node makes the same one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Deadline, Reward};
+use crate::calendar::{Calendar, Day, Window};
+use crate::event::Schema;
+use crate::store::Outline;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Context {
+    pub schema: Schema,
+    pub rewards: Vec<Reward>,
+    /// In seconds.
+    pub now: i64,
+    pub deadline: Deadline,
+    /// How many cells an answer may have.
+    pub cell_limit: usize,
+    /// How many event names a shard takes.
+    pub series_budget: u32,
+    /// Of all shards together.
+    pub outline: Outline,
+}
+
+impl Context {
+    /// For a store without events, which is enough to check how a question is written.
+    pub fn empty(schema: Schema, now: i64) -> Self {
+        Self {
+            schema,
+            rewards: Vec::new(),
+            now,
+            deadline: std::time::Duration::MAX.into(),
+            cell_limit: crate::limits::CELLS,
+            series_budget: 0,
+            outline: Outline::default(),
+        }
+    }
+
+    pub fn calendar(&self) -> Calendar {
+        self.schema.calendar
+    }
+
+    pub fn today(&self) -> Day {
+        self.calendar().day_at(self.now)
+    }
+
+    pub fn has_begun(&self, window: Window) -> bool {
+        self.calendar().first_second(window) <= self.now
+    }
+
+    /// Whether the window has begun as far as the store can tell, which is no further than its newest event.
+    pub fn has_reached(&self, window: Window) -> bool {
+        self.has_begun(window) && Some(self.calendar().first_second(window)) <= self.outline.newest
+    }
+
+    /// Whether the window has ended, and did so by the end of the newest event's day.
+    pub fn has_seen_end(&self, window: Window) -> bool {
+        let last_day = self.outline.newest.map(|second| self.calendar().day_at(second));
+        self.has_ended(window) && self.has_reached(window) && Some(self.calendar().days(window).last) <= last_day
+    }
+
+    pub fn has_ended(&self, window: Window) -> bool {
+        self.has_begun(self.calendar().next(window))
+    }
+}

@@ -1,0 +1,123 @@
+//! Everything that the next commit changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::commit::Change;
+use super::coverage::DayBits;
+use super::spaces::{Pending, SPACES};
+use super::{Coverage, Revisions};
+use crate::calendar::Days;
+use crate::error::Result;
+use crate::event::{Command, Counts, Project};
+use crate::numbering::Facts;
+
+pub struct Delta {
+    /// What each key space has folded, in the order of [`SPACES`].
+    spaces: Vec<Box<dyn Pending>>,
+    /// The days of its events, by the dimensions with which they were read.
+    days: BTreeMap<BTreeSet<String>, DayBits>,
+    activity_days: Option<Days>,
+    visit_days: Option<Days>,
+    /// The second of the newest event.
+    pub newest: Option<i64>,
+    counts: Counts,
+    has_renamed_pages: bool,
+    exclusions: BTreeSet<String>,
+    projects: BTreeSet<Project>,
+    pub(super) command: Option<Command>,
+}
+
+impl Default for Delta {
+    fn default() -> Self {
+        Self {
+            spaces: SPACES.iter().map(|space| (space.new)()).collect(),
+            days: BTreeMap::new(),
+            activity_days: None,
+            visit_days: None,
+            newest: None,
+            counts: Counts::default(),
+            has_renamed_pages: false,
+            exclusions: BTreeSet::new(),
+            projects: BTreeSet::new(),
+            command: None,
+        }
+    }
+}
+
+/// Marks `days` in `seen`, and returns the shortest run that holds them all.
+fn mark_days(days: impl Iterator<Item = u32>, seen: &mut DayBits) -> Option<Days> {
+    let mut first = u32::MAX;
+    let mut last = u32::MIN;
+    for day in days {
+        seen.set(day.into());
+        first = first.min(day);
+        last = last.max(day);
+    }
+    (first <= last).then_some(Days { first: first.into(), last: last.into() })
+}
+
+impl Delta {
+    pub fn fold(&mut self, facts: &Facts) {
+        for space in &mut self.spaces {
+            space.fold(facts);
+        }
+        let seen = self.days.entry(facts.dimensions.clone()).or_default();
+        let activity_days = mark_days(facts.activity.iter().map(|fact| fact.day), seen);
+        let visit_days = mark_days(facts.visits.iter().map(|fact| fact.day), seen);
+        self.activity_days = Days::span_of(self.activity_days, activity_days);
+        self.visit_days = Days::span_of(self.visit_days, visit_days);
+
+        let batch = facts.batch;
+        self.newest = self.newest.max(batch.seconds().max().map(i64::from));
+        self.counts.add(&batch.counts);
+        for _ in &facts.refused {
+            self.counts.refuse_one();
+        }
+        self.has_renamed_pages |= batch.has_renamed_pages;
+        self.projects.extend(batch.projects.iter().cloned());
+        if let Some(conventions) = &batch.conventions {
+            self.exclusions.extend(conventions.exclusions.iter().cloned());
+        }
+        self.command = batch.command.clone();
+    }
+
+    /// Roughly the memory that this takes until it is committed.
+    pub fn bytes(&self) -> usize {
+        self.spaces.iter().map(|space| space.bytes()).sum()
+    }
+
+    /// Adds all but its command to `change`.
+    pub(super) fn write_into(self, change: &mut Change, now: i64) -> Result<()> {
+        self.summarize(change, now);
+        for space in self.spaces {
+            space.commit(change)?;
+        }
+        Ok(())
+    }
+
+    fn summarize(&self, change: &mut Change, now: i64) {
+        let today = change.calendar().day_at(now);
+        let outline = &mut change.outline;
+        outline.widen(Days::span_of(self.activity_days, self.visit_days), self.newest);
+        if self.has_renamed_pages {
+            outline.renamed_pages = Days::span_of(outline.renamed_pages, self.visit_days);
+        }
+        let mut coverage = Coverage::default();
+        for (dimensions, seen) in &self.days {
+            coverage.add(dimensions, &seen.days());
+        }
+        outline.coverage.merge(&coverage);
+        outline.projects.extend(self.projects.iter().cloned());
+        if !self.exclusions.is_subset(&outline.exclusions) {
+            outline.exclusions.extend(self.exclusions.iter().cloned());
+            outline.revisions.add(Revisions::EVERYTHING);
+        }
+        outline.counts.add(&self.counts);
+        outline.revisions.add(Revisions {
+            activity: self.activity_days.is_some().into(),
+            past_activity: self.activity_days.is_some_and(|days| days.first < today).into(),
+            visits: self.visit_days.is_some().into(),
+            people: 0,
+        });
+    }
+}

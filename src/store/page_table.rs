@@ -1,0 +1,109 @@
+//! The page views of one delta. The pages' text is kept only until the commit, so no flood of them stays in memory.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use hashbrown::HashTable;
+
+use super::spaces::pages::{Entry, bucket_of};
+use crate::calendar::Day;
+use crate::codec;
+use crate::sketch::{Mark, Sketch};
+
+struct Page {
+    /// Where its text is in `names`.
+    name: Range<u32>,
+    number: u32,
+    last_day: u32,
+}
+
+#[derive(Clone, Copy)]
+struct View {
+    page: u32,
+    visitor: Option<Mark>,
+}
+
+/// The fields are in the order in which pages are stored.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PlacedPage<'a> {
+    bucket: u32,
+    name: &'a [u8],
+    number: u32,
+}
+
+#[derive(Default)]
+pub(super) struct PageTable {
+    pages: HashTable<Page>,
+    hasher: foldhash::fast::RandomState,
+    names: Vec<u8>,
+    /// Sketches are built at the end, each in one go.
+    views: HashMap<Day, Vec<View>>,
+    /// Roughly the memory that this takes until it is committed.
+    pub bytes: usize,
+}
+
+impl Page {
+    #[inline]
+    fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
+        &names[self.name.start as usize..self.name.end as usize]
+    }
+}
+
+impl PageTable {
+    #[inline]
+    pub fn add(&mut self, day: Day, name: &[u8], visitor: Option<Mark>) {
+        let Self { pages, hasher, names, views, bytes } = self;
+        let hash = hasher.hash_one(name);
+        let next_number = pages.len() as u32;
+        let page = match pages.find_mut(hash, |page| page.name(names) == name) {
+            Some(page) => page,
+            None => {
+                let start = names.len() as u32;
+                names.extend_from_slice(name);
+                *bytes += 48 + name.len();
+                let page = Page { name: start..names.len() as u32, number: next_number, last_day: 0 };
+                pages.insert_unique(hash, page, |page| hasher.hash_one(page.name(names))).into_mut()
+            }
+        };
+        let may_be_new_entry = page.last_day != day as u32;
+        page.last_day = day as u32;
+        *bytes += 24 + usize::from(may_be_new_entry) * (32 + name.len());
+        views.entry(day).or_default().push(View { page: page.number, visitor });
+    }
+
+    /// Gives `each` every day from `first_kept` on with every bucket that has views, and their stored form.
+    pub fn into_buckets(self, first_kept: Day, mut each: impl FnMut(Day, u32, Vec<u8>)) {
+        let mut placed = Vec::with_capacity(self.pages.len());
+        for page in self.pages {
+            let name = page.name(&self.names);
+            placed.push(PlacedPage { bucket: bucket_of(name), name, number: page.number });
+        }
+        placed.sort_unstable();
+        let mut places = vec![0; placed.len()];
+        for (place, page) in (0..).zip(&placed) {
+            places[page.number as usize] = place;
+        }
+
+        for (day, mut views) in self.views {
+            if day < first_kept {
+                continue;
+            }
+            // From here a view names its page by its place, so sorting numbers sorts the views as they are stored.
+            for view in &mut views {
+                view.page = places[view.page as usize];
+            }
+            radsort::sort_by_key(&mut views, |view| view.page);
+            let page_of = |view: &View| &placed[view.page as usize];
+            for of_bucket in views.chunk_by(|a, b| page_of(a).bucket == page_of(b).bucket) {
+                let mut value = Vec::new();
+                for of_page in of_bucket.chunk_by(|a, b| a.page == b.page) {
+                    let visitors = &Sketch::of(of_page.iter().filter_map(|view| view.visitor)).encode();
+                    let entry = Entry { page: page_of(&of_page[0]).name, views: of_page.len() as u64, visitors };
+                    codec::append(&entry, &mut value);
+                }
+                each(day, page_of(&of_bucket[0]).bucket, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `p`: the views and visitors of each page on each day.
+//!
+//! Key: the day, and a bucket that the page's hash picks. Value: [`Entry`]s end to end, sorted by page.
+
+use std::collections::BTreeMap;
+
+use rocksdb::DBPinnableSlice;
+use serde::{Deserialize, Serialize};
+
+use super::{ErasedUser, Expiry, Forgotten, KeySpace};
+use crate::calendar::Days;
+use crate::cell::CellKind;
+use crate::codec;
+use crate::error::{Result, damaged};
+use crate::event::hash_text;
+use crate::numbering::Facts;
+use crate::sketch::Sketch;
+use crate::store::commit::Change;
+use crate::store::key::{Key, Space};
+use crate::store::page_table::PageTable;
+use crate::store::redistribute::Move;
+use crate::store::{Horizons, Snapshot};
+
+pub(in crate::store) const SPACE: Space = Space(b'p');
+/// Pages are spread over this many keys a day, so that a commit's keys do not grow with its pages.
+pub const BUCKETS: u32 = 256;
+/// Reads merge buckets too. Left apart, a few late views do not cost them a rewrite of every sketch.
+const MOST_ENTRIES_OF_A_PAGE: usize = 3;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Entry<'a> {
+    #[serde(serialize_with = "codec::as_bytes")]
+    pub page: &'a [u8],
+    pub views: u64,
+    /// An encoded [`Sketch`], which is only decoded when it is needed.
+    #[serde(serialize_with = "codec::as_bytes")]
+    pub visitors: &'a [u8],
+}
+
+pub fn bucket_of(page: &[u8]) -> u32 {
+    (hash_text(page) >> 32) as u32 % BUCKETS
+}
+
+pub(in crate::store) fn entries(mut bucket: &[u8]) -> Result<Vec<Entry<'_>>> {
+    let mut entries = Vec::new();
+    while !bucket.is_empty() {
+        let (entry, rest) = postcard::take_from_bytes(bucket).map_err(damaged)?;
+        entries.push(entry);
+        bucket = rest;
+    }
+    Ok(entries)
+}
+
+/// The entries of all `buckets`, with those of one page next to each other.
+fn sorted<'a>(buckets: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Entry<'a>>> {
+    let mut all = Vec::new();
+    for bucket in buckets {
+        all.append(&mut entries(bucket)?);
+    }
+    all.sort_by(|a, b| a.page.cmp(b.page));
+    Ok(all)
+}
+
+pub fn by_page<'a, 'e>(sorted: &'a [Entry<'e>]) -> impl Iterator<Item = &'a [Entry<'e>]> {
+    sorted.chunk_by(|a, b| a.page == b.page)
+}
+
+pub fn views(entries: &[Entry]) -> u64 {
+    entries.iter().map(|entry| entry.views).sum()
+}
+
+pub fn visitors(entries: &[Entry]) -> Result<Sketch> {
+    let mut sketch = Sketch::default();
+    for entry in entries {
+        sketch.merge_encoded(entry.visitors)?;
+    }
+    Ok(sketch)
+}
+
+#[derive(Default)]
+pub(super) struct PageSpace(PageTable);
+
+impl KeySpace for PageSpace {
+    const SPACE: Space = SPACE;
+    const CACHED_AS: Option<CellKind> = None;
+
+    fn fold(&mut self, facts: &Facts) {
+        for visit in &facts.visits {
+            let page = facts.batch.read(visit.page);
+            if !page.is_empty() {
+                self.0.add(visit.day.into(), page.as_bytes(), visit.marks[0]);
+            }
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes
+    }
+
+    fn commit(self, change: &mut Change) -> Result<()> {
+        let first_kept = change.outline.horizons.pages;
+        self.0.into_buckets(first_kept, |day, bucket, value| change.merge(SPACE.key(day, bucket), value));
+        Ok(())
+    }
+
+    fn merge(parts: &[&[u8]]) -> Result<Vec<u8>> {
+        let mut merged = Vec::with_capacity(parts.iter().map(|bucket| bucket.len()).sum());
+        for same in by_page(&sorted(parts.iter().copied())?) {
+            if same.len() <= MOST_ENTRIES_OF_A_PAGE {
+                for entry in same {
+                    codec::append(entry, &mut merged);
+                }
+            } else {
+                let joined = Entry { page: same[0].page, views: views(same), visitors: &visitors(same)?.encode() };
+                codec::append(&joined, &mut merged);
+            }
+        }
+        Ok(merged)
+    }
+
+    fn check(_: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
+        visitors(&entries(value)?)?;
+        Ok(())
+    }
+
+    fn expire(change: &mut Change, expiry: Expiry) -> Result<()> {
+        if let Expiry::Pages { before } = expiry {
+            change.remove(SPACE.starting(Horizons::NOTHING_EXPIRED..before));
+        }
+        Ok(())
+    }
+
+    fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
+        if let Some(days) = forgotten.stored {
+            change.remove(SPACE.starting(days.first..days.last + 1));
+        }
+        Ok(())
+    }
+
+    fn erase(_: &mut Change, _: ErasedUser) -> Result<()> {
+        // A sketch holds no id.
+        Ok(())
+    }
+
+    fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()> {
+        let key = Key::decode(key)?;
+        if key.start < to.horizons().pages {
+            return Ok(());
+        }
+        let mut buckets: BTreeMap<u32, Vec<u8>> = BTreeMap::new();
+        for entry in entries(value)? {
+            codec::append(&entry, buckets.entry(to.shard_of_page(entry.page)).or_default());
+        }
+        for (shard, bucket) in buckets {
+            to.merge(shard, key, &bucket)?;
+        }
+        Ok(())
+    }
+}
+
+/// One bucket on several days, as it is stored.
+pub struct Buckets<'a>(Vec<DBPinnableSlice<'a>>);
+
+impl Buckets<'_> {
+    pub fn stored_bytes(&self) -> usize {
+        self.0.iter().map(|value| value.len()).sum()
+    }
+
+    /// With those of one page next to each other.
+    pub fn entries(&self) -> Result<Vec<Entry<'_>>> {
+        sorted(self.0.iter().map(|value| &**value))
+    }
+}
+
+impl Snapshot {
+    pub fn page_buckets(&self, bucket: u32, days: Days) -> Result<Buckets<'_>> {
+        let mut values = Vec::new();
+        for day in days.iter() {
+            values.extend(self.get(SPACE.key(day, bucket))?);
+        }
+        Ok(Buckets(values))
+    }
+}
