@@ -3,6 +3,9 @@
 //! Work holds a [`Pulse`], which is one atomic number. The watchdog reads those on a thread of its own, so it needs
 //! no lock that the work could be holding when it hangs.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
@@ -16,12 +19,13 @@ use crate::telemetry::{Severity, TELEMETRY};
 const RESTING: u64 = u64::MAX;
 const INTERVAL: Duration = Duration::from_millis(250);
 
-static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-static PULSES: Mutex<Vec<Weak<State>>> = Mutex::new(Vec::new());
+static PULSES: LazyLock<Pulses> = LazyLock::new(|| Pulses::new(Instant::now()));
 
 struct State {
     work: String,
-    /// Milliseconds from `START` to the last progress.
+    /// That of its [`Pulses`].
+    start: Instant,
+    /// Milliseconds from `start` to the last progress.
     last_beat: AtomicU64,
 }
 
@@ -31,11 +35,7 @@ pub struct Pulse(Arc<State>);
 
 impl Pulse {
     pub fn resting(work: impl Into<String>) -> Self {
-        let state = Arc::new(State { work: work.into(), last_beat: RESTING.into() });
-        let mut pulses = PULSES.lock();
-        pulses.retain(|pulse| pulse.strong_count() > 0);
-        pulses.push(Arc::downgrade(&state));
-        Self(state)
+        PULSES.add(work.into())
     }
 
     /// The work has made progress, and will make more.
@@ -44,7 +44,7 @@ impl Pulse {
     }
 
     pub fn waiting_since(&self, time: Instant) {
-        self.0.last_beat.store(time.saturating_duration_since(*START).as_millis() as u64, Ordering::Relaxed);
+        self.0.last_beat.store(time.saturating_duration_since(self.0.start).as_millis() as u64, Ordering::Relaxed);
     }
 
     /// There is nothing to do until the next beat.
@@ -53,61 +53,106 @@ impl Pulse {
     }
 }
 
-/// By work, the longest time without progress.
-fn silences(now: Instant) -> BTreeMap<String, Duration> {
-    let mut silences = BTreeMap::new();
-    for pulse in PULSES.lock().iter().filter_map(Weak::upgrade) {
-        let last_beat = Duration::from_millis(pulse.last_beat.load(Ordering::Relaxed));
-        let silence = now.saturating_duration_since(*START).saturating_sub(last_beat);
-        let longest = silences.entry(pulse.work.clone()).or_insert(silence);
-        *longest = silence.max(*longest);
+/// All that one watchdog reads.
+struct Pulses {
+    start: Instant,
+    states: Mutex<Vec<Weak<State>>>,
+}
+
+impl Pulses {
+    fn new(start: Instant) -> Self {
+        Self { start, states: Mutex::default() }
     }
-    silences
+
+    fn add(&self, work: String) -> Pulse {
+        let state = Arc::new(State { work, start: self.start, last_beat: AtomicU64::new(RESTING) });
+        let mut states = self.states.lock();
+        states.retain(|state| state.strong_count() > 0);
+        states.push(Arc::downgrade(&state));
+        Pulse(state)
+    }
+
+    /// By work, the longest time without progress.
+    fn silences(&self, now: Instant) -> BTreeMap<String, Duration> {
+        let mut silences = BTreeMap::new();
+        for state in self.states.lock().iter().filter_map(Weak::upgrade) {
+            // A resting pulse seems to have beaten in the far future, and so has no silence.
+            let last_beat = Duration::from_millis(state.last_beat.load(Ordering::Relaxed));
+            let silence = now.saturating_duration_since(self.start).saturating_sub(last_beat);
+            let longest = silences.entry(state.work.clone()).or_insert(silence);
+            *longest = silence.max(*longest);
+        }
+        silences
+    }
+}
+
+/// What the watchdog says of one piece of work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    Healthy,
+    Stalled {
+        silence: Duration,
+    },
+    /// Its last pulse was dropped. This is said once.
+    Ended,
+}
+
+struct Watchdog {
+    stall_time: Duration,
+    /// The work that had a pulse at the last look.
+    watched: BTreeSet<String>,
+}
+
+impl Watchdog {
+    fn new(stall_time: Duration) -> Self {
+        Self { stall_time, watched: BTreeSet::new() }
+    }
+
+    /// By work.
+    fn look(&mut self, pulses: &Pulses, now: Instant) -> BTreeMap<String, Verdict> {
+        let mut verdicts = BTreeMap::new();
+        // Unless a pulse shows otherwise below.
+        for work in std::mem::take(&mut self.watched) {
+            verdicts.insert(work, Verdict::Ended);
+        }
+        for (work, silence) in pulses.silences(now) {
+            let verdict = if silence > self.stall_time { Verdict::Stalled { silence } } else { Verdict::Healthy };
+            self.watched.insert(work.clone());
+            verdicts.insert(work, verdict);
+        }
+        verdicts
+    }
+}
+
+fn report(work: &str, verdict: Verdict) {
+    let subject = format!("{work} has stalled");
+    match verdict {
+        Verdict::Healthy => {
+            TELEMETRY.stalled.with_label_values(&[work]).set(0.0);
+            TELEMETRY.resolve(&subject);
+        }
+        Verdict::Stalled { silence } => {
+            TELEMETRY.stalled.with_label_values(&[work]).set(1.0);
+            let message = format!("it has made no progress for {} s", silence.as_secs());
+            TELEMETRY.raise(&subject, Severity::Problem, message);
+        }
+        Verdict::Ended => {
+            let _ = TELEMETRY.stalled.remove_label_values(&[work]);
+            TELEMETRY.resolve(&subject);
+        }
+    }
 }
 
 pub fn spawn(stall_time: Duration) -> Worker {
-    let subject = |work: &str| format!("{work} has stalled");
     Worker::spawn("watchdog", move |stop| {
-        let mut watched = BTreeSet::<String>::new();
+        let mut watchdog = Watchdog::new(stall_time);
         loop {
-            let silences = silences(Instant::now());
-            for gone in watched.iter().filter(|work| !silences.contains_key(*work)) {
-                let _ = TELEMETRY.stalled.remove_label_values(&[gone]);
-                TELEMETRY.resolve(&subject(gone));
+            for (work, verdict) in watchdog.look(&PULSES, Instant::now()) {
+                report(&work, verdict);
             }
-            for (work, &silence) in &silences {
-                TELEMETRY.stalled.with_label_values(&[work]).set((silence > stall_time).into());
-                if silence > stall_time {
-                    let message = format!("it has made no progress for {} s", silence.as_secs());
-                    TELEMETRY.raise(&subject(work), Severity::Problem, message);
-                } else {
-                    TELEMETRY.resolve(&subject(work));
-                }
-            }
-            watched = silences.into_keys().collect();
             if stop.wait(INTERVAL) {
                 return;
             }
         }
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_is_as_silent_as_its_quietest_pulse_that_is_not_resting() {
-        let (first, second) = (Pulse::resting("example"), Pulse::resting("example"));
-        let at = |seconds| *START + Duration::from_secs(seconds);
-        let silence = || silences(at(100)).get("example").map(Duration::as_secs);
-        assert_eq!(silence(), Some(0));
-        first.waiting_since(at(10));
-        second.waiting_since(at(70));
-        assert_eq!(silence(), Some(90));
-        first.rest();
-        assert_eq!(silence(), Some(30));
-        drop((first, second));
-        assert_eq!(silence(), None);
-    }
 }
