@@ -4,8 +4,8 @@
 
 use std::time::{Duration, Instant};
 
+use tallyfold::kafka::{Cursor, Fetcher, Probe};
 use tallyfold::settings::Kafka;
-use tallyfold::source::kafka::{Cursor, Fetcher, Probe};
 
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;

@@ -88,19 +88,6 @@ impl From<rocksdb::Error> for Error {
     }
 }
 
-impl From<rdkafka::error::KafkaError> for Error {
-    fn from(error: rdkafka::error::KafkaError) -> Self {
-        match error {
-            // The library's own message repeats the value, which may be a password.
-            rdkafka::error::KafkaError::ClientConfig(code, _, key, _) => {
-                invalid(format!("kafka.properties: librdkafka refuses `{key}` ({code:?})"))
-            }
-            rdkafka::error::KafkaError::ClientCreation(why) => invalid(format!("kafka.properties: {why}")),
-            _ => unavailable(format!("Kafka: {error}")),
-        }
-    }
-}
-
 /// Turns a figure that the store does not know into `None`.
 pub fn unless_unknown<T>(result: Result<T>) -> Result<Option<T>> {
     match result {

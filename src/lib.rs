@@ -13,6 +13,8 @@ pub mod cluster;
 
 pub mod source;
 
+pub mod kafka;
+
 pub mod settings;
 
 pub mod engine;

@@ -1,6 +1,6 @@
 //! The `tallyfold` command.
 
-/// Also replaces `malloc` for librdkafka and RocksDB, which allocate for every record and key.
+/// Also replaces `malloc` for the Kafka client and RocksDB, which allocate for every record and key.
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 

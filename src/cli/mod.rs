@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::cluster::Origin;
+use crate::cluster::OldData;
 use crate::error::{Kind, Result, invalid};
 use crate::event::input::PRESETS;
 use crate::node::{Node, Operation};
@@ -66,6 +66,7 @@ fn confirm(question: &str) -> Result<()> {
 fn load_settings(arguments: &Arguments) -> Result<Settings> {
     let backup = if let Command::Restore { folder } = &arguments.command { Some(folder.as_path()) } else { None };
     let (settings, adopted) = Settings::load(arguments.config.as_deref(), arguments.data.as_deref(), backup)?;
+    crate::kafka::check_properties(&settings.kafka)?;
     start_logging(&settings)?;
     if matches!(arguments.command, Command::Serve { .. } | Command::Import(_)) {
         adopted.iter().for_each(|(key, value)| tracing::warn!("the store keeps {key} = {value} until it is set again"));
@@ -145,12 +146,12 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Command::Cluster(ClusterCommand::Apply) => report(&target(Need::Change)?.perform(&Operation::ClusterApply)?)?,
         Command::Reshard { from_store, from_checkpoints } => {
-            let origin = from_store
+            let old_data = from_store
                 .clone()
-                .map_or_else(|| Origin::Checkpoints(from_checkpoints.clone().unwrap_or_default()), Origin::Store);
+                .map_or_else(|| OldData::Checkpoints(from_checkpoints.clone().unwrap_or_default()), OldData::Store);
             say(format!(
                 "wrote checkpoints with {} users; start the new cluster's nodes",
-                crate::cluster::reshard(&settings, &origin)?
+                crate::cluster::reshard(&settings, &old_data)?
             ))?;
         }
         Command::Presets => {

@@ -87,7 +87,11 @@ pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<(
 }
 
 fn reload(server: &Server, config: Option<&Path>, data: &Path) {
-    if let Err(error) = Settings::load(config, Some(data), None).and_then(|(settings, _)| server.reload(&settings)) {
+    let reloaded = Settings::load(config, Some(data), None).and_then(|(settings, _)| {
+        crate::kafka::check_properties(&settings.kafka)?;
+        server.reload(&settings)
+    });
+    if let Err(error) = reloaded {
         return tracing::error!("SIGHUP: the tokens and the certificate stay as they were: {error}");
     }
     tracing::info!("SIGHUP: reloaded the tokens and the certificate");

@@ -5,8 +5,6 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use rdkafka::mocking::MockCluster;
-
 use super::arguments::{Population, SimulateOptions};
 use super::serve;
 use crate::calendar::DAY;
@@ -14,12 +12,12 @@ use crate::clock::{Clock, Millis};
 use crate::error::{Result, invalid};
 use crate::event::input::Input;
 use crate::event::{Batch, Decoder, Mapping, Origin, Pace};
+use crate::kafka::{EmbeddedBroker, Sender};
 use crate::node::Node;
 use crate::query::Reward;
 use crate::settings::{Kafka, Settings};
 use crate::simulate::{Event, Simulation};
 use crate::source::decode_in_order;
-use crate::source::kafka::Sender;
 use crate::stop::{Stop, Worker};
 use crate::store::database_path;
 
@@ -43,7 +41,7 @@ impl Outlet {
     fn kafka(kafka: &Kafka) -> Result<Self> {
         let (first, last) =
             kafka.topics.first().zip(kafka.topics.last()).ok_or_else(|| invalid("kafka.topics is empty"))?;
-        let sender = Sender::new(&kafka.client(&[("message.timeout.ms", "15000"), ("enable.idempotence", "true")]))?;
+        let sender = Sender::idempotent(kafka)?;
         Ok(Self::Kafka { sender, activity_topic: first.clone(), visit_topic: last.clone() })
     }
 
@@ -119,10 +117,10 @@ pub fn demo(
             data.display()
         )));
     }
-    let broker = MockCluster::new(1)?;
-    let kafka = Kafka { brokers: Some(broker.bootstrap_servers()), ..Kafka::default() };
+    let broker = EmbeddedBroker::start()?;
+    let kafka = Kafka { brokers: Some(broker.address()), ..Kafka::default() };
     for topic in &kafka.topics {
-        broker.create_topic(topic, 3, 1)?;
+        broker.create_topic(topic, 3)?;
     }
     let segments =
         [("regulars", "at_least(5, login, -6d..today)"), ("lapsed_vips", "flag(vip) and not active(-13d..today)")];

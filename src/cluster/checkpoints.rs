@@ -13,6 +13,7 @@
 //! - Cleaning up removes an index before its files, and spares every file that a kept index names. A file that no
 //!   index names is spared for an hour, as its upload may still be going on.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -70,6 +71,12 @@ impl From<IndexedFile> for (String, String, u64) {
     }
 }
 
+pub struct Checkpoint {
+    /// Of its index.
+    pub location: Location,
+    pub index: Index,
+}
+
 pub struct Checkpoints(Arc<dyn ObjectStore>);
 
 impl Checkpoints {
@@ -112,16 +119,20 @@ impl Checkpoints {
     }
 
     /// Newest first.
-    pub fn indexes(&self, shard: u32) -> Result<Vec<(Location, Index)>> {
-        let mut indexes = Vec::new();
+    pub fn of_shard(&self, shard: u32) -> Result<Vec<Checkpoint>> {
+        let mut checkpoints = Vec::new();
         for object in self.list(&format!("shard-{shard}/index"))? {
             // Another node may have cleaned it up since the listing.
             let Some(json) = self.read(object.location.as_ref())? else { continue };
             let index: Index = serde_json::from_slice(&json).map_err(damaged)?;
-            indexes.push((object.location, index));
+            checkpoints.push(Checkpoint { location: object.location, index });
         }
-        indexes.sort_by(|(a, _), (b, _)| b.cmp(a));
-        Ok(indexes)
+        checkpoints.sort_by_key(|checkpoint| Reverse(checkpoint.location.clone()));
+        Ok(checkpoints)
+    }
+
+    pub fn newest_offset(&self, shard: u32) -> Result<Option<i64>> {
+        Ok(self.of_shard(shard)?.first().map(|newest| newest.index.offset))
     }
 
     /// Uploads the database in `folder`, less the sorted files that this owner has there already.
@@ -184,11 +195,11 @@ impl Checkpoints {
 
     /// Removes all but the newest checkpoints, and the files that only those others, or none, name.
     pub fn clean_up(&self, shard: u32, now: i64) -> Result<()> {
-        let indexes = self.indexes(shard)?;
-        let (kept, old) = indexes.split_at(indexes.len().min(KEPT));
+        let checkpoints = self.of_shard(shard)?;
+        let (kept, old) = checkpoints.split_at(checkpoints.len().min(KEPT));
         let files = self.list(&format!("shard-{shard}/files"))?;
-        for (location, _) in old {
-            self.delete(location)?;
+        for checkpoint in old {
+            self.delete(&checkpoint.location)?;
         }
         for file in &files {
             let is_abandoned = now - file.last_modified.timestamp() > UPLOAD_GRACE_SECONDS;
@@ -208,9 +219,9 @@ impl Checkpoints {
     }
 }
 
-fn is_named_by(indexes: &[(Location, Index)], file: &ObjectMeta) -> bool {
+fn is_named_by(checkpoints: &[Checkpoint], file: &ObjectMeta) -> bool {
     let location: &str = file.location.as_ref();
-    indexes.iter().flat_map(|(_, index)| &index.files).any(|named| named.location == location)
+    checkpoints.iter().flat_map(|checkpoint| &checkpoint.index.files).any(|named| named.location == location)
 }
 
 /// Empty at the end of the file.

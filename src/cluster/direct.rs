@@ -1,18 +1,22 @@
 //! Sends what does not come from a topic (POSTs, imports and commands) through the shuffle topic too, so that
-//! a shard is a function of its log alone.
+//! a shard is a function of its log alone. All of a node's callers share one publisher, and so its transactions.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::WAIT;
+use super::link::KafkaLink;
 use super::publisher::Publisher;
-use super::{Setup, WAIT};
 use crate::error::{Error, Result, unavailable};
 use crate::event::Batch;
 
-/// A transaction's end: the offsets that hold it. Everybody who added to it shares one.
-type Outcome = Arc<OnceLock<Result<BTreeMap<u32, i64>>>>;
+/// By shard, the offset that it has to reach to hold some batches.
+type Ends = BTreeMap<u32, i64>;
+
+/// How a transaction ended. Everybody who added to it shares one.
+type Outcome = Arc<OnceLock<Result<Ends>>>;
 
 #[derive(Default)]
 struct State {
@@ -22,57 +26,86 @@ struct State {
     has_unwatched: bool,
     /// Why such batches were lost. Their import hears of it at its next step.
     lost: Option<Error>,
-    /// The offsets that hold every such batch so far.
-    unwatched_ends: BTreeMap<u32, i64>,
+    /// Of every such batch so far.
+    unwatched_ends: Ends,
 }
 
-#[derive(Default)]
-pub struct Direct(Mutex<State>);
+pub struct SharedPublisher {
+    link: KafkaLink,
+    state: Mutex<State>,
+}
 
 impl State {
-    fn add(&mut self, setup: &Setup, batch: Batch) -> Result<Outcome> {
+    fn add(&mut self, link: &KafkaLink, batch: Batch) -> Result<Outcome> {
         let publisher = match &mut self.publisher {
             Some(publisher) => publisher,
-            None => self.publisher.insert(Publisher::new(setup, "")?),
+            None => self.publisher.insert(Publisher::new(link, "")?),
         };
-        publisher.add(batch).inspect_err(|error| self.end(Err(error.clone())))?;
+        if let Err(error) = publisher.add(batch) {
+            self.end_transaction(Err(error.clone()));
+            return Err(error);
+        }
         Ok(self.outcome.clone())
     }
 
     fn commit(&mut self) {
-        let ends = self.publisher.as_mut().map(|publisher| publisher.commit(None).map(|()| publisher.take_ends()));
-        self.end(ends.unwrap_or(Ok(BTreeMap::new())));
+        let outcome = match &mut self.publisher {
+            Some(publisher) => match publisher.commit(None) {
+                Ok(()) => Ok(publisher.take_ends()),
+                Err(error) => Err(error),
+            },
+            None => Ok(Ends::new()),
+        };
+        self.end_transaction(outcome);
     }
 
-    fn end(&mut self, outcome: Result<BTreeMap<u32, i64>>) {
-        let has_unwatched = std::mem::take(&mut self.has_unwatched);
-        self.unwatched_ends.extend(outcome.iter().flatten().filter(|_| has_unwatched));
-        if let Err(error) = &outcome {
-            self.publisher = None;
-            self.lost = self.lost.take().or(has_unwatched.then(|| error.clone()));
+    fn end_transaction(&mut self, outcome: Result<Ends>) {
+        let had_unwatched = std::mem::take(&mut self.has_unwatched);
+        match &outcome {
+            Ok(ends) if had_unwatched => self.unwatched_ends.extend(ends),
+            Ok(_) => {}
+            Err(error) => {
+                self.publisher = None;
+                if had_unwatched && self.lost.is_none() {
+                    self.lost = Some(error.clone());
+                }
+            }
         }
-        let _ = std::mem::take(&mut self.outcome).set(outcome);
+        let ended = std::mem::take(&mut self.outcome);
+        let _ = ended.set(outcome);
+    }
+
+    /// Fails once for each loss.
+    fn report_loss(&mut self) -> Result<()> {
+        match self.lost.take() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 }
 
-impl Direct {
-    /// While Kafka is away each caller takes its whole timeout, and the queue behind it must not grow.
-    fn take_turn(&self) -> Result<MutexGuard<'_, State>> {
-        self.0.try_lock_for(WAIT).ok_or_else(|| unavailable("Kafka does not take writes; try again"))
+impl SharedPublisher {
+    pub fn new(link: KafkaLink) -> Self {
+        Self { link, state: Mutex::default() }
     }
 
-    pub fn submit(&self, setup: &Setup, batch: Batch) -> Result<()> {
-        let mut state = self.take_turn()?;
-        state.lost.take().map_or(Ok(()), Err)?;
-        state.add(setup, batch)?;
+    /// While Kafka is away each caller takes its whole timeout, and the queue behind it must not grow.
+    fn lock_in_time(&self) -> Result<MutexGuard<'_, State>> {
+        self.state.try_lock_for(WAIT).ok_or_else(|| unavailable("Kafka does not take writes; try again"))
+    }
+
+    pub fn submit(&self, batch: Batch) -> Result<()> {
+        let mut state = self.lock_in_time()?;
+        state.report_loss()?;
+        state.add(&self.link, batch)?;
         state.has_unwatched = true;
         Ok(())
     }
 
-    pub fn commit(&self, setup: &Setup, batch: Batch) -> Result<BTreeMap<u32, i64>> {
-        let mut state = self.take_turn()?;
-        let outcome = state.add(setup, batch)?;
-        // Callers who waited during the last commit get their turn here, and so join this one.
+    pub fn commit(&self, batch: Batch) -> Result<Ends> {
+        let mut state = self.lock_in_time()?;
+        let outcome = state.add(&self.link, batch)?;
+        // Callers who waited during the last commit get the lock here, and so join this one.
         MutexGuard::bump(&mut state);
         if outcome.get().is_none() {
             state.commit();
@@ -80,17 +113,19 @@ impl Direct {
         outcome.wait().clone()
     }
 
-    /// The offsets that hold everything submitted here and, on the shard of the import marks, anywhere.
-    pub fn settle(&self, setup: &Setup) -> Result<BTreeMap<u32, i64>> {
-        let ends =
-            self.commit(setup, Batch { positions: vec![(b"barrier".to_vec(), Vec::new())], ..Batch::default() })?;
-        let mut state = self.0.lock();
-        let earlier = std::mem::take(&mut state.unwatched_ends);
-        state.lost.take().map_or(Ok(earlier.into_iter().chain(ends).collect()), Err)
+    /// The offsets that hold everything submitted here and, on the shard of the imports' imprints, anywhere.
+    pub fn settle(&self) -> Result<Ends> {
+        let barrier = Batch { positions: vec![(b"barrier".to_vec(), Vec::new())], ..Batch::default() };
+        let barrier_ends = self.commit(barrier)?;
+        let mut state = self.state.lock();
+        let mut ends = std::mem::take(&mut state.unwatched_ends);
+        state.report_loss()?;
+        ends.extend(barrier_ends);
+        Ok(ends)
     }
 
     pub fn commit_if_due(&self) {
-        let Ok(mut state) = self.take_turn() else { return };
+        let Ok(mut state) = self.lock_in_time() else { return };
         if state.publisher.as_ref().is_some_and(Publisher::is_due) {
             state.commit();
         }

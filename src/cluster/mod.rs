@@ -7,6 +7,7 @@
 mod checkpoints;
 mod direct;
 mod lease;
+mod link;
 mod membership;
 mod owner;
 pub mod peers;
@@ -26,7 +27,7 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 use serde_json::json;
 
-pub use reshard::{Origin, reshard};
+pub use reshard::{OldData, reshard};
 pub use router::Router;
 pub use setup::{Setup, accept_move};
 pub use upkeep::READINESS;
@@ -42,7 +43,7 @@ use crate::settings::{self, Settings};
 use crate::shape::{Keep, Shape};
 use crate::store::FolderLock;
 use crate::telemetry::TELEMETRY;
-use direct::Direct;
+use direct::SharedPublisher;
 use owner::Owner;
 use peers::{Ask, Peers, SHARDS_HEADER, ShardStatus};
 use shape::AgreedShape;
@@ -56,13 +57,20 @@ const TICK: Duration = Duration::from_millis(100);
 pub struct Cluster {
     owner: Owner,
     pub peers: Peers,
-    direct: Direct,
+    publisher: SharedPublisher,
     /// By this node's settings.
     own_shape: Shape,
     shape: Arc<AgreedShape>,
     /// When this node last asked where the shuffle partitions end, and what it heard.
     ends: RwLock<(Instant, Vec<Option<i64>>)>,
     _lock: FolderLock,
+}
+
+/// The parts of an answer so far.
+struct Gathered<T> {
+    parts: Vec<Part<T>>,
+    /// The shards that have given none yet.
+    elsewhere: BTreeSet<u32>,
 }
 
 fn missing(shards: impl IntoIterator<Item = u32>, cause: Option<Error>) -> Error {
@@ -74,7 +82,9 @@ fn missing(shards: impl IntoIterator<Item = u32>, cause: Option<Error>) -> Error
 impl Cluster {
     pub fn new(settings: &Settings, cluster: &settings::Cluster, clock: Clock) -> Result<Arc<Self>> {
         let lock = FolderLock::take(&settings.data)?;
-        let (setup, options) = (Arc::new(Setup::join(settings, cluster)?), settings.engine_options(clock));
+        let setup = Arc::new(Setup::join(settings, cluster)?);
+        let publisher = SharedPublisher::new(setup.link());
+        let options = settings.engine_options(clock);
         // One node may come to hold every shard.
         let cache_bytes = options.cache_bytes / cluster.shards as usize;
         // Nothing expires until the shard's log says so.
@@ -84,7 +94,7 @@ impl Cluster {
         Ok(Arc::new(Self {
             owner,
             peers: Peers::new(settings, cluster.token.clone())?,
-            direct: Direct::default(),
+            publisher,
             own_shape: settings.shape(),
             shape: Arc::default(),
             ends: RwLock::new((Instant::now(), Vec::new())),
@@ -100,11 +110,15 @@ impl Cluster {
         self.owner.shards.read().iter().filter_map(|(&shard, owned)| Some((shard, owned.serving()?))).collect()
     }
 
-    /// The parts that are here, and the shards that are not.
-    fn local_parts<T>(&self) -> (Vec<Part<T>>, BTreeSet<u32>) {
+    fn gather_local<T>(&self) -> Gathered<T> {
+        let mut parts = Vec::new();
         let mut elsewhere: BTreeSet<u32> = (0..self.setup().cluster.shards).collect();
-        let here = self.serving().into_iter().filter(|(shard, _)| elsewhere.remove(shard));
-        (here.map(|(_, engine)| Part::Local(engine.snapshot())).collect(), elsewhere)
+        for (shard, engine) in self.serving() {
+            if elsewhere.remove(&shard) {
+                parts.push(Part::Local(engine.snapshot()));
+            }
+        }
+        Gathered { parts, elsewhere }
     }
 
     fn wait_until_visible(&self, mut offsets: BTreeMap<u32, i64>) -> Result<()> {
@@ -158,19 +172,23 @@ impl Cluster {
 }
 
 impl Shards for Cluster {
-    fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
-        let ((mut parts, mut elsewhere), mut cause) = (self.local_parts(), None);
+    fn gather(&self, request: &Request) -> Result<Vec<Part<Vec<u8>>>> {
+        let Gathered { mut parts, mut elsewhere } = self.gather_local();
+        let mut cause = None;
         if elsewhere.is_empty() {
             return Ok(parts);
         }
-        for answer in self
-            .peers
-            .ask_all(&Ask::Partials(request.clone(), elsewhere.clone()), request.context.deadline.time_left() + TICK)
-        {
+        let ask = Ask::Partials(request.clone(), elsewhere.clone());
+        for answer in self.peers.ask_all(&ask, request.context.deadline.time_left() + TICK) {
             match answer {
-                Ok(found) => parts.extend(
-                    found.into_iter().filter(|part| elsewhere.remove(&part.0)).map(|part| Part::Remote(part.1)),
-                ),
+                Ok(found) => {
+                    for (shard, partial) in found {
+                        // Two nodes may both serve a shard.
+                        if elsewhere.remove(&shard) {
+                            parts.push(Part::Remote(partial));
+                        }
+                    }
+                }
                 Err(error) if error.kind == Kind::Unavailable => cause = Some(error),
                 Err(error) => return Err(error),
             }
@@ -182,10 +200,14 @@ impl Shards for Cluster {
     }
 
     /// Asks one node after another, as a stream cannot be taken apart where two have the same shard.
-    fn gather_ids(&self, request: &ShardRequest) -> Result<Vec<Part<IdStream>>> {
-        let ((mut parts, mut elsewhere), mut cause) = (self.local_parts(), None);
+    fn gather_ids(&self, request: &Request) -> Result<Vec<Part<IdStream>>> {
+        let Gathered { mut parts, mut elsewhere } = self.gather_local();
+        let mut cause = None;
+        if elsewhere.is_empty() {
+            return Ok(parts);
+        }
         let addresses = self.peers.addresses.read().clone();
-        for address in addresses.iter().filter(|_| !elsewhere.is_empty()).collect::<Vec<_>>() {
+        for address in &addresses {
             request.context.deadline.check()?;
             match client::send(self.peers.request(address, &Ask::Ids(request.clone(), elsewhere.clone()))) {
                 Ok(response) => {
@@ -203,15 +225,16 @@ impl Shards for Cluster {
     }
 
     fn submit(&self, batch: Batch) -> Result<()> {
-        self.direct.submit(self.setup(), batch)
+        self.publisher.submit(batch)
     }
 
     fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
-        self.wait_until_visible(self.direct.commit(self.setup(), batch)?).map(|()| Vec::new())
+        self.wait_until_visible(self.publisher.commit(batch)?)?;
+        Ok(Vec::new())
     }
 
     fn settle(&self) -> Result<()> {
-        self.wait_until_visible(self.direct.settle(self.setup())?)
+        self.wait_until_visible(self.publisher.settle()?)
     }
 
     fn keeper(&self) -> Option<Arc<Engine>> {

@@ -10,50 +10,45 @@
 //! - A publisher's transactional id is the same after a restart, so Kafka aborts what its forerunner left open.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::TopicPartitionList;
-use rdkafka::consumer::ConsumerGroupMetadata;
-
-use super::Setup;
+use super::link::KafkaLink;
 use super::wire::Splitter;
+use crate::clock::MonotonicClock;
 use crate::error::Result;
 use crate::event::Batch;
-use crate::source::kafka::Sender;
+use crate::kafka::{GroupOffsets, Transactions};
 
 /// Shards see nothing after an open transaction's first record, so none stays open for long.
 const TRANSACTION_TIME: Duration = Duration::from_millis(200);
 
 /// After an error, drop it: the next one with the same name aborts whatever this one left open.
 pub struct Publisher {
-    sender: Sender,
+    producer: Box<dyn Transactions>,
+    clock: MonotonicClock,
     topic: String,
     splitter: Splitter,
     open_since: Option<Instant>,
 }
 
 impl Publisher {
-    pub fn new(setup: &Setup, name: &str) -> Result<Self> {
-        let id = format!("{}/{}/{name}", setup.cluster.topic, setup.cluster.advertise);
+    pub fn new(link: &KafkaLink, name: &str) -> Result<Self> {
+        let id = format!("{}/{}/{name}", link.shuffle_topic, link.address);
         // What a dead node left open holds the shards up until this has passed.
-        let timeout = setup.cluster.session_timeout.as_millis().to_string();
-        let properties = [
-            ("transactional.id", &*id),
-            ("transaction.timeout.ms", &timeout),
-            ("linger.ms", "1"),
-            ("retry.backoff.ms", "10"),
-        ];
-        let sender = Sender::new(&setup.kafka.client(&properties))?;
-        sender.init_transactions()?;
-        let splitter = Splitter::new(setup.manifest.hash_key, setup.cluster.shards);
-        Ok(Self { sender, topic: setup.cluster.topic.clone(), splitter, open_since: None })
+        let timeout = link.session_timeout;
+        Ok(Self {
+            producer: link.brokers.start_transactions(&id, timeout)?,
+            clock: link.clock.clone(),
+            topic: link.shuffle_topic.clone(),
+            splitter: Splitter::new(link.hash_key, link.shards),
+            open_since: None,
+        })
     }
 
     pub fn add(&mut self, batch: Batch) -> Result<()> {
         if !self.is_open() {
-            self.sender.begin_transaction()?;
-            self.open_since = Some(Instant::now());
+            self.producer.begin()?;
+            self.open_since = Some(self.clock.now());
         }
         self.splitter.add(batch);
         self.send_full()
@@ -61,7 +56,7 @@ impl Publisher {
 
     fn send_full(&mut self) -> Result<()> {
         for (shard, record) in self.splitter.full.drain(..) {
-            self.sender.send(&self.topic, Some(shard as i32), &record)?;
+            self.producer.send(&self.topic, shard as i32, &record)?;
         }
         Ok(())
     }
@@ -71,25 +66,25 @@ impl Publisher {
     }
 
     pub fn is_due(&self) -> bool {
-        self.open_since.is_some_and(|since| since.elapsed() >= TRANSACTION_TIME)
+        self.open_since.is_some_and(|since| self.clock.since(since) >= TRANSACTION_TIME)
     }
 
     /// With `offsets`, Kafka refuses the commit if their partitions have since gone to another node.
-    pub fn commit(&mut self, offsets: Option<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>) -> Result<()> {
+    pub fn commit(&mut self, offsets: Option<GroupOffsets>) -> Result<()> {
         if !self.is_open() {
             return Ok(());
         }
         self.open_since = None;
         self.splitter.close_all();
         self.send_full()?;
-        if let Some((offsets, member)) = offsets {
-            self.sender.add_offsets(offsets, member)?;
+        if let Some(offsets) = offsets {
+            self.producer.add_offsets(offsets)?;
         }
-        self.sender.commit_transaction()
+        self.producer.commit()
     }
 
     /// By shard, the offset that it has to reach to hold what was committed since the last call.
-    pub fn take_ends(&self) -> BTreeMap<u32, i64> {
-        self.sender.take_ends().into_iter().map(|(partition, end)| (partition as u32, end)).collect()
+    pub fn take_ends(&mut self) -> BTreeMap<u32, i64> {
+        self.producer.take_ends().into_iter().map(|(partition, end)| (partition as u32, end)).collect()
     }
 }

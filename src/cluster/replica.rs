@@ -4,75 +4,99 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::checkpoints::Checkpoint;
 use super::{Setup, wire};
+use crate::clock::Moment;
 use crate::codec;
 use crate::engine::{Engine, Options};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::{Batch, Pace};
-use crate::source::kafka::{Cursor, Fetcher, Probe, is_same_topic};
-use crate::store::{NewStore, Snapshot, Wanted, database_path};
+use crate::kafka::{Cursor, Fetcher, Probe, is_same_topic};
+use crate::store::{Draft, Snapshot, Wanted, database_path};
 
 /// The name of a shard's position in its shuffle partition.
 pub const POSITION: &[u8] = b"shuffle";
 
 pub fn cursor(snapshot: &Snapshot) -> Result<Cursor> {
-    snapshot.position(POSITION)?.map_or(Ok(Cursor::at(0)), |bytes| codec::decode(&bytes))
+    match snapshot.position(POSITION)? {
+        Some(bytes) => codec::decode(&bytes),
+        None => Ok(Cursor::at(0)),
+    }
 }
 
+/// Whether the checkpoints and the shuffle log hold all of the shard between them.
 pub fn can_be_restored(setup: &Setup, shard: u32) -> Result<bool> {
-    let newest =
-        setup.checkpoints.indexes(shard)?.first().map(|(_, index)| index.offset).or((!setup.is_seeded).then_some(0));
-    let starts = Probe::new(&setup.kafka, &setup.cluster.topic)?.offsets(rdkafka::Offset::Beginning)?;
-    Ok(starts.get(shard as usize).copied().flatten().is_some_and(|start| newest >= Some(start)))
+    let newest = setup.checkpoints.newest_offset(shard)?;
+    let starts = Probe::new(&setup.kafka, &setup.cluster.topic)?.offsets(Moment::Earliest)?;
+    let Some(&Some(start)) = starts.get(shard as usize) else { return Ok(false) };
+    match newest {
+        Some(offset) => Ok(offset >= start),
+        None => Ok(!setup.is_seeded && start <= 0),
+    }
 }
 
-pub struct Replica {
+pub struct LocalShard {
     pub shard: u32,
     pub engine: Arc<Engine>,
     /// The shuffle topic's, as its brokers gave it when the shard was opened.
     topic_id: String,
 }
 
-impl Replica {
+impl LocalShard {
     /// Opens whichever is further on: what `folder` holds, or the newest checkpoint.
     pub fn open(setup: &Setup, shard: u32, folder: &Path, options: &Options) -> Result<Self> {
         let options = Options { wanted: Wanted::exactly(&setup.shard_manifest(shard)), ..options.clone() };
         let open = || {
             Engine::open(folder, &options).map(|engine| Self { shard, engine: engine.into(), topic_id: String::new() })
         };
-        let indexes = setup.checkpoints.indexes(shard)?;
-        let newest = indexes.first().map(|(_, index)| index.offset);
+        let checkpoints = setup.checkpoints.of_shard(shard)?;
+        let newest = checkpoints.first().map(|checkpoint| checkpoint.index.offset);
         if database_path(folder).exists() {
-            match open().and_then(|local| Ok((cursor(&local.engine.snapshot())?.offset, local))) {
-                Ok((offset, local)) if Some(offset) >= newest => return local.checked(setup),
-                Err(error) if error.kind != Kind::Damaged || newest.is_none() => return Err(error),
-                _ => {}
+            let open_unless_behind = || -> Result<Option<Self>> {
+                let local = open()?;
+                let offset = local.committed_offset()?;
+                if Some(offset) >= newest { Ok(Some(local)) } else { Ok(None) }
+            };
+            match open_unless_behind() {
+                Ok(Some(local)) => return local.checked(setup),
+                Ok(None) => {}
+                Err(error) if error.kind == Kind::Damaged && newest.is_some() => {}
+                Err(error) => return Err(error),
             }
         }
-        if indexes.is_empty() && setup.is_seeded {
+        if checkpoints.is_empty() && setup.is_seeded {
             return Err(invalid("it has no checkpoint, and the history that `reshard` wrote is nowhere else"));
         }
-        let mut outcome = None;
-        for (location, index) in &indexes {
+        let mut first_error = None;
+        for Checkpoint { location, index } in &checkpoints {
             if folder.exists() {
                 std::fs::remove_dir_all(folder)?;
             }
             let restored =
                 setup.checkpoints.download(index, &NewStore::clear(folder)?).and_then(|()| NewStore::install(folder));
             match restored.and_then(|()| open()) {
-                Ok(replica) => return replica.checked(setup),
-                Err(error) => {
-                    outcome = outcome.or(Some(Err(error.about(format!("restoring the checkpoint {location}")))))
+                Ok(local) => return local.checked(setup),
+                Err(error) if first_error.is_none() => {
+                    first_error = Some(error.about(format!("restoring the checkpoint {location}")));
                 }
+                Err(_) => {}
             }
         }
-        outcome.unwrap_or_else(open)?.checked(setup)
+        match first_error {
+            Some(error) => Err(error),
+            None => open()?.checked(setup),
+        }
+    }
+
+    /// In its shuffle partition, the offset after the last record that it has committed.
+    pub fn committed_offset(&self) -> Result<i64> {
+        Ok(cursor(&self.engine.snapshot())?.offset)
     }
 
     /// Refuses a shard that its partition does not continue.
     fn checked(self, setup: &Setup) -> Result<Self> {
-        let (log, at) =
-            (Probe::new(&setup.kafka, &setup.cluster.topic)?.log()?, cursor(&self.engine.snapshot())?.offset);
+        let log = Probe::new(&setup.kafka, &setup.cluster.topic)?.log()?;
+        let at = self.committed_offset()?;
         if !is_same_topic(&log.topic_id, &setup.topic_id) {
             return Err(invalid("the shuffle topic was deleted and created again"));
         }
@@ -91,21 +115,24 @@ impl Replica {
     /// Folds the partition for as long as `goes_on` says, which hears whether the end of the log was reached.
     pub fn follow(&self, setup: &Setup, mut goes_on: impl FnMut(bool) -> Result<bool>) -> Result<()> {
         self.engine.commit(Batch::default())?;
-        let (partition, mut start) = (self.shard as i32, cursor(&self.engine.snapshot())?);
+        let partition = self.shard as i32;
+        let mut start = cursor(&self.engine.snapshot())?;
         if setup.moved_at.get(self.shard as usize).is_some_and(|&end| start.offset <= end) {
             // Its leader epoch is one of the old brokers'.
             start = Cursor::at(start.offset);
         }
         let fetcher = Fetcher::new(&setup.kafka, "2048")?;
         let mut stream = fetcher.start(&setup.cluster.topic, &self.topic_id, &[(partition, start)].into())?;
-        let at = |cursor: Cursor| vec![(POSITION.to_vec(), codec::encode(&cursor))];
         loop {
             let fetched = stream.next(1, Duration::from_millis(100))?;
             if let Some(&cursor) = fetched.cursors.get(&partition) {
-                let record =
-                    fetched.records.first().map(|record| wire::read(record.payload(), &setup.manifest.hash_key));
-                let batch = record.transpose()?.unwrap_or(Batch { pace: Pace::Backlog, ..Batch::default() });
-                self.engine.submit(Batch { positions: [batch.positions, at(cursor)].concat(), ..batch })?;
+                let mut batch = match fetched.records.first() {
+                    Some(record) => wire::read(record.payload(), &setup.manifest.hash_key)?,
+                    // The cursor has only passed the markers that end transactions.
+                    None => Batch { pace: Pace::Backlog, ..Batch::default() },
+                };
+                batch.positions.push((POSITION.to_vec(), codec::encode(&cursor)));
+                self.engine.submit(batch)?;
             }
             if !goes_on(fetched.reached_end)? {
                 return Ok(());
@@ -116,7 +143,8 @@ impl Replica {
     /// Uploads a checkpoint. Its offset is read first, so it may understate what the files hold, never overstate.
     pub fn upload(&self, setup: &Setup, owner: &str) -> Result<i64> {
         let snapshot = self.engine.snapshot();
-        let (offset, store) = (cursor(&snapshot)?.offset, snapshot.store.clone());
+        let offset = cursor(&snapshot)?.offset;
+        let store = snapshot.store.clone();
         drop(snapshot);
         let copy = store.folder.join("checkpoint");
         if copy.exists() {

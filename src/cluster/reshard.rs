@@ -3,29 +3,29 @@
 use std::path::PathBuf;
 
 use super::checkpoints::Checkpoints;
-use super::replica::{self, Replica};
-use super::setup::{self, Record, Setup};
+use super::replica::{self, LocalShard};
+use super::setup::{self, ClusterFile, Setup};
 use super::wire;
-use crate::clock::Clock;
+use crate::clock::{Clock, Moment};
 use crate::engine::{Engine, Options};
 use crate::error::{Result, invalid, unavailable};
 use crate::event::Batch;
+use crate::kafka::Probe;
 use crate::settings::{self, Settings};
 use crate::shape::Keep;
-use crate::source::kafka::Probe;
 use crate::store::{Manifest, Redistribution, Routing, Shard, Wanted, database_path};
 
-pub enum Origin {
+pub enum OldData {
     Store(PathBuf),
     Checkpoints(String),
 }
 
 /// Returns how many users were moved. Works in `settings.data`, which needs room for two copies.
-pub fn reshard(settings: &Settings, origin: &Origin) -> Result<u64> {
+pub fn reshard(settings: &Settings, old_data: &OldData) -> Result<u64> {
     let cluster =
         settings.cluster.as_ref().ok_or_else(|| invalid("reshard needs the new cluster's [cluster] section"))?;
     let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
-    if checkpoints.read(setup::RECORD)?.is_some() {
+    if checkpoints.read(setup::CLUSTER_FILE)?.is_some() {
         return Err(invalid("cluster.checkpoints already holds a cluster; name an empty place"));
     }
     let log = setup::prepare_topic(&settings.kafka, cluster)?;
@@ -33,17 +33,19 @@ pub fn reshard(settings: &Settings, origin: &Origin) -> Result<u64> {
         return Err(invalid(format!("cluster.topic: {} has been written to; name a new topic", cluster.topic)));
     }
     std::fs::create_dir_all(&settings.data)?;
-    let (scratch, options) = (tempfile::tempdir_in(&settings.data)?, settings.engine_options(Clock::system()));
-    let old = match origin {
-        Origin::Store(folder) if !database_path(folder).exists() => {
+    let scratch = tempfile::tempdir_in(&settings.data)?;
+    let options = settings.engine_options(Clock::system());
+    let old = match old_data {
+        OldData::Store(folder) if !database_path(folder).exists() => {
             return Err(invalid(format!("there is no store in {}", folder.display())));
         }
-        Origin::Store(folder) => vec![Engine::open(folder, &options)?.into()],
-        Origin::Checkpoints(url) => drain(settings, cluster, url, scratch.path(), &options)?,
+        OldData::Store(folder) => vec![Engine::open(folder, &options)?.into()],
+        OldData::Checkpoints(url) => drain(settings, cluster, url, scratch.path(), &options)?,
     };
 
     let snapshots: Vec<_> = old.iter().map(|engine| engine.snapshot()).collect();
-    let (shards, was) = (cluster.shards, snapshots[0].store.manifest);
+    let shards = cluster.shards;
+    let was = snapshots[0].store.manifest;
     Wanted { shard: was.shard, ..settings.wanted() }.check(&was)?;
     // The hash key stays, as erased users are known by it alone.
     let manifest = Manifest { id: uuid::Uuid::new_v4(), shard: Shard { index: 0, of: shards }, ..was };
@@ -53,7 +55,8 @@ pub fn reshard(settings: &Settings, origin: &Origin) -> Result<u64> {
     for (shard, folder) in (0..).zip(&folders) {
         checkpoints.upload(shard, &manifest.id.simple().to_string(), 0, &database_path(folder))?;
     }
-    Record::write(&checkpoints, &manifest, &cluster.topic, &log, true).map(|()| users)
+    ClusterFile::write(&checkpoints, &manifest, &cluster.topic, &log, true)?;
+    Ok(users)
 }
 
 /// Checkpoints are of different moments, so each shard is brought to the end of the old shuffle log.
@@ -65,33 +68,37 @@ fn drain(
     options: &Options,
 ) -> Result<Vec<std::sync::Arc<Engine>>> {
     let checkpoints = Checkpoints::open(url)?;
-    let (record, manifest) = Record::read(&checkpoints)?.ok_or_else(|| invalid(format!("{url} holds no cluster")))?;
-    let cluster = settings::Cluster { shards: manifest.shard.of, topic: record.topic, ..new.clone() };
+    let file = ClusterFile::read(&checkpoints)?.ok_or_else(|| invalid(format!("{url} holds no cluster")))?;
+    let manifest = file.manifest()?;
+    let cluster = settings::Cluster { shards: manifest.shard.of, topic: file.topic, ..new.clone() };
     let old = Setup {
         kafka: settings.kafka.clone(),
         cluster,
         manifest,
-        topic_id: record.topic_id,
-        is_seeded: record.is_seeded,
-        moved_at: record.moved_at,
+        topic_id: file.topic_id,
+        is_seeded: file.is_seeded,
+        moved_at: file.moved_at,
         checkpoints,
     };
     let probe = Probe::new(&old.kafka, &old.cluster.topic)?;
     let ends = || {
-        let ends: Option<Vec<i64>> = probe.offsets(rdkafka::Offset::End)?.into_iter().collect();
+        let ends: Option<Vec<i64>> = probe.offsets(Moment::Latest)?.into_iter().collect();
         ends.ok_or_else(|| unavailable("a partition of the old shuffle topic has no leader"))
     };
-    let (before, options) = (ends()?, Options { cache_bytes: 0, keep: Keep::FOREVER, ..options.clone() });
+    let before = ends()?;
+    let options = Options { cache_bytes: 0, keep: Keep::FOREVER, ..options.clone() };
     let mut engines = Vec::new();
     for shard in 0..manifest.shard.of {
-        let replica = Replica::open(&old, shard, &scratch.join(format!("old-{shard}")), &options)?;
+        let local = LocalShard::open(&old, shard, &scratch.join(format!("old-{shard}")), &options)?;
         // A transaction that a node left open holds the end back until Kafka aborts it.
-        replica.follow(&old, |reached_end| {
-            let is_done =
-                || replica.engine.commit(Batch::default()).and_then(|_| replica::cursor(&replica.engine.snapshot()));
-            Ok(!reached_end || is_done()?.offset < before[shard as usize])
+        local.follow(&old, |reached_end| {
+            if !reached_end {
+                return Ok(true);
+            }
+            local.engine.commit(Batch::default())?;
+            Ok(local.committed_offset()? < before[shard as usize])
         })?;
-        engines.push(replica.engine);
+        engines.push(local.engine);
     }
     if ends()? != before {
         return Err(invalid(

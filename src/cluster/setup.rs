@@ -1,20 +1,25 @@
-//! What the nodes of a cluster have to agree on: its record among the checkpoints, and its shuffle topic.
+//! What the nodes of a cluster have to agree on: its file among the checkpoints, and its shuffle topic.
+
+use std::sync::Arc;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::WAIT;
 use super::checkpoints::Checkpoints;
+use super::link::KafkaLink;
+use crate::clock::MonotonicClock;
 use crate::error::{Result, damaged, invalid, unavailable};
+use crate::kafka::{Admin, Log, Probe, RealBrokers, is_same_topic};
 use crate::settings::{self, Kafka, Settings};
-use crate::source::kafka::{Admin, Log, Probe, is_same_topic};
 use crate::store::{Manifest, Shard, Wanted};
 use crate::telemetry::{Severity, TELEMETRY};
 
-pub const RECORD: &str = "cluster.json";
+pub const CLUSTER_FILE: &str = "cluster.json";
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
-    pub manifest: serde_json::Value,
+pub struct ClusterFile {
+    manifest: serde_json::Value,
     pub topic: String,
     pub topic_id: String,
     /// The shards began as checkpoints from `reshard`, so the shuffle log does not hold everything.
@@ -36,15 +41,16 @@ pub struct Setup {
 
 /// Creates the shuffle topic if it is missing, and checks it either way.
 pub fn prepare_topic(kafka: &Kafka, cluster: &settings::Cluster) -> Result<Log> {
-    let (name, probe) = (&cluster.topic, Probe::new(kafka, &cluster.topic)?);
+    let name = &cluster.topic;
+    let probe = Probe::new(kafka, name)?;
     let admin = Admin::new(kafka)?;
     let mut log = probe.log();
     if let Err(first) = &log {
         admin.create_topic(name, cluster.shards).map_err(|error| error.about(format!("cluster.topic: {first}")))?;
     }
     // A new topic's partitions take a moment to get their leaders.
-    let deadline = std::time::Instant::now() + WAIT;
-    while !log.as_ref().is_ok_and(|log| !log.offsets.contains(&None)) && std::time::Instant::now() < deadline {
+    let deadline = Instant::now() + WAIT;
+    while !log.as_ref().is_ok_and(Log::has_all_leaders) && Instant::now() < deadline {
         std::thread::sleep(WAIT / 100);
         log = probe.log();
     }
@@ -86,33 +92,37 @@ pub fn prepare_topic(kafka: &Kafka, cluster: &settings::Cluster) -> Result<Log> 
 /// Takes the shuffle topic on the configured brokers for the cluster's own, moved there with its offsets.
 pub fn accept_move(kafka: &Kafka, cluster: &settings::Cluster) -> Result<()> {
     let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
-    let (mut record, manifest) =
-        Record::read(&checkpoints)?.ok_or_else(|| invalid("cluster.checkpoints holds no cluster"))?;
+    let mut file = ClusterFile::read(&checkpoints)?.ok_or_else(|| invalid("cluster.checkpoints holds no cluster"))?;
+    let manifest = file.manifest()?;
     let log = Probe::new(kafka, &cluster.topic)?.log()?;
-    if log.topic_id == record.topic_id {
+    if log.topic_id == file.topic_id {
         return Err(invalid(format!("the topic {} has not moved", cluster.topic)));
     }
-    record.moved_at.clear();
+    file.moved_at.clear();
     for shard in 0..manifest.shard.of {
         let end = log.offsets_of(shard as i32).ok_or_else(|| unavailable("a partition has no leader; try again"))?.end;
-        if let Some((_, newest)) = checkpoints.indexes(shard)?.first().filter(|(_, newest)| newest.offset > end) {
+        if let Some(newest) = checkpoints.newest_offset(shard)?
+            && newest > end
+        {
             return Err(invalid(format!(
-                "the offsets were not kept: partition {shard} ends at {end}, before its checkpoint at {}",
-                newest.offset
+                "the offsets were not kept: partition {shard} ends at {end}, before its checkpoint at {newest}"
             )));
         }
-        record.moved_at.push(end);
+        file.moved_at.push(end);
     }
-    checkpoints.replace(RECORD, Record { topic: cluster.topic.clone(), topic_id: log.topic_id, ..record }.encode())
+    checkpoints
+        .replace(CLUSTER_FILE, ClusterFile { topic: cluster.topic.clone(), topic_id: log.topic_id, ..file }.encode())
 }
 
-impl Record {
-    pub fn read(checkpoints: &Checkpoints) -> Result<Option<(Self, Manifest)>> {
-        let parse = |json: bytes::Bytes| {
-            let record: Self = serde_json::from_slice(&json).map_err(damaged)?;
-            Manifest::decode(record.manifest.to_string().as_bytes()).map(|manifest| (record, manifest))
-        };
-        checkpoints.read(RECORD)?.map(parse).transpose()
+impl ClusterFile {
+    pub fn read(checkpoints: &Checkpoints) -> Result<Option<Self>> {
+        let Some(json) = checkpoints.read(CLUSTER_FILE)? else { return Ok(None) };
+        let file: Self = serde_json::from_slice(&json).map_err(damaged)?;
+        Ok(Some(file))
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        Manifest::decode(self.manifest.to_string().as_bytes())
     }
 
     pub fn write(
@@ -123,9 +133,9 @@ impl Record {
         is_seeded: bool,
     ) -> Result<()> {
         let manifest = serde_json::to_value(manifest).expect("plain data encodes");
-        let record =
+        let file =
             Self { manifest, topic: topic.into(), topic_id: log.topic_id.clone(), is_seeded, moved_at: Vec::new() };
-        checkpoints.write_if_absent(RECORD, record.encode())
+        checkpoints.write_if_absent(CLUSTER_FILE, file.encode())
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -145,49 +155,66 @@ impl Setup {
         {
             return Err(invalid("cluster.advertise: give the host:port at which other nodes reach this one"));
         }
-        let own_copy = settings.data.join(RECORD);
+        let own_copy = settings.data.join(CLUSTER_FILE);
         let known = std::fs::read(&own_copy).ok().map(|json| Manifest::decode(&json)).transpose()?;
         let identity = known.map(|manifest| (manifest.id, manifest.hash_key));
         let wanted = Wanted { shard: Shard { index: 0, of: cluster.shards }, identity, ..settings.wanted() };
         let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
-        Record::read(&checkpoints)?.map(|(_, manifest)| wanted.check(&manifest)).transpose()?;
+        // Before a topic is created with the wrong number of partitions.
+        if let Some(file) = ClusterFile::read(&checkpoints)? {
+            wanted.check(&file.manifest()?)?;
+        }
 
         let log = prepare_topic(&settings.kafka, cluster)?;
         if known.is_none() && log.is_empty() {
-            Record::write(&checkpoints, &wanted.manifest(), &cluster.topic, &log, false)?;
+            ClusterFile::write(&checkpoints, &wanted.manifest(), &cluster.topic, &log, false)?;
         }
         let lost = || {
             invalid(format!(
-                "cluster.checkpoints has no {RECORD}, yet this data folder or shuffle topic belongs to a cluster"
+                "cluster.checkpoints has no {CLUSTER_FILE}, yet this data folder or shuffle topic belongs to a cluster"
             ))
         };
-        let (mut record, manifest) = Record::read(&checkpoints)?.ok_or_else(lost)?;
+        let mut file = ClusterFile::read(&checkpoints)?.ok_or_else(lost)?;
+        let manifest = file.manifest()?;
         wanted.check(&manifest)?;
-        if !is_same_topic(&record.topic_id, &log.topic_id) {
+        if !is_same_topic(&file.topic_id, &log.topic_id) {
             return Err(invalid(format!(
                 "cluster.topic: these checkpoints follow another topic, the original {}. If that was moved here with \
                  its offsets, run `tallyfold accept-gap {} --keep-offsets`",
-                record.topic, cluster.topic
+                file.topic, cluster.topic
             )));
         }
-        if record.topic_id != log.topic_id {
-            record.topic_id = log.topic_id;
-            checkpoints.replace(RECORD, record.encode())?;
+        if file.topic_id != log.topic_id {
+            file.topic_id = log.topic_id;
+            checkpoints.replace(CLUSTER_FILE, file.encode())?;
         }
         if known.is_none() {
             let draft = tempfile::NamedTempFile::new_in(&settings.data)?;
-            std::fs::write(&draft, manifest.encode()).and_then(|()| draft.as_file().sync_all())?;
+            std::fs::write(&draft, manifest.encode())?;
+            draft.as_file().sync_all()?;
             draft.persist(own_copy).map_err(|error| error.error)?;
         }
         Ok(Self {
             kafka: settings.kafka.clone(),
             cluster: cluster.clone(),
             manifest,
-            topic_id: record.topic_id,
-            is_seeded: record.is_seeded,
-            moved_at: record.moved_at,
+            topic_id: file.topic_id,
+            is_seeded: file.is_seeded,
+            moved_at: file.moved_at,
             checkpoints,
         })
+    }
+
+    pub(super) fn link(&self) -> KafkaLink {
+        KafkaLink {
+            brokers: Arc::new(RealBrokers(self.kafka.clone())),
+            clock: MonotonicClock::system(),
+            address: self.cluster.advertise.clone(),
+            session_timeout: self.cluster.session_timeout,
+            shuffle_topic: self.cluster.topic.clone(),
+            shards: self.cluster.shards,
+            hash_key: self.manifest.hash_key,
+        }
     }
 
     pub fn shard_manifest(&self, index: u32) -> Manifest {

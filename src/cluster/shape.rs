@@ -72,7 +72,8 @@ mod tests {
     #[test]
     fn history_is_shortened_only_by_all_the_nodes_that_the_cluster_has_had() {
         let shape = |config: &str| toml::from_str::<Settings>(config).unwrap().shape();
-        let (long, short) = (shape(""), shape("keep.day = '2d'"));
+        let long = shape("");
+        let short = shape("keep.day = '2d'");
         let founded = propose(None, &[short.clone(), long.clone(), long.clone()], true).unwrap();
         assert_eq!((founded.nodes, &founded.shape), (3, &long));
         assert_eq!(propose(Some(&founded), std::slice::from_ref(&short), true), None);

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::membership::Membership;
+use super::lease::{LogEnds, PeerEnds, end_of};
+use super::membership::{self, ShardMembership};
 use super::{Cluster, TICK, shape, wire};
+use crate::clock::Moment;
 use crate::error::Result;
 use crate::event::{Batch, Command};
+use crate::kafka::{Probe, Roster};
 use crate::shape::Agreement;
-use crate::source::kafka::{Bounded, Probe, Quiet};
-use crate::stop::Worker;
+use crate::stop::{Stop, Worker};
 use crate::telemetry::{Severity, TELEMETRY};
 use crate::watchdog::Pulse;
 
@@ -21,46 +23,52 @@ const UNWRITTEN_SETTINGS: &str = "the cluster's settings could not be written to
 impl Cluster {
     /// Joins the shards' group.
     pub fn spawn(self: &Arc<Self>) -> Result<Vec<Worker>> {
-        let (setup, topic) = (self.setup(), &self.setup().cluster.topic);
-        let membership = Arc::new(Membership::join(setup, topic, topic, "cooperative-sticky")?);
-        let asker = Bounded::new(setup.kafka.client(&[]).create_with_context(Quiet::default())?);
-        let probe = Probe::of_committed(&setup.kafka, topic)?;
+        let setup = self.setup();
+        let mut membership = ShardMembership::join(&setup.link())?;
+        let roster = Roster::new(&setup.kafka)?;
+        let probe = Probe::of_committed(&setup.kafka, &setup.cluster.topic)?;
         TELEMETRY.raise(READINESS, Severity::Starting, "joining");
 
-        let (cluster, member) = (self.clone(), membership.clone());
-        let shards = Worker::spawn("shards", move |stop| {
-            let (mut workers, mut turn, pulse) = (BTreeMap::new(), 0, Pulse::resting("shards"));
-            while !stop.wait(TICK) {
-                pulse.beat();
-                let share = member.share();
-                // While Kafka is away no other node can take the shards, and the lease stops any that falls behind.
-                if std::mem::replace(&mut turn, share.turn) != share.turn && !share.is_lost {
-                    cluster.owner.take_on(&share.partitions, &mut workers);
-                }
-                cluster.report_readiness(turn > 0);
-            }
-            cluster.owner.shards.write().clear();
-            workers.values().for_each(Worker::signal);
-        });
-        let peers = self.every(3 * TICK, "peers", move |cluster| {
-            let mut members = membership.members(&asker)?;
-            // A coordinator that is still loading its groups lists nobody.
-            if members.is_empty() {
-                return Ok(());
-            }
-            members.retain(|address| *address != cluster.setup().cluster.advertise);
-            members.sort();
-            members.dedup();
-            *cluster.peers.addresses.write() = members;
-            Ok(())
-        });
+        let cluster = self.clone();
+        let shards = Worker::spawn("shards", move |stop| cluster.own_shards(&mut membership, &stop));
+        let peers = self.every(3 * TICK, "peers", move |cluster| cluster.find_peers(&roster));
         let log = self.every(3 * TICK, "shuffle log", move |cluster| cluster.watch_log(&probe));
         let shape = self.every(5 * TICK, "settings", Self::agree_on_shape);
-        let direct = self.every(TICK, "direct writes", |cluster| {
-            cluster.direct.commit_if_due();
+        let writes = self.every(TICK, "direct writes", |cluster| {
+            cluster.publisher.commit_if_due();
             Ok(())
         });
-        Ok(vec![direct, shape, log, peers, shards])
+        Ok(vec![writes, shape, log, peers, shards])
+    }
+
+    fn own_shards(&self, membership: &mut ShardMembership, stop: &Stop) {
+        let mut workers = BTreeMap::new();
+        let pulse = Pulse::resting("shards");
+        while !stop.wait(TICK) {
+            pulse.beat();
+            if let Some(shards) = membership.take_new_shards() {
+                self.owner.take_on(&shards, &mut workers);
+            }
+            self.report_readiness(membership.has_joined());
+        }
+        self.owner.shards.write().clear();
+        for worker in workers.values() {
+            worker.signal();
+        }
+    }
+
+    fn find_peers(&self, roster: &Roster) -> Result<()> {
+        let cluster = &self.setup().cluster;
+        let mut addresses = membership::addresses(roster, &cluster.topic)?;
+        // A coordinator that is still loading its groups lists nobody.
+        if addresses.is_empty() {
+            return Ok(());
+        }
+        addresses.retain(|address| *address != cluster.advertise);
+        addresses.sort();
+        addresses.dedup();
+        *self.peers.addresses.write() = addresses;
+        Ok(())
     }
 
     /// A step that fails is tried again. What its failure means shows elsewhere, as a shard or a topic that is away.
@@ -87,7 +95,9 @@ impl Cluster {
         for (shard, owned) in self.owner.shards.read().iter() {
             let is_serving = owned.serving().is_some();
             TELEMETRY.shard_serving.with_label_values(&[&shard.to_string()]).set(is_serving.into());
-            behind.extend((!is_serving).then(|| shard.to_string()));
+            if !is_serving {
+                behind.push(shard.to_string());
+            }
         }
         if !behind.is_empty() {
             TELEMETRY.raise(READINESS, Severity::Starting, format!("shard {} has not caught up", behind.join(", ")));
@@ -98,32 +108,32 @@ impl Cluster {
 
     /// Tells each shard where its log ends. Where this node cannot see that, another may.
     fn watch_log(&self, probe: &Probe) -> Result<()> {
-        let asked_at = Instant::now();
-        let ends = probe.offsets(rdkafka::Offset::End).unwrap_or_default();
-        *self.ends.write() = (asked_at, ends.clone());
-        let end_of = |ends: &[Option<i64>], shard: u32| ends.get(shard as usize).copied().flatten();
-        let (owned, is_paused) = (self.owner.shards.read().clone(), self.owner.disk.check().is_err());
-        let is_blind = owned.keys().any(|&shard| end_of(&ends, shard).is_none());
-        let (peers_asked_at, peers) = (Instant::now(), if is_blind { self.peers.statuses() } else { Vec::new() });
-
-        for (shard, owned) in owned {
-            let mut sighting = end_of(&ends, shard).map(|end| (asked_at, end));
-            for peer in peers.iter().flatten() {
-                sighting = sighting.or(peers_asked_at.checked_sub(peer.ends_age).zip(end_of(&peer.ends, shard)));
+        let kafka_asked_at = Instant::now();
+        let from_kafka = probe.offsets(Moment::Latest).unwrap_or_default();
+        *self.ends.write() = (kafka_asked_at, from_kafka.clone());
+        let shards = self.owner.shards.read().clone();
+        let is_paused = self.owner.disk.check().is_err();
+        let peers_asked_at = Instant::now();
+        let mut from_peers = Vec::new();
+        if shards.keys().any(|&shard| end_of(&from_kafka, shard).is_none()) {
+            for status in self.peers.statuses() {
+                from_peers.push(status.map(|status| PeerEnds { ends: status.ends, age: status.ends_age }));
             }
+        }
+        let ends = LogEnds { kafka_asked_at, from_kafka, peers_asked_at, from_peers };
+
+        for (shard, owned) in shards {
             let committed = owned.committed()?;
-            if let Some((_, end)) = sighting
+            let Some(seen) = ends.of(shard) else { continue };
+            // A shard that has left meanwhile must not get its gauge back.
+            if let Some(end) = seen.end
                 && self.owner.shards.read().contains_key(&shard)
             {
                 let lag = (end - committed.unwrap_or(0)).max(0);
                 TELEMETRY.shard_lag.with_label_values(&[&shard.to_string()]).set(lag as f64);
             }
-            let Some(committed) = committed else { continue };
-            match sighting {
-                Some((time, end)) => owned.observe(time, Some(end), committed, is_paused),
-                None if peers.iter().all(Option::is_some) => owned.observe(peers_asked_at, None, committed, is_paused),
-                // A node that does not answer may be writing on.
-                None => {}
+            if let Some(committed) = committed {
+                owned.observe(seen, committed, is_paused);
             }
         }
         Ok(())
@@ -163,7 +173,7 @@ impl Cluster {
         let live: Vec<_> =
             [self.own_shape.clone()].into_iter().chain(peers.into_iter().flatten().map(|peer| peer.shape)).collect();
         if let Some(next) = shape::propose(agreed.as_ref(), &live, all_answered) {
-            if let Err(error) = self.direct.commit(self.setup(), Batch::of(Command::Reshape(next.clone()))) {
+            if let Err(error) = self.publisher.commit(Batch::of(Command::Reshape(next.clone()))) {
                 // Without any, no topic is read.
                 let severity = if agreed.is_none() { Severity::Problem } else { Severity::Warning };
                 TELEMETRY.raise(UNWRITTEN_SETTINGS, severity, &error);

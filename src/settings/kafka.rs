@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rdkafka::{ClientConfig, Offset};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Secret;
 use crate::calendar::Calendar;
+use crate::clock::Moment;
 use crate::error::{Result, invalid};
 use crate::event::TimeReader;
 
@@ -57,7 +57,9 @@ fn dotted_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<St
     fn flatten(key: String, value: serde_json::Value, into: &mut BTreeMap<String, Secret>) {
         match value {
             serde_json::Value::Object(table) => {
-                table.into_iter().for_each(|(inner, value)| flatten(format!("{key}.{inner}"), value, into));
+                for (inner, value) in table {
+                    flatten(format!("{key}.{inner}"), value, into);
+                }
             }
             _ => {
                 let text = value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -73,35 +75,24 @@ fn dotted_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<St
 }
 
 impl Kafka {
-    /// A client's configuration: `defaults`, then the user's properties.
-    pub fn client(&self, defaults: &[(&str, &str)]) -> ClientConfig {
-        let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", self.brokers.as_deref().unwrap_or_default()).set("client.id", "tallyfold");
-        config.set("reconnect.backoff.max.ms", "1000").set("socket.keepalive.enable", "true");
-
-        let properties = self.properties.iter().map(|(key, value)| (key.as_str(), value.expose()));
-        for (key, value) in defaults.iter().copied().chain(properties) {
-            config.set(key, value);
-        }
-        config
-    }
-
-    /// Where a new store begins. An offset stands for a time in milliseconds, as in Kafka's own lookup.
-    pub fn start(&self, calendar: &Calendar) -> Result<Offset> {
+    /// Where a new store begins.
+    pub fn start(&self, calendar: &Calendar) -> Result<Moment> {
         match self.start.as_str() {
-            "earliest" => Ok(Offset::Beginning),
-            "latest" => Ok(Offset::End),
-            time => (TimeReader::new(*calendar, None, None)?.read(time).filter(|&time| time >= 0).map(Offset::Offset))
-                .ok_or_else(|| invalid(format!("kafka.start: {time:?} is not `earliest`, `latest` or a time"))),
+            "earliest" => Ok(Moment::Earliest),
+            "latest" => Ok(Moment::Latest),
+            time => match TimeReader::new(*calendar, None, None)?.read(time) {
+                Some(millis) if millis >= 0 => Ok(Moment::At(millis)),
+                _ => Err(invalid(format!("kafka.start: {time:?} is not `earliest`, `latest` or a time"))),
+            },
         }
     }
 
+    /// Only the client knows which other properties there are; see `kafka::check_properties`.
     pub(super) fn check(&self, cluster: Option<&Cluster>) -> Result<()> {
         if let Some(key) = RESERVED.into_iter().find(|&key| self.properties.contains_key(key)) {
             let hint = if key == "group.id" { "; use kafka.group" } else { "" };
             return Err(invalid(format!("kafka.properties: Tallyfold sets `{key}` itself{hint}")));
         }
-        self.client(&[]).create_native_config()?;
         let written = self.dead_letter_topic.iter().chain(cluster.map(|cluster| &cluster.topic));
         let topics: Vec<_> = self.topics.iter().chain(written).collect();
         for (index, topic) in topics.iter().enumerate() {

@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::position::Compaction;
-use super::{Admin, Position, Topic};
+use super::{Position, Topic};
 use crate::error::Result;
+use crate::kafka::Admin;
 
 const ASK_AGAIN: Duration = Duration::from_secs(60);
 
 pub(super) struct CompactionCheck<'a> {
     topic: &'a Topic,
-    /// When the brokers were last asked, and whether they said that the topic is compacted.
-    last_answer: Option<(Instant, bool)>,
+    last_answer: Option<BrokersAnswer>,
+}
+
+struct BrokersAnswer {
+    at: Instant,
+    is_compacted: bool,
 }
 
 impl<'a> CompactionCheck<'a> {
@@ -34,15 +39,17 @@ impl<'a> CompactionCheck<'a> {
     }
 
     fn is_compacted(&mut self) -> Result<bool> {
-        if let Some((_, is_compacted)) = self.last_answer.filter(|(time, _)| time.elapsed() < ASK_AGAIN) {
-            return Ok(is_compacted);
+        if let Some(answer) = &self.last_answer
+            && answer.at.elapsed() < ASK_AGAIN
+        {
+            return Ok(answer.is_compacted);
         }
         let settings = Admin::new(&self.topic.kafka)?.settings(&self.topic.name)?;
         let doubt = "some offsets hold no record, and without the permission DescribeConfigs it is not known whether \
                      that is from transactions or from compaction, which loses events; grant it, or set accept_compaction";
         self.topic.health.warn(" may be compacted", settings.is_none().then(|| doubt.into()));
         let is_compacted = settings.is_some_and(|settings| settings.is_compacted());
-        self.last_answer = Some((Instant::now(), is_compacted));
+        self.last_answer = Some(BrokersAnswer { at: Instant::now(), is_compacted });
         Ok(is_compacted)
     }
 }

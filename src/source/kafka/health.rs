@@ -84,7 +84,8 @@ impl Health {
     /// During a session, after `progress` has taken in the same `position` and `log`.
     pub fn reading(&self, position: &Position, log: &Log) {
         let progress = self.progress.lock();
-        let (waiting_since, held_since) = (progress.waiting_since(), progress.held_since());
+        let waiting_since = progress.waiting_since();
+        let held_since = progress.held_since();
         drop(progress);
         match waiting_since {
             Some(since) => self.flow.waiting_since(since),
@@ -105,12 +106,17 @@ impl Health {
         );
 
         // A failure is over once every partition that was waiting then has moved.
-        let has_recovered = self.failed_at.lock().zip(waiting_since).is_none_or(|(failed_at, since)| since > failed_at);
-        let leaderless: Vec<_> = (0..)
-            .zip(&log.offsets)
-            .filter(|(_, offsets)| offsets.is_none())
-            .map(|(partition, _): (i32, _)| partition.to_string())
-            .collect();
+        let failed_at = *self.failed_at.lock();
+        let has_recovered = match (failed_at, waiting_since) {
+            (Some(failed_at), Some(waiting_since)) => waiting_since > failed_at,
+            _ => true,
+        };
+        let mut leaderless = Vec::new();
+        for (partition, offsets) in log.offsets.iter().enumerate() {
+            if offsets.is_none() {
+                leaderless.push(partition.to_string());
+            }
+        }
         self.warn(
             " is read in part",
             (!leaderless.is_empty()).then(|| format!("partition {} has no leader that answers", leaderless.join(", "))),

@@ -4,16 +4,24 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::position::{Log, Position};
-use super::probe::Probe;
+use super::Position;
 use crate::codec;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::event::Batch;
+use crate::kafka::{Log, Probe};
+
+/// What a ledger gives a session to start from.
+pub struct ResumePoint {
+    /// `None` before the first write.
+    pub position: Option<Position>,
+    /// Those that this process is to read.
+    pub partitions: Vec<i32>,
+}
 
 pub trait Ledger: Send + Sync {
-    /// Settles earlier writes. Returns the position, if there is one, and which of the partitions to read.
-    fn open(&self, log: &Log) -> Result<(Option<Position>, Vec<i32>)>;
+    /// Settles earlier writes first.
+    fn open(&self, log: &Log) -> Result<ResumePoint>;
     /// The batch and the position take effect together or not at all. Called often, even with nothing to write.
     fn write(&self, batch: Option<Batch>, position: &Position) -> Result<()>;
     /// What has taken effect so far. Also tells whoever else should know.
@@ -45,20 +53,24 @@ impl StoreLedger {
 }
 
 impl Ledger for StoreLedger {
-    fn open(&self, log: &Log) -> Result<(Option<Position>, Vec<i32>)> {
+    fn open(&self, log: &Log) -> Result<ResumePoint> {
         self.engine.commit(Batch::default())?;
-        Ok((self.stored()?, (0..log.offsets.len() as i32).collect()))
+        Ok(ResumePoint { position: self.stored()?, partitions: (0..log.offsets.len() as i32).collect() })
     }
 
     fn write(&self, batch: Option<Batch>, position: &Position) -> Result<()> {
-        let positions = || vec![(self.name.clone(), codec::encode(position))];
-        batch.map_or(Ok(()), |batch| self.engine.submit(Batch { positions: positions(), ..batch }))
+        let Some(batch) = batch else { return Ok(()) };
+        let positions = vec![(self.name.clone(), codec::encode(position))];
+        self.engine.submit(Batch { positions, ..batch })
     }
 
     fn settled(&self, probe: &Probe) -> Result<Option<Position>> {
-        let (stored, mut reported) = (self.stored()?, self.reported.lock());
-        if let Some(position) = stored.as_ref().filter(|_| stored != *reported) {
-            probe.report(position)?;
+        let stored = self.stored()?;
+        let mut reported = self.reported.lock();
+        if stored != *reported
+            && let Some(position) = &stored
+        {
+            probe.report(&position.cursors)?;
             reported.clone_from(&stored);
         }
         Ok(stored)

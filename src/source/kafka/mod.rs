@@ -1,40 +1,30 @@
 //! Consumes one topic. Work goes in sessions: each checks the stored position against the log and reads on from
 //! it, and any trouble or change simply ends the session, so there is one way to start and no other recovery.
 
-mod admin;
 mod compaction;
-mod deadline;
-mod fetcher;
 mod health;
-mod identity;
 mod ledger;
 mod position;
-mod probe;
 mod progress;
-mod raw;
 mod records;
 mod registry;
-mod sender;
 mod session;
 mod watcher;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-pub use admin::Admin;
-pub use deadline::Bounded;
-pub use fetcher::Fetcher;
-pub use ledger::{Ledger, StoreLedger};
-pub use position::{Cursor, Log, Position, is_same_topic};
-pub use probe::{Probe, Quiet};
-pub use sender::Sender;
+pub use crate::kafka::{Cursor, Log};
+pub use ledger::{Ledger, ResumePoint, StoreLedger};
+pub use position::Position;
 
 use crate::engine::Service;
 use crate::error::{Result, invalid, unavailable};
 use crate::event::input::Input;
 use crate::event::{Batch, Counts};
+use crate::kafka::Probe;
 use crate::settings::{Kafka, Settings};
 use crate::stop::{Stop, Worker};
 use health::Health;
@@ -50,7 +40,7 @@ pub struct Topic {
     ledger: Box<dyn Ledger>,
     health: Health,
     /// Held for each session.
-    turn: Mutex<()>,
+    session_lock: Mutex<()>,
     /// What this process has read, until it has said once that nearly all of it is rejected.
     seen: Mutex<Option<Counts>>,
 }
@@ -84,7 +74,7 @@ impl Topic {
             input: settings.input_of(name),
             ledger,
             health: Health::new(name, settings.limits.stall_time),
-            turn: Mutex::default(),
+            session_lock: Mutex::default(),
             seen: Mutex::new(Some(Counts::default())),
         }))
     }
@@ -108,18 +98,26 @@ impl Topic {
     }
 
     fn attempt(&self, stop: &Stop) -> Result<()> {
-        let (turn, probe) = (self.turn.lock(), Probe::new(&self.kafka, &self.name)?);
-        let start = self.open(&probe, AtGap::Stop).inspect_err(|_| self.health.excuse())?;
+        let session = self.session_lock.lock();
+        let probe = Probe::new(&self.kafka, &self.name)?;
+        let start = match self.open(&probe, AtGap::Stop) {
+            Ok(start) => start,
+            Err(error) => {
+                self.health.excuse();
+                return Err(error);
+            }
+        };
         let Some(gap) = &start.gap else { return self.read(&probe, start, stop) };
         self.health.found_gap(gap);
-        parking_lot::MutexGuard::unlock_fair(turn);
+        // Fairly, so that an `accept_gap` that waits gets the lock.
+        MutexGuard::unlock_fair(session);
         stop.wait(RETRY);
         Ok(())
     }
 
     /// A gap is returned even where `at_gap` moves the position past it.
     fn open(&self, probe: &Probe, at_gap: AtGap) -> Result<Start> {
-        let (stored, partitions) = self.ledger.open(&probe.log()?)?;
+        let ResumePoint { position: stored, partitions } = self.ledger.open(&probe.log()?)?;
         // Read after the position, so that it cannot end before it by mere age.
         let log = probe.log()?;
         let new = || Position { first_partitions: log.offsets.len() as i32, ..Position::new(&log) };
@@ -130,7 +128,7 @@ impl Topic {
         let gap = position.find_gap(&log);
         match at_gap {
             AtGap::Stop => {}
-            _ if log.offsets.contains(&None) => {
+            _ if !log.has_all_leaders() => {
                 return Err(unavailable("a partition has no leader; try again once all have"));
             }
             AtGap::Skip => position.accept_gap(&log),
@@ -155,11 +153,12 @@ impl Topic {
         let starts = probe.offsets(self.kafka.start(&self.service.schema.calendar)?)?;
         for &partition in partitions {
             let index = partition as usize;
-            let (Some(Some(offsets)), Some(&Some(start))) = (log.offsets.get(index), starts.get(index)) else {
-                continue;
-            };
-            let start = if partition < position.first_partitions { start } else { offsets.start };
-            position.cursors.entry(partition).or_insert(Cursor::at(if start < 0 { offsets.end } else { start }));
+            let Some(Some(offsets)) = log.offsets.get(index) else { continue };
+            let Some(&Some(configured)) = starts.get(index) else { continue };
+            let start = if partition < position.first_partitions { configured } else { offsets.start };
+            // `kafka.start` may be after the last record.
+            let start = if start < 0 { offsets.end } else { start };
+            position.cursors.entry(partition).or_insert(Cursor::at(start));
         }
         Ok(())
     }
@@ -167,7 +166,9 @@ impl Topic {
     /// Goes on after a gap, and returns what it was.
     pub fn accept_gap(&self, how: AtGap) -> Result<String> {
         let no_gap = || invalid(format!("the topic {} has no gap", self.name));
-        let _turn = self.turn.try_lock_for(Duration::from_secs(5)).ok_or_else(no_gap)?;
-        Ok(self.open(&Probe::new(&self.kafka, &self.name)?, how)?.gap.ok_or_else(no_gap)?.what)
+        let _session = self.session_lock.try_lock_for(Duration::from_secs(5)).ok_or_else(no_gap)?;
+        let probe = Probe::new(&self.kafka, &self.name)?;
+        let gap = self.open(&probe, how)?.gap.ok_or_else(no_gap)?;
+        Ok(gap.what)
     }
 }

@@ -1,33 +1,28 @@
 //! How far a topic has been read, and whether the log still continues from there. No I/O.
+//!
+//! A *position* has a cursor for each partition. A *gap* is any reason to think that reading on from the cursors would
+//! miss records, or read others than those that they were counted against.
+//!
+//! # Why it is correct
+//!
+//! - A position is stored in one write with the facts that led to it, so reading on from it counts each record once,
+//!   as long as the log is still the one that was read. Every session checks that before it reads.
+//! - A position names its cluster and its topic by their ids. The offsets of a topic that was created again, or of
+//!   other brokers, are a gap, however well they fit.
+//! - A cursor before the log's start is a gap, and stays one, as the start only grows.
+//! - A cursor past the log's end is a gap too, but the log may grow past it again. So the truncation is noted in the
+//!   position, as is a loss to compaction, and stands until an operator accepts it.
+//! - A log that was cut and has grown back unseen shows only while fetching: by the cursor's leader epoch, or by the
+//!   last record, which is read again. The session notes that as a truncation.
+//! - A partition without a leader says nothing, so it is never a new gap, and its cursor stays.
+//! - What a position says of one partition does not depend on the others. So nodes can take it apart, and join the
+//!   parts in another way after a rebalance.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub const NO_EPOCH: i32 = -1;
-/// The id of every topic on brokers that give topics none.
-pub const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
-
-/// An upgrade of the brokers gives a topic its id, and leaves it the same topic.
-pub fn is_same_topic(id: &str, other: &str) -> bool {
-    id == other || id == NO_ID || other == NO_ID
-}
-
-/// The next offset to read in one partition.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cursor {
-    pub offset: i64,
-    /// Of the record before `offset`.
-    pub epoch: i32,
-    /// Set, and kept until accepted, once the log was seen to end before `offset`: it will grow past it again.
-    pub truncated_to: Option<i64>,
-}
-
-impl Cursor {
-    pub fn at(offset: i64) -> Self {
-        Self { offset, epoch: NO_EPOCH, truncated_to: None }
-    }
-}
+use crate::kafka::{Cursor, LastRecord, Log, NO_ID, is_same_topic};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
@@ -52,14 +47,6 @@ pub struct Position {
     pub last_records: BTreeMap<i32, LastRecord>,
 }
 
-/// A session reads this record again first. A broker that was restored from a snapshot hands out the same offsets and
-/// leader epochs a second time, so only the record itself shows that the log is another.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LastRecord {
-    pub offset: i64,
-    pub timestamp: Option<i64>,
-}
-
 /// Of records that compaction took before they were read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Compaction {
@@ -75,35 +62,13 @@ pub struct Gap {
     pub alternative: Option<&'static str>,
 }
 
-/// A topic as its brokers describe it.
-#[derive(Clone, Debug)]
-pub struct Log {
-    pub cluster_id: String,
-    pub topic_id: String,
-    /// By partition: the first offset and the one after the last; `None` while it has no leader that answers.
-    pub offsets: Vec<Option<std::ops::Range<i64>>>,
-    /// The fewest that a partition has.
-    pub replicas: usize,
-    pub brokers: usize,
-}
-
-impl Log {
-    /// A partition that does not exist is empty.
-    pub fn offsets_of(&self, partition: i32) -> Option<std::ops::Range<i64>> {
-        self.offsets.get(partition as usize).cloned().unwrap_or(Some(0..0))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.offsets.iter().all(|offsets| offsets.as_ref().is_some_and(|offsets| offsets.end == 0))
-    }
-}
-
 impl Position {
     pub fn new(log: &Log) -> Self {
         Self { cluster_id: log.cluster_id.clone(), topic_id: log.topic_id.clone(), ..Self::default() }
     }
 
-    fn is_of(&self, log: &Log) -> bool {
+    /// Whether it is about this topic, in this cluster.
+    pub fn is_of(&self, log: &Log) -> bool {
         self.cluster_id == log.cluster_id && is_same_topic(&self.topic_id, &log.topic_id)
     }
 
@@ -123,6 +88,12 @@ impl Position {
             moved_from: self.moved_from.clone(),
             last_records: only(&self.last_records, partition),
         }
+    }
+
+    /// The part that is about no partition: which topic it is, and how it was first found.
+    pub fn without_partitions(&self) -> Self {
+        const NO_PARTITION: i32 = -1;
+        self.part(NO_PARTITION)
     }
 
     /// Adds the part about other partitions.
@@ -156,10 +127,13 @@ impl Position {
         if self.topic_id == NO_ID {
             self.topic_id.clone_from(&log.topic_id);
         }
+        // Only the first gap is returned, but every truncation has to be noted.
         let mut gaps = Vec::new();
         for (&partition, cursor) in &mut self.cursors {
             let offsets = log.offsets_of(partition).unwrap_or(cursor.offset..cursor.offset);
-            cursor.truncated_to = cursor.truncated_to.or((cursor.offset > offsets.end).then_some(offsets.end));
+            if cursor.truncated_to.is_none() && cursor.offset > offsets.end {
+                cursor.truncated_to = Some(offsets.end);
+            }
             let reached = cursor.offset;
             let mut alternative = None;
             let what = if cursor.truncated_to == Some(reached) {

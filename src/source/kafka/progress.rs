@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use super::position::{Log, Position};
+use super::{Log, Position};
 
 #[derive(Clone, Copy)]
 struct Standstill {
@@ -37,7 +37,9 @@ impl Progress {
     pub fn observe_committed(&mut self, now: Instant, ends: &[Option<i64>]) {
         for (&partition, standstill) in &mut self.0 {
             if ends.get(partition as usize).copied().flatten().is_some_and(|end| end <= standstill.offset) {
-                standstill.held_since.get_or_insert(standstill.since);
+                if standstill.held_since.is_none() {
+                    standstill.held_since = Some(standstill.since);
+                }
                 standstill.since = now;
             }
         }
@@ -56,12 +58,13 @@ impl Progress {
 mod tests {
     use std::time::Duration;
 
-    use super::super::position::Cursor;
     use super::*;
+    use crate::kafka::Cursor;
 
     #[test]
     fn one_partition_that_stands_still_shows_until_it_moves_or_cannot() {
-        let (start, mut progress) = (Instant::now(), Progress::default());
+        let start = Instant::now();
+        let mut progress = Progress::default();
         let at = |seconds| start + Duration::from_secs(seconds);
         let offsets = vec![Some(0..50), Some(0..50), None];
         let log = Log { cluster_id: String::new(), topic_id: String::new(), offsets, replicas: 1, brokers: 1 };

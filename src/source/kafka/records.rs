@@ -1,13 +1,13 @@
-//! The forms that a Kafka record's value can take.
+//! Decodes the values of Kafka records: plain text, Confluent's framing, and tombstones.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use super::raw::Message;
 use super::registry::{Framed, Registry, avro_reader, avro_to_json};
 use crate::error::Result;
 use crate::event::{Decoder, Origin, Reason, Skip};
+use crate::kafka::Message;
 
 /// The schema id and the rest of a value in Confluent's framing.
 fn framing(value: &[u8]) -> Option<(u32, &[u8])> {
@@ -20,18 +20,18 @@ fn origin(record: &Message) -> Origin {
 }
 
 #[derive(PartialEq)]
-enum Form {
+enum ValueKind {
     Tombstone,
     Plain,
     /// With its schema's id.
     Framed(u32),
 }
 
-fn form(record: &Message) -> Form {
+fn value_kind(record: &Message) -> ValueKind {
     match framing(record.payload()) {
-        Some((id, _)) => Form::Framed(id),
-        None if record.payload().trim_ascii_start().is_empty() => Form::Tombstone,
-        None => Form::Plain,
+        Some((id, _)) => ValueKind::Framed(id),
+        None if record.payload().trim_ascii_start().is_empty() => ValueKind::Tombstone,
+        None => ValueKind::Plain,
     }
 }
 
@@ -39,15 +39,20 @@ pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decod
     decoder.reserve(records.first().map_or(0, |record| record.payload().len().min(1024)) * records.len());
     // A producer registers a schema before it sends, so one that is missing now is missing for all of these.
     let mut schemas: BTreeMap<u32, Option<Arc<Framed>>> = BTreeMap::new();
-    while let Some(like) = records.first().map(form) {
+    while let Some(kind) = records.first().map(value_kind) {
         // A run is found as it is read, so that each record is fetched from memory once.
         let run = std::iter::from_fn(|| {
-            records.first().filter(|next| form(next) == like).and_then(|_| records.split_off_first())
+            let next = records.first()?;
+            if value_kind(next) == kind { records.split_off_first() } else { None }
         });
-        match like {
-            Form::Tombstone => run.for_each(|_| decoder.skip(Skip::Tombstone)),
-            Form::Plain => decoder.texts(run.map(|record| (record.payload(), origin(record)))),
-            Form::Framed(id) => {
+        match kind {
+            ValueKind::Tombstone => {
+                for _ in run {
+                    decoder.skip(Skip::Tombstone);
+                }
+            }
+            ValueKind::Plain => decoder.texts(run.map(|record| (record.payload(), origin(record)))),
+            ValueKind::Framed(id) => {
                 let schema = match schemas.entry(id) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(place) => place.insert(registry.map(|registry| registry.schema(id)).transpose()?),
@@ -72,7 +77,8 @@ fn decode_framed<'a>(
         Some(Framed::Json) | None => None,
     };
     for record in run {
-        let (value, origin) = (record.payload(), origin(record));
+        let value = record.payload();
+        let origin = origin(record);
         match (&avro, framing(value).unwrap_or_default().1) {
             (Some(_), _) if value.len() > crate::limits::RECORD_BYTES => decoder.reject_too_large(value, origin),
             (Some(avro), datum) => match avro.as_ref().map_err(Clone::clone).and_then(|avro| avro_to_json(avro, datum))

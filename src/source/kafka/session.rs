@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::compaction::CompactionCheck;
-use super::fetcher::{Fetched, Fetcher};
-use super::position::LastRecord;
 use super::registry::Registry;
-use super::{Cursor, Log, Position, Probe, Sender, Start, Topic, records};
+use super::{Cursor, Log, Position, Start, Topic, records};
 use crate::error::{Result, unavailable};
 use crate::event::{Batch, Decoder, Mapping, Pace, Skip};
+use crate::kafka::{DeadLetters, Fetched, Fetcher, LastRecord, Probe};
 use crate::source::{decode_in_order, is_mostly_rejected, watch_fields};
 use crate::stop::Stop;
 
@@ -41,7 +40,8 @@ impl Topic {
             let should_end = || stop.is_set() || ended.is_set() || !self.ledger.is_current();
             let folded = self.fold(start.position.clone(), &start.log, &should_end);
             ended.set();
-            folded.and(watcher.join().expect("the watcher does not panic"))
+            let watched = watcher.join().expect("the watcher does not panic");
+            folded.and(watched)
         });
         if !self.ledger.is_current() {
             self.health.forget_lag(&start.partitions);
@@ -52,9 +52,10 @@ impl Topic {
     fn fold(&self, mut position: Position, log: &Log, should_end: &(dyn Fn() -> bool + Sync)) -> Result<()> {
         let mapping = Mapping::new(&self.input, &self.service.current_schema())?;
         let registry = self.kafka.schema_registry.as_ref().map(Registry::new).transpose()?;
-        let producer = || Sender::new(&self.kafka.client(&[("message.timeout.ms", "10000")]));
-        let dead_letters =
-            self.kafka.dead_letter_topic.as_ref().map(|topic| producer().map(|sender| (sender, topic))).transpose()?;
+        let dead_letters = match &self.kafka.dead_letter_topic {
+            Some(topic) => Some(DeadLetters::new(&self.kafka, topic)?),
+            None => None,
+        };
         let fetcher = Fetcher::new(&self.kafka, "16384")?;
         let mut stream = fetcher.resume(&self.name, &log.topic_id, &position.cursors, position.last_records_in(log))?;
 
@@ -93,7 +94,8 @@ impl Topic {
                 last_records: fetched.last_records,
             }))
         };
-        let (mut cursors, mut compaction) = (position.cursors.clone(), CompactionCheck::new(self));
+        let mut cursors = position.cursors.clone();
+        let mut compaction = CompactionCheck::new(self);
         let submit = |decoded: Option<Decoded>| {
             self.health.reader.beat();
             let Some(Decoded { batch, cursors: moved, skipped_to, last_records }) = decoded else {
@@ -103,8 +105,10 @@ impl Topic {
                 return Err(unavailable("compaction has removed records"));
             }
             self.service.admit_projects(&batch)?;
-            if let Some((sender, topic)) = dead_letters.as_ref().filter(|_| !batch.rejected.is_empty()) {
-                sender.dead_letters(topic, &batch.rejected)?;
+            if let Some(dead_letters) = &dead_letters
+                && !batch.rejected.is_empty()
+            {
+                dead_letters.send(&batch.rejected)?;
             }
             self.advise(&mapping, &batch);
             watch_fields(&mapping, &batch);
@@ -117,12 +121,14 @@ impl Topic {
         };
         let outcome = decode_in_order(std::iter::from_fn(fetch), decode, submit);
 
-        if let Some((partition, end)) = stream.diverged
-            && let Some(cursor) = position.cursors.get_mut(&partition)
+        if let Some(divergence) = stream.diverged
+            && let Some(cursor) = position.cursors.get_mut(&divergence.partition)
         {
-            cursor.truncated_to = Some(end.min(cursor.offset));
+            cursor.truncated_to = Some(divergence.offset.min(cursor.offset));
         }
-        outcome.and(self.ledger.write(Some(Batch::default()), &position))
+        // Also after an error, as the position may have a gap to note.
+        let written = self.ledger.write(Some(Batch::default()), &position);
+        outcome.and(written)
     }
 
     fn advise(&self, mapping: &Mapping, batch: &Batch) {

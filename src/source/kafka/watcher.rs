@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
-
-use super::{Log, Position, Probe, Start, Topic};
+use super::{Log, Position, Start, Topic};
+use crate::clock::Moment;
 use crate::error::Result;
+use crate::kafka::Probe;
 use crate::stop::Stop;
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -33,10 +33,19 @@ impl Start {
 impl Topic {
     /// Returns when the session should start over.
     pub(super) fn watch(&self, probe: &Probe, start: &Start, ended: &Stop) -> Result<()> {
-        let (health, began, mut committed) = (&self.health, Instant::now(), None);
+        let health = &self.health;
+        let began = Instant::now();
+        // Made only once records wait, which is rare.
+        let mut committed = None;
         loop {
             let settled = self.ledger.settled(probe)?.unwrap_or_default();
-            let log = probe.log().inspect_err(|_| health.excuse())?;
+            let log = match probe.log() {
+                Ok(log) => log,
+                Err(error) => {
+                    health.excuse();
+                    return Err(error);
+                }
+            };
             if start.is_outdated(&settled, &log) {
                 return Ok(());
             }
@@ -50,7 +59,7 @@ impl Topic {
                     Some(probe) => probe,
                     None => committed.insert(Probe::of_committed(&self.kafka, &self.name)?),
                 };
-                let ends = committed.offsets(Offset::End)?;
+                let ends = committed.offsets(Moment::Latest)?;
                 health.progress.lock().observe_committed(Instant::now(), &ends);
             }
             health.reading(&settled, &log);

@@ -6,14 +6,16 @@ use std::time::Duration;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::{Bounded, Quiet};
+use super::deadline::Bounded;
+use super::diagnostics::Diagnostics;
+use super::properties::client_config;
 use crate::error::{Result, unavailable};
 use crate::settings::Kafka;
 
 const WAIT: Duration = Duration::from_secs(10);
 const REPLICAS: usize = 3;
 
-pub struct Admin(Bounded<AdminClient<Quiet>>);
+pub struct Admin(Bounded<AdminClient<Diagnostics>>);
 
 pub struct TopicSettings(BTreeMap<String, String>);
 
@@ -39,7 +41,7 @@ fn options() -> AdminOptions {
 
 impl Admin {
     pub fn new(kafka: &Kafka) -> Result<Self> {
-        Ok(Self(Bounded::new(kafka.client(&[]).create_with_context(Quiet::default())?)))
+        Ok(Self(Bounded::new(client_config(kafka, &[]).create_with_context(Diagnostics::default())?)))
     }
 
     /// `None` without the permission DescribeConfigs, which the binding shows only as a topic with no settings.
@@ -49,7 +51,7 @@ impl Admin {
             let described = wait_for(admin.describe_configs([&ResourceSpecifier::Topic(&topic)], &options()))??;
             let entries = described.into_iter().flatten().flat_map(|topic| topic.entries);
             let settings: BTreeMap<_, _> = entries.filter_map(|entry| Some((entry.name, entry.value?))).collect();
-            Ok((!settings.is_empty()).then_some(TopicSettings(settings)))
+            if settings.is_empty() { Ok(None) } else { Ok(Some(TopicSettings(settings))) }
         })
     }
 

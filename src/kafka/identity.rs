@@ -9,14 +9,14 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
-use super::position::NO_ID;
-use super::probe::Quiet;
+use super::NO_ID;
+use super::diagnostics::Diagnostics;
 
 #[derive(Default)]
 pub struct Identity {
     /// Every id so far, as a broker that lags may name the old one again.
     ids: Mutex<BTreeSet<String>>,
-    quiet: Quiet,
+    diagnostics: Diagnostics,
 }
 
 impl Identity {
@@ -35,14 +35,16 @@ impl Identity {
 
 impl ClientContext for Identity {
     fn error(&self, error: KafkaError, reason: &str) {
-        self.quiet.error(error, reason);
+        self.diagnostics.error(error, reason);
     }
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        if let Some((_, ids)) = message.split_once(" changed id from ") {
-            self.ids.lock().extend(ids.split_once(" to ").map(|(_, new)| new.into()));
+        if let Some((_, change)) = message.split_once(" changed id from ")
+            && let Some((_, new_id)) = change.split_once(" to ")
+        {
+            self.ids.lock().insert(new_id.into());
         }
-        self.quiet.log(level, facility, message);
+        self.diagnostics.log(level, facility, message);
     }
 }
 

@@ -7,10 +7,11 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::Bounded;
+use super::deadline::Bounded;
 use super::identity::Identity;
-use super::position::{Cursor, LastRecord};
+use super::properties::client_config;
 use super::raw::{self, Message, Queue};
+use super::{Cursor, LastRecord};
 use crate::error::{Kind, Result, unavailable};
 use crate::settings::Kafka;
 
@@ -35,30 +36,41 @@ pub struct Stream<'f> {
     cursors: BTreeMap<i32, Cursor>,
     /// Those that are still to be read again and compared.
     expected: BTreeMap<i32, LastRecord>,
-    /// A partition, and the offset from which it has other records than those that were read.
-    pub diverged: Option<(i32, i64)>,
+    /// Set when [`Self::next`] fails because the log is another than was read.
+    pub diverged: Option<Divergence>,
+}
+
+/// Where a partition has other records than those that were read.
+#[derive(Clone, Copy)]
+pub struct Divergence {
+    pub partition: i32,
+    /// The first such offset, or `i64::MAX` if that is not known.
+    pub offset: i64,
 }
 
 impl Fetcher {
     /// `queued_kib` bounds what is fetched ahead.
     pub fn new(kafka: &Kafka, queued_kib: &str) -> Result<Self> {
-        let mut config = kafka.client(&[
-            ("group.id", &kafka.group),
-            ("auto.offset.reset", "error"),
-            ("enable.auto.commit", "false"),
-            ("enable.auto.offset.store", "false"),
-            // Transaction markers and compaction leave gaps in offsets; this event says where the end really is.
-            ("enable.partition.eof", "true"),
-            ("check.crcs", "true"),
-            ("fetch.queue.backoff.ms", "1"),
-            ("fetch.wait.max.ms", "100"),
-            ("fetch.error.backoff.ms", "100"),
-            ("fetch.max.bytes", "4194304"),
-            // It also bounds a batch once decompressed, for which librdkafka triples its buffer until that fits.
-            ("receive.message.max.bytes", "1000000000"),
-            ("queued.min.messages", "50000"),
-            ("queued.max.messages.kbytes", queued_kib),
-        ]);
+        let mut config = client_config(
+            kafka,
+            &[
+                ("group.id", &kafka.group),
+                ("auto.offset.reset", "error"),
+                ("enable.auto.commit", "false"),
+                ("enable.auto.offset.store", "false"),
+                // Transaction markers and compaction leave gaps in offsets; this event says where the end really is.
+                ("enable.partition.eof", "true"),
+                ("check.crcs", "true"),
+                ("fetch.queue.backoff.ms", "1"),
+                ("fetch.wait.max.ms", "100"),
+                ("fetch.error.backoff.ms", "100"),
+                ("fetch.max.bytes", "4194304"),
+                // It also bounds a batch once decompressed, for which librdkafka triples its buffer until that fits.
+                ("receive.message.max.bytes", "1000000000"),
+                ("queued.min.messages", "50000"),
+                ("queued.max.messages.kbytes", queued_kib),
+            ],
+        );
         Ok(Self(Bounded::new(Identity::ask_for_ids(&mut config).create_with_context(Identity::default())?)))
     }
 
@@ -74,14 +86,16 @@ impl Fetcher {
         cursors: &BTreeMap<i32, Cursor>,
         expected: BTreeMap<i32, LastRecord>,
     ) -> Result<Stream<'_>> {
-        let (queue, mut list) = (Queue::new(&self.0), TopicPartitionList::new());
+        let queue = Queue::new(&self.0);
+        let mut list = TopicPartitionList::new();
         for (&partition, cursor) in cursors {
-            queue.collect(&self.0, topic, partition)?;
+            queue.take_over(&self.0, topic, partition)?;
             let first = expected.get(&partition).map_or(cursor.offset, |last| last.offset);
             raw::add_start(&mut list, topic, partition, first, cursor.epoch)?;
         }
         self.0.call("assigning partitions", Duration::from_secs(10), move |consumer| Ok(consumer.assign(&list)?))?;
-        let (consumer, events) = (&*self.0, Queue::of_events(&self.0));
+        let consumer = &*self.0;
+        let events = Queue::of_events(&self.0);
         Ok(Stream {
             consumer,
             queue,
@@ -96,7 +110,7 @@ impl Fetcher {
 
 /// The offset from which the log is another than was read, which librdkafka gives only in its message. A broker that
 /// was restored from a snapshot knows nothing of the epoch, and so cannot say where.
-fn divergence(message: &str) -> Option<i64> {
+fn diverging_offset(message: &str) -> Option<i64> {
     if message.contains("No epoch found") {
         return Some(i64::MAX);
     }
@@ -109,10 +123,12 @@ fn last_skip(expected: i64, run: &[Message]) -> Option<i64> {
     if run[run.len() - 1].offset() - expected < run.len() as i64 {
         return None;
     }
-    let mut pairs = run.array_windows().rev();
-    Some(
-        pairs.find(|[before, after]| after.offset() > before.offset() + 1).map_or(&run[0], |[_, after]| after).offset(),
-    )
+    for [before, after] in run.array_windows::<2>().rev() {
+        if after.offset() > before.offset() + 1 {
+            return Some(after.offset());
+        }
+    }
+    Some(run[0].offset())
 }
 
 impl<'f> Stream<'f> {
@@ -148,15 +164,15 @@ impl<'f> Stream<'f> {
                 Some(RDKafkaErrorCode::PartitionEOF) => {
                     fetched.reached_end = true;
                     // The markers that this passes may be of a later epoch than the last record.
-                    self.cursors
-                        .get(&last.partition())
-                        .copied()
-                        .filter(|at| at.offset >= last.offset())
-                        .unwrap_or(Cursor::at(last.offset()))
+                    match self.cursors.get(&last.partition()) {
+                        Some(&cursor) if cursor.offset >= last.offset() => cursor,
+                        _ => Cursor::at(last.offset()),
+                    }
                 }
                 Some(code) => {
                     let text = String::from_utf8_lossy(last.payload());
-                    self.diverged = divergence(&text).map(|end| (last.partition(), end));
+                    self.diverged =
+                        diverging_offset(&text).map(|offset| Divergence { partition: last.partition(), offset });
                     return Err(unavailable(format!("Kafka: {code}: {text}")));
                 }
             };
@@ -186,7 +202,7 @@ impl<'f> Stream<'f> {
                 self.expected.remove(&partition);
                 new.push(record);
             } else if expected != (LastRecord { offset: record.offset(), timestamp: record.timestamp() }) {
-                self.diverged = Some((partition, i64::MAX));
+                self.diverged = Some(Divergence { partition, offset: i64::MAX });
                 return Err(unavailable(format!("partition {partition} has other records than those that were read")));
             } else if expected.offset + 1 == self.cursors[&partition].offset {
                 self.expected.remove(&partition);

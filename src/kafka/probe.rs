@@ -1,16 +1,19 @@
 //! Asks the brokers about a topic, over connections of its own, so that no fetch holds a question up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
 
-use super::position::{Log, Position};
-use super::{Bounded, raw};
+use super::deadline::Bounded;
+use super::diagnostics::Diagnostics;
+use super::properties::client_config;
+use super::topic_id::topic_id;
+use super::{Cursor, Log};
+use crate::clock::Moment;
 use crate::error::{Result, unavailable};
 use crate::settings::Kafka;
 
@@ -18,34 +21,15 @@ const WAIT: Duration = Duration::from_secs(3);
 /// For all the requests of one look at a topic.
 const LOOK_TIME: Duration = Duration::from_secs(20);
 
-/// Keeps the client's last complaint, which says more than a timeout does, and keeps an outage out of the log.
-#[derive(Default)]
-pub struct Quiet(Mutex<Option<String>>);
-
-impl ClientContext for Quiet {
-    fn error(&self, _: KafkaError, reason: &str) {
-        tracing::debug!(reason, "Kafka client");
-        if !reason.contains("brokers are down") {
-            *self.0.lock() = Some(reason.into());
-        }
-    }
-
-    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!(facility, message);
-    }
-}
-
-impl ConsumerContext for Quiet {}
-
 pub struct Probe {
     asker: Bounded<Asker>,
     config: rdkafka::ClientConfig,
     /// Made for the first report.
-    reporter: OnceLock<BaseConsumer<Quiet>>,
+    reporter: OnceLock<BaseConsumer<Diagnostics>>,
 }
 
 struct Asker {
-    consumer: BaseConsumer<Quiet>,
+    consumer: BaseConsumer<Diagnostics>,
     topic: String,
 }
 
@@ -70,9 +54,12 @@ impl Asker {
     fn layout(&self) -> Result<Layout> {
         let metadata = self.consumer.fetch_metadata(Some(&self.topic), WAIT);
         while self.consumer.poll(Duration::ZERO).is_some() {}
-        let complaint = self.consumer.context().0.lock().take();
-        let metadata =
-            metadata.map_err(|error| complaint.map_or(error.into(), |why| unavailable(format!("Kafka: {why}"))))?;
+        let complaint = self.consumer.context().take_complaint();
+        let metadata = match (metadata, complaint) {
+            (Ok(metadata), _) => metadata,
+            (Err(_), Some(complaint)) => return Err(unavailable(format!("Kafka: {complaint}"))),
+            (Err(error), None) => return Err(error.into()),
+        };
         let topic = metadata.topics().first().ok_or_else(missing)?;
         match topic.error().map(RDKafkaErrorCode::from) {
             None => {}
@@ -98,24 +85,27 @@ impl Asker {
             for (partition, _) in (0..).zip(&layout.leaders).filter(|(_, own)| **own == Some(leader)) {
                 list.add_partition_offset(&self.topic, partition, at)?;
             }
-            match self.consumer.offsets_for_times(list, WAIT) {
-                Ok(found) => {
-                    for element in found.elements() {
-                        match (element.error(), element.offset()) {
-                            (Ok(()), Offset::Offset(offset)) => offsets[element.partition() as usize] = Some(offset),
-                            (Ok(()), _) if matches!(at, Offset::Offset(_)) => {
-                                offsets[element.partition() as usize] = Some(-1)
-                            }
-                            (Ok(()), _) => failure = unavailable("Kafka gave no offset"),
-                            (Err(error), _) => failure = error.into(),
-                        }
-                    }
+            let found = match self.consumer.offsets_for_times(list, WAIT) {
+                Ok(found) => found,
+                Err(error) => {
+                    failure = error.into();
+                    continue;
                 }
-                Err(error) => failure = error.into(),
+            };
+            for element in found.elements() {
+                let partition = element.partition() as usize;
+                match (element.error(), element.offset()) {
+                    (Ok(()), Offset::Offset(offset)) => offsets[partition] = Some(offset),
+                    (Ok(()), _) if matches!(at, Offset::Offset(_)) => offsets[partition] = Some(-1),
+                    (Ok(()), _) => failure = unavailable("Kafka gave no offset"),
+                    (Err(error), _) => failure = error.into(),
+                }
             }
         }
         for (leader, offset) in layout.leaders.iter_mut().zip(&offsets) {
-            leader.take_if(|_| offset.is_none());
+            if offset.is_none() {
+                *leader = None;
+            }
         }
         if offsets.iter().all(Option::is_none) { Err(failure) } else { Ok(offsets) }
     }
@@ -123,7 +113,7 @@ impl Asker {
     fn topic_id(&self, layout: &Layout) -> Result<String> {
         let mut outcome = Err(unavailable("no partition has a leader"));
         for broker in BTreeSet::from_iter(layout.leaders.iter().flatten()) {
-            outcome = raw::topic_id(&self.consumer, &self.topic, *broker, WAIT);
+            outcome = topic_id(&self.consumer, &self.topic, *broker, WAIT);
             if outcome.is_ok() {
                 break;
             }
@@ -163,14 +153,20 @@ impl Probe {
     }
 
     fn isolated(kafka: &Kafka, topic: &str, level: &str) -> Result<Self> {
-        let mut config = kafka.client(&[("group.id", &kafka.group), ("enable.auto.commit", "false")]);
-        let consumer = config.set("isolation.level", level).create_with_context(Quiet::default())?;
+        let mut config = client_config(kafka, &[("group.id", kafka.group.as_str()), ("enable.auto.commit", "false")]);
+        let consumer = config.set("isolation.level", level).create_with_context(Diagnostics::default())?;
         Ok(Self { asker: Bounded::new(Asker { consumer, topic: topic.into() }), config, reporter: OnceLock::new() })
     }
 
-    /// The offset in each partition for `Beginning`, `End`, or a time. A time after the last record gives -1, and a
-    /// partition whose leader does not answer `None`.
-    pub fn offsets(&self, at: Offset) -> Result<Vec<Option<i64>>> {
+    /// The offset in each partition at `moment`. A time after the last record gives -1, and a partition whose leader
+    /// does not answer `None`.
+    pub fn offsets(&self, moment: Moment) -> Result<Vec<Option<i64>>> {
+        let at = match moment {
+            Moment::Earliest => Offset::Beginning,
+            Moment::Latest => Offset::End,
+            // In Kafka's lookup, an offset stands for a time.
+            Moment::At(millis) => Offset::Offset(millis),
+        };
         self.asker.call("asking for offsets", LOOK_TIME, move |asker| asker.offsets(&mut asker.layout()?, at))
     }
 
@@ -179,17 +175,21 @@ impl Probe {
     }
 
     /// Tells the consumer group, only so that lag tools work.
-    pub fn report(&self, position: &Position) -> Result<()> {
+    pub fn report(&self, cursors: &BTreeMap<i32, Cursor>) -> Result<()> {
         let mut list = TopicPartitionList::new();
-        for (&partition, cursor) in &position.cursors {
+        for (&partition, cursor) in cursors {
             list.add_partition_offset(&self.asker.topic, partition, Offset::Offset(cursor.offset))?;
         }
-        if self.reporter.get().is_none() {
-            let _ = self.reporter.set(self.config.create_with_context(Quiet::default())?);
+        let reporter = self.reporter()?;
+        while reporter.poll(Duration::ZERO).is_some() {}
+        Ok(reporter.commit(&list, CommitMode::Async)?)
+    }
+
+    fn reporter(&self) -> Result<&BaseConsumer<Diagnostics>> {
+        if let Some(reporter) = self.reporter.get() {
+            return Ok(reporter);
         }
-        self.reporter.get().iter().try_for_each(|reporter| {
-            while reporter.poll(Duration::ZERO).is_some() {}
-            Ok(reporter.commit(&list, CommitMode::Async)?)
-        })
+        let reporter: BaseConsumer<Diagnostics> = self.config.create_with_context(Diagnostics::default())?;
+        Ok(self.reporter.get_or_init(|| reporter))
     }
 }

@@ -1,0 +1,18 @@
+//! librdkafka's errors, as the project's own.
+
+use rdkafka::error::KafkaError;
+
+use crate::error::{Error, invalid, unavailable};
+
+impl From<KafkaError> for Error {
+    fn from(error: KafkaError) -> Self {
+        match error {
+            // The library's own message repeats the value, which may be a password.
+            KafkaError::ClientConfig(code, _, key, _) => {
+                invalid(format!("kafka.properties: librdkafka refuses `{key}` ({code:?})"))
+            }
+            KafkaError::ClientCreation(why) => invalid(format!("kafka.properties: {why}")),
+            _ => unavailable(format!("Kafka: {error}")),
+        }
+    }
+}
