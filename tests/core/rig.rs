@@ -148,4 +148,56 @@ impl Rig {
     pub fn column(&self, question: &str, field: &str) -> Value {
         self.ask(question)["rows"].as_array().unwrap().iter().map(|row| row[field].clone()).collect()
     }
+
+    /// Starts again, empty, with a hash key that is not random, so that each user is on the same shard in every run.
+    pub fn with_hash_key(mut self, seed: u64) -> Self {
+        self.manifest.hash_key = serde_json::from_value(Value::String(format!("{seed:032x}"))).unwrap();
+        self.folders = self.folders.iter().map(|folder| folder.with_extension("seeded")).collect();
+        self.restart();
+        self
+    }
+
+    /// In a commit so large that it is written as a file, and not through the log. Only for one shard.
+    pub fn post_as_file(&self, records: impl IntoIterator<Item = Value>) {
+        let mut batch = self.decode(records);
+        batch.positions.push((b"ballast".into(), vec![0; tallyfold::store::FILE_COMMIT_BYTES]));
+        self.service().ingest(batch).unwrap();
+    }
+
+    pub fn erase(&self, user: &str) {
+        self.service().run(tallyfold::event::Command::Erase(user.into())).unwrap();
+    }
+
+    /// `days` is a date, or two around `..`.
+    pub fn forget(&self, days: &str) -> Result<()> {
+        self.service().run(tallyfold::event::Command::Forget(self.manifest.calendar.parse_range(days, 0)?))
+    }
+
+    pub fn tidy(&self) {
+        self.service().tidy().unwrap();
+    }
+
+    /// The ids of `segment/users` with this query string, sorted.
+    pub fn export(&self, query: &str) -> Result<Vec<String>> {
+        let stream = self.service().ids(Params::from_query(query))?;
+        let lines = std::io::read_to_string(stream.lines).unwrap();
+        let mut ids: Vec<String> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert_eq!(ids.len() as u64, stream.count, "{query}");
+        ids.sort();
+        Ok(ids)
+    }
+
+    /// Whether some shards have expired more than others, which no answer shows.
+    pub fn has_uneven_horizons(&self) -> bool {
+        let engines = self.service().shards.local();
+        let first = engines[0].snapshot().outline.horizons;
+        engines.iter().any(|engine| engine.snapshot().outline.horizons != first)
+    }
+
+    /// Decodes every stored value.
+    pub fn check_stores(&self) {
+        for engine in self.service().shards.local() {
+            engine.snapshot().check().unwrap();
+        }
+    }
 }
