@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 use tallyfold::event::input::{Input, PRESETS};
-use tallyfold::event::{Batch, Combination, Command, Decoder, Mapping, Origin, Reason, Skip};
+use tallyfold::event::{Batch, Combination, Decoder, Mapping, Origin, Reason, Skip};
 use tallyfold::settings::Settings;
 use tallyfold::source::file::{Import, decode_all};
 
@@ -138,6 +138,7 @@ fn a_log_line_counts_the_client_and_not_the_virtual_host_or_a_proxy() {
         }
     }
     assert_eq!(seen("example.com:443 client.example"), seen("client.example"));
+    assert_ne!(seen("192.0.2.7"), seen("192.0.2.9"));
 }
 
 #[test]
@@ -201,7 +202,7 @@ fn imports_count_each_row_once_however_they_overlap() {
         [accepted(&second_day, 30_000), accepted(&whole, 30_000), accepted(&whole, 30_000), accepted(&whole, 60_000)],
         [10_000, 20_000, 0, 30_000]
     );
-    rig.service().run(Command::Forget(rig.manifest.calendar.parse_days("2026-03-02", 0).unwrap())).unwrap();
+    rig.forget("2026-03-02").unwrap();
     assert_eq!(accepted(&whole, 60_000), 20_000);
     assert_eq!(rig.column("active?from=2026-03-01", "events"), json!([20_000, 20_000, 20_000]));
 
@@ -259,22 +260,42 @@ fn noise() -> impl Strategy<Value = Vec<u8>> {
 }
 
 #[test]
-fn arbitrary_bytes_cause_no_panic_and_leave_the_next_line_whole() {
+fn arbitrary_bytes_cause_no_panic_under_any_preset() {
     let inputs = PRESETS.iter().map(|(name, _)| Input::preset(name)).chain([Input::default()]);
-    let (mappings, rig) = (inputs.map(|input| mapping(&input)).collect::<Vec<_>>(), Rig::new("", NOW));
+    let mappings: Vec<_> = inputs.map(|input| mapping(&input)).collect();
     proptest!(seeded(500), |(bytes in noise())| {
-           for mapping in &mappings {
-               if let Ok(batch) = decode_all(&bytes, mapping, instant(NOW) * 1000) {
-                   prop_assert!(facts(&batch).len() as u64 + batch.flags.len() as u64 >= batch.counts.accepted);
-               }
-           }
-           let good = b"{\"ts\":1772357400,\"user_id\":\"last\"}\n";
-           let batch = decode_all(&[good, &bytes[..], b"\n", good].concat(), &mappings[6], instant(NOW) * 1000).unwrap();
-           prop_assert_eq!(facts(&batch).iter().filter(|fact| *fact == "last active 0").count(), 2);
-           let query = tallyfold::query::Params::default().with("q", String::from_utf8_lossy(&bytes)).to_query();
-           let answer = rig.try_ask(&format!("segment?{query}"));
-    prop_assert!(answer.err().is_none_or(|error| error.message.starts_with("q: ")));
-       });
+        for mapping in &mappings {
+            let Ok(batch) = decode_all(&bytes, mapping, instant(NOW) * 1000) else { continue };
+            // A record that is accepted gives at most one fact of each kind, and at least one of some kind.
+            let accepted = batch.counts.accepted as usize;
+            prop_assert!(batch.activity.len() <= accepted && batch.visits.len() <= accepted);
+            prop_assert!(batch.activity.len() + batch.visits.len() + batch.flags.len() >= accepted);
+        }
+    });
+}
+
+#[test]
+fn arbitrary_bytes_neither_lose_nor_double_the_lines_around_them() {
+    let mapping = mapping(&Input::default());
+    let line = |user: &str| format!("{}\n", json!({ "ts": 1_772_357_400, "user_id": user })).into_bytes();
+    proptest!(seeded(500), |(bytes in noise())| {
+        let text = [line("first"), bytes, vec![b'\n'], line("last")].concat();
+        let mut found = facts(&decode_all(&text, &mapping, instant(NOW) * 1000).unwrap());
+        found.retain(|fact| fact.starts_with("first ") || fact.starts_with("last "));
+        prop_assert_eq!(found, ["first active 0", "last active 0"]);
+    });
+}
+
+#[test]
+fn arbitrary_text_is_a_segment_or_an_error_about_the_segment() {
+    let rig = Rig::new("", NOW);
+    proptest!(seeded(500), |(bytes in noise())| {
+        let text = String::from_utf8_lossy(&bytes);
+        let encoded: String = form_urlencoded::byte_serialize(text.as_bytes()).collect();
+        if let Err(error) = rig.try_ask(&format!("segment?q={encoded}")) {
+            prop_assert!(error.message.starts_with("q: "), "{}", error);
+        }
+    });
 }
 
 /// An object whose keys come in any order and spelling, and which may be broken at any place.
@@ -309,6 +330,7 @@ fn a_record_reads_the_same_whatever_came_before_it() {
     };
     proptest!(seeded(300), |(lines in prop::collection::vec(loose_object(), 1..40))| {
         let (mut together, mut apart) = (read(&lines.concat()), lines.iter().flat_map(|line| read(line)).collect::<Vec<_>>());
+        prop_assert!(apart.len() >= lines.len());
         together.sort();
         apart.sort();
         prop_assert_eq!(together, apart);

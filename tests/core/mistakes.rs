@@ -2,9 +2,6 @@
 
 use serde_json::{Value, json};
 use tallyfold::error::Kind;
-use tallyfold::event::Command;
-use tallyfold::query::Params;
-use tallyfold::query::active::Active;
 
 use crate::rig::Rig;
 
@@ -111,7 +108,7 @@ fn exactly_one_of_many_concurrent_check_ins_is_the_first() {
 fn an_erased_user_is_neither_brought_back_nor_counted_twice() {
     let mut rig = Rig::new("", NOW);
     rig.post(seen("a", &["2026-03-09"]));
-    rig.service().run(Command::Erase("a".into())).unwrap();
+    rig.erase("a");
     rig.restart();
     rig.post(seen("a", &["2026-03-09"]));
     assert_eq!(rig.ask("active")["total"]["users"], 1);
@@ -138,14 +135,26 @@ fn past_the_budget_totals_stay_exact_and_only_affected_answers_say_so() {
 
 #[test]
 fn a_query_sees_one_commit_while_others_land() {
-    let rig = Rig::new("", NOW);
+    let rig = &Rig::new("", NOW);
     std::thread::scope(|scope| {
-        let writer =
-            scope.spawn(|| (0..600).for_each(|user| rig.post(seen(&user.to_string(), &["2026-03-08", "2026-03-09"]))));
-        while !writer.is_finished() {
-            let answer = rig.service().ask::<Active>(Params::from_query("from=2026-03-08&to=2026-03-09")).unwrap();
-            let users = answer.total.users;
-            assert!(answer.rows.iter().all(|row| row.activity.users == users && row.activity.events == users));
+        let (to_post, posts) = std::sync::mpsc::channel::<u64>();
+        let writer = scope.spawn(move || {
+            for user in posts {
+                rig.post(seen(&user.to_string(), &["2026-03-08", "2026-03-09"]));
+            }
+        });
+        for user in 1..=600 {
+            to_post.send(user).unwrap();
+            // Questions follow each other for as long as this commit is under way.
+            let mut users = 0_u64;
+            while users < user {
+                assert!(!writer.is_finished());
+                let answer = rig.ask("active?from=2026-03-08&to=2026-03-09");
+                users = answer["total"]["users"].as_u64().unwrap();
+                for row in [&answer["rows"][0], &answer["rows"][1]] {
+                    assert!(row["users"] == users && row["events"] == users, "{answer}");
+                }
+            }
         }
     });
     assert_eq!(rig.column("active?from=2026-03-08", "users"), json!([600, 600]));

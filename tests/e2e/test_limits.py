@@ -3,6 +3,7 @@
 import gzip
 import json
 import resource
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from http.client import IncompleteRead
@@ -12,7 +13,7 @@ import zstandard
 
 from support.events import generate, line, lines
 from support.sockets import connect, post_head, response_on
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 
 MIB = 1 << 20
 # Far above what any of this needs, and below what buffering the oversized inputs would take.
@@ -298,9 +299,17 @@ def established(local, remote):
         return any([row[1][-5:], row[2][-5:], row[3]] == [*ports, "01"] for row in map(str.split, table))
 
 
-def test_an_export_that_fails_midway_does_not_look_complete(tallyfold, long_ids):
+def test_the_command_fails_when_its_export_is_cut_midway(tallyfold, long_ids):
     server = tallyfold(data=long_ids).start()
-    connection, response = start_export(server)
-    server.kill()
-    with connection, pytest.raises((IncompleteRead, ConnectionError)):
-        response.read()
+    command = server.command("query", "segment-users", "-q", "active(2025)")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, env=server.env, cwd=server.folder, **pipes) as export:
+        # The list is far larger than the pipe and the socket hold, so most of it is still with the server.
+        first = export.stdout.read(1)
+        server.kill()
+        rest, complaint = export.communicate(timeout=PATIENCE)
+    assert export.returncode > 0
+    assert b"the list is not complete" in complaint
+    ids = (first + rest).splitlines()
+    assert 0 < len(ids) < 100_000
+    assert {len(id_) for id_ in ids} == {250}
