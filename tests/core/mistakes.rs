@@ -161,6 +161,16 @@ fn a_query_sees_one_commit_while_others_land() {
 }
 
 #[test]
+fn forgetting_after_a_reshard_keeps_the_pages_of_other_days() {
+    let mut rig = Rig::new("", NOW);
+    rig.post(seen("a", &["2026-03-05"]));
+    rig.post((0..30).map(|page| json!({ "ts": "2026-03-09", "page": format!("/{page}") })));
+    rig.reshard(3);
+    rig.forget("2026-03-05").unwrap();
+    assert_eq!(rig.column("pages?from=2026-03-09&limit=100", "views"), json!(vec![1; 30]));
+}
+
+#[test]
 fn a_segment_error_points_at_its_column() {
     let rig = Rig::new("", NOW);
     for (segment, column) in
