@@ -188,3 +188,6 @@ impl Branch {
         Ok(parser.current_index() + inner_length)
     }
 }
+
+#[cfg(test)]
+mod tests;
