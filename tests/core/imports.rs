@@ -183,7 +183,6 @@ fn copies_that_are_reordered_filtered_or_thinned_count_nothing_twice() {
     let copies = [
         ("ties in another order", table_of(&rows_of(18_000..40_000, [3, 0, 4, 2, 1]))),
         ("filtered", table_of(first.iter().filter(|row| row.ends_with("7\n")))),
-        ("thinned", table_of(first[20_000..].iter().filter(|_| random.u8(..10) > 0))),
     ];
     let rig = Rig::new("", NOW);
     rig.import(&Import::default(), table_of(&first)).unwrap();
@@ -192,6 +191,8 @@ fn copies_that_are_reordered_filtered_or_thinned_count_nothing_twice() {
         assert!(refusal.to_string().contains("imported before"), "{name}: {refusal}");
         assert_eq!(rig.column("active?from=2026-03-01&to=2026-03-01", "events"), json!([100_000]), "{name}");
     }
+    let thinned = table_of(first[20_000..].iter().filter(|_| random.u8(..10) > 0));
+    assert_eq!(rig.import(&Import::default(), thinned).unwrap().counts.accepted, 0);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 //! equal rows within a file all count.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use croaring::Bitmap;
 use foldhash::HashMap;
@@ -17,6 +18,9 @@ use crate::calendar::{Calendar, Day, Days, HourFinder};
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
 
+/// So many records between two runs are still matched one by one.
+const LONGEST_GAP: u32 = 4 * SURE_RUN;
+
 pub struct Overlap {
     /// Says how this file is read.
     reading: u64,
@@ -25,6 +29,8 @@ pub struct Overlap {
     /// By import, the records that have been matched.
     used: HashMap<ImportId, Bitmap>,
     ongoing: Vec<Run>,
+    /// Records between runs have matched, so this is a copy from which rows were removed, or in which they changed.
+    is_edited_copy: bool,
     strays_by_day: BTreeMap<(Day, u64), Strays>,
     pub strays: Strays,
 }
@@ -84,7 +90,7 @@ impl Overlap {
             wanted,
             days: HourFinder::new(calendar),
             used: HashMap::default(),
-            ongoing: Vec::new(),
+            ongoing: Vec::new(), is_edited_copy: false,
             strays_by_day: BTreeMap::new(),
             strays: Strays::default(),
         }
@@ -110,6 +116,11 @@ impl Overlap {
         runs.sort_by_key(|run| (run.alignment.import, run.records.start));
         for [before, after] in runs.array_windows() {
             self.match_between(window, earlier, before, after)?;
+        }
+        if self.is_edited_copy {
+            for of_import in runs.chunk_by(|a, b| a.alignment.import == b.alignment.import) {
+                self.match_around(window, earlier, &of_import[0], &of_import[of_import.len() - 1])?;
+            }
         }
         for used in self.used.values_mut() {
             used.run_optimize();
@@ -164,20 +175,54 @@ impl Overlap {
         let import = before.alignment.import;
         let own = before.records.end..after.records.start;
         let stored = before.alignment.stored(own.start)..after.alignment.stored(own.end);
-        if after.alignment.import != import || own.len().max(stored.len()) > SURE_RUN as usize {
-            return Ok(());
-        }
-        for position in own {
-            for stored_position in stored.clone() {
-                let record = window.at(position);
-                if record.counted == Counted::No
-                    && earlier.hash(import, stored_position)? == Some(Imprint::short(record.hash))
-                {
-                    self.match_record(window, earlier, Alignment::new(position, import, stored_position), position)?;
-                }
-            }
+        if after.alignment.import == import && own.len().max(stored.len()) <= LONGEST_GAP as usize {
+            self.is_edited_copy |= self.match_singly(window, earlier, own, import, stored)?;
         }
         Ok(())
+    }
+
+    /// An edited copy goes on, in pieces too short to be runs, before a window's first run and after its last.
+    fn match_around(&mut self, window: &mut Window, earlier: &mut Earlier, first: &Run, last: &Run) -> Result<()> {
+        let before = |start: u32| start.saturating_sub(LONGEST_GAP)..start;
+        let after = |end: u32| end..end.saturating_add(LONGEST_GAP);
+        let import = first.alignment.import;
+        let start = first.records.start;
+        self.match_singly(window, earlier, before(start), import, before(first.alignment.stored(start)))?;
+        let end = last.records.end;
+        self.match_singly(window, earlier, after(end), import, after(last.alignment.stored(end)))?;
+        Ok(())
+    }
+
+    /// Matches each record of `own` with an equal one of `stored`, in any order. Says whether there were any.
+    fn match_singly(
+        &mut self,
+        window: &mut Window,
+        earlier: &mut Earlier,
+        own: Range<u32>,
+        import: ImportId,
+        stored: Range<u32>,
+    ) -> Result<bool> {
+        let mut has_matched = false;
+        if own.is_empty() {
+            return Ok(has_matched);
+        }
+        let mut by_hash: HashMap<u32, Vec<u32>> = HashMap::default();
+        for stored_position in stored {
+            if let Some(hash) = earlier.hash(import, stored_position)? {
+                by_hash.entry(hash).or_default().push(stored_position);
+            }
+        }
+        for position in own {
+            let Some(record) = window.get(position) else { continue };
+            for &stored_position in by_hash.get(&Imprint::short(record.hash)).into_iter().flatten() {
+                if window.at(position).counted != Counted::No {
+                    break;
+                }
+                self.match_record(window, earlier, Alignment::new(position, import, stored_position), position)?;
+                has_matched = true;
+            }
+        }
+        Ok(has_matched)
     }
 
     fn completed_after(run: &Run, window: &Window, earlier: &mut Earlier) -> Result<Option<Completed>> {
@@ -198,7 +243,7 @@ impl Overlap {
         &mut self,
         window: &Window,
         earlier: &mut Earlier,
-        positions: std::ops::Range<u32>,
+        positions: Range<u32>,
     ) -> Result<Option<Days>> {
         let mut copies: HashMap<u64, u32> = HashMap::default();
         for sample in &window.samples {
