@@ -3,6 +3,8 @@
 
 pub mod cli;
 
+pub mod app;
+
 pub mod http;
 pub mod rollup;
 pub mod simulate;
@@ -15,8 +17,6 @@ pub mod source;
 
 pub mod kafka;
 
-pub mod settings;
-
 pub mod engine;
 
 pub mod query;
@@ -26,6 +26,8 @@ pub mod store;
 pub mod numbering;
 
 pub mod cell;
+
+pub mod settings;
 
 pub mod event;
 

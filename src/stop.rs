@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+/// The exit code after an error.
+pub const FAILED: u8 = 2;
+
 #[derive(Clone, Default)]
 pub struct Stop {
     shared: Arc<StopState>,

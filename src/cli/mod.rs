@@ -1,11 +1,10 @@
-//! The commands, and the wiring of everything below them.
+//! The commands.
 
 mod arguments;
 mod import;
 mod output;
 mod pictures;
 mod query;
-mod serve;
 mod simulate;
 mod target;
 
@@ -14,16 +13,18 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::app;
 use crate::cluster::OldData;
 use crate::error::{Kind, Result, invalid};
 use crate::event::input::PRESETS;
-use crate::node::{Node, Operation};
+use crate::node::Operation;
 use crate::settings::{LogFormat, Settings};
+use crate::stop::FAILED;
+use crate::store::Wanted;
 use arguments::{Arguments, ClusterCommand, Command};
 use target::{Need, Target};
 
 const SOME_REJECTED: u8 = 1;
-const FAILED: u8 = 2;
 
 pub fn main() -> ExitCode {
     run(&Arguments::parse()).unwrap_or_else(|error| {
@@ -59,17 +60,21 @@ fn confirm(question: &str) -> Result<()> {
     eprint!("{question} [y/N] ");
     std::io::stdin().read_line(&mut answer)?;
     let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    agrees.then_some(()).ok_or_else(|| invalid("nothing was done; --yes skips the question"))
+    if !agrees {
+        return Err(invalid("nothing was done; --yes skips the question"));
+    }
+    Ok(())
 }
 
 /// Also starts the log.
 fn load_settings(arguments: &Arguments) -> Result<Settings> {
     let backup = if let Command::Restore { folder } = &arguments.command { Some(folder.as_path()) } else { None };
-    let (settings, adopted) = Settings::load(arguments.config.as_deref(), arguments.data.as_deref(), backup)?;
-    crate::kafka::check_properties(&settings.kafka)?;
+    let (settings, adopted) = app::load_settings(arguments.config.as_deref(), arguments.data.as_deref(), backup)?;
     start_logging(&settings)?;
     if matches!(arguments.command, Command::Serve { .. } | Command::Import(_)) {
-        adopted.iter().for_each(|(key, value)| tracing::warn!("the store keeps {key} = {value} until it is set again"));
+        for (key, value) in &adopted {
+            tracing::warn!("the store keeps {key} = {value} until it is set again");
+        }
     }
     Ok(settings)
 }
@@ -80,14 +85,16 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     // A server frees the disk on its own schedule; without one, now is the only chance.
     let remove = |target: Target, operation| {
         let done = target.perform(&operation)?;
-        target.tidy().and_then(|()| report(&done))
+        target.tidy()?;
+        report(&done)
     };
 
     match &arguments.command {
-        Command::Serve { listen } => serve::serve(
-            Settings { listen: listen.unwrap_or(settings.listen), ..settings },
-            arguments.config.as_deref(),
-        )?,
+        Command::Serve { listen } => {
+            let node = app::serving_node(Settings { listen: listen.unwrap_or(settings.listen), ..settings })?;
+            let listener = app::bind(&node.settings)?;
+            app::serve(node, listener, arguments.config.as_deref())?;
+        }
         Command::Demo { listen, population } => {
             simulate::demo(settings, *listen, arguments.data.is_some(), population, arguments.config.as_deref())?
         }
@@ -117,7 +124,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             report(&target(Need::Change)?.perform(&Operation::Backup(std::path::absolute(folder)?))?)?
         }
         Command::Restore { folder } => {
-            let checked = crate::store::restore(folder, &settings.data, &settings.wanted())?;
+            let checked = crate::store::restore(folder, &settings.data, &Wanted::new(&settings))?;
             settings.remember(&settings.data)?;
             say(format!("restored {} keys into {}", checked.keys, settings.data.display()))?;
         }
@@ -136,7 +143,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Command::AcceptGap { topic, keep_offsets } => {
             let target = match target(Need::Change)? {
-                Target::Store(node) => Target::Store(Node::reading_topics(*node)?.into()),
+                Target::Store(node) => Target::Store(app::with_topics(*node)?.into()),
                 server => server,
             };
             report(&target.perform(&Operation::AcceptGap { topic: topic.clone(), keep_offsets: *keep_offsets })?)?;
@@ -155,7 +162,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             ))?;
         }
         Command::Presets => {
-            PRESETS.iter().try_for_each(|(name, text)| say(format!("# preset = \"{name}\"\n{text}")))?
+            for (name, text) in PRESETS {
+                say(format!("# preset = \"{name}\"\n{text}"))?;
+            }
         }
         Command::Openapi => say(format!("{:#}", crate::http::openapi::describe()))?,
         Command::Completions { shell } => {

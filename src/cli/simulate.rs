@@ -6,15 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::arguments::{Population, SimulateOptions};
-use super::serve;
+use crate::app;
 use crate::calendar::DAY;
 use crate::clock::{Clock, Millis};
 use crate::error::{Result, invalid};
 use crate::event::input::Input;
 use crate::event::{Batch, Decoder, Mapping, Origin, Pace};
 use crate::kafka::{EmbeddedBroker, Sender};
-use crate::node::Node;
-use crate::query::Reward;
+use crate::settings::Reward;
 use crate::settings::{Kafka, Settings};
 use crate::simulate::{Event, Simulation};
 use crate::source::decode_in_order;
@@ -138,8 +137,8 @@ pub fn demo(
         storage: base.storage,
         ..Settings::default()
     };
-    let listener = serve::bind(&settings)?;
-    let node = Node::for_serving(settings)?;
+    let listener = app::bind(&settings)?;
+    let node = app::serving_node(settings)?;
 
     // The embedded broker keeps only a few megabytes, so the history goes straight to the store.
     let service = &node.service;
@@ -164,5 +163,5 @@ pub fn demo(
             tracing::warn!(%error, "live traffic stopped");
         }
     });
-    serve::run(node, listener, config)
+    app::serve(node, listener, config)
 }

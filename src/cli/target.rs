@@ -1,9 +1,7 @@
 //! Where a command goes: to the store itself or, when a server holds it, through that server.
 
-use std::io::{Read, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::io::Read;
+use std::net::TcpStream;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,9 +9,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::blocking::{Body, Client, RequestBuilder};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
+use crate::app::{self, Contact};
 use crate::client::{self, send};
 use crate::engine::{PublicQuestion, SEGMENT_USERS};
 use crate::error::{Kind, Result, invalid, unavailable};
@@ -24,42 +22,6 @@ use crate::query::{Params, Spec};
 use crate::settings::{Secret, Settings};
 use crate::source::file::{Import, Preview, Summary, head};
 use crate::store::{FolderLock, database_path};
-
-/// What a server leaves in its data folder for the commands of whoever can read that.
-#[derive(Serialize, Deserialize)]
-pub struct Contact {
-    pub url: String,
-    token: String,
-}
-
-impl Contact {
-    const FILE: &str = "server.json";
-
-    pub fn url(settings: &Settings, address: SocketAddr) -> String {
-        let ip = if address.ip().is_unspecified() { IpAddr::from(Ipv4Addr::LOCALHOST) } else { address.ip() };
-        format!("{}://{}", settings.scheme(), SocketAddr::new(ip, address.port()))
-    }
-
-    pub fn leave(folder: &Path, url: &str, secret: &Secret) -> Result<()> {
-        let contact = Self { url: url.into(), token: secret.expose().into() };
-        let mut file = std::fs::File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(folder.join(Self::FILE))?;
-        Ok(file.write_all(&serde_json::to_vec(&contact).expect("plain data encodes"))?)
-    }
-
-    /// Whoever opens the store does this, so that nobody is sent to a server that has gone.
-    pub fn remove(folder: &Path) {
-        let _ = std::fs::remove_file(folder.join(Self::FILE));
-    }
-
-    fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(Self::FILE)).ok()?).ok()
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
@@ -143,7 +105,7 @@ impl Target {
                 Kind::NotFound.error(format!("there is no store in {}; `import` or `serve` makes one", data.display()))
             );
         }
-        let node = Node::offline(settings.clone())?;
+        let node = app::offline_node(settings.clone())?;
         Contact::remove(data);
         Ok(Self::Store(node.into()))
     }

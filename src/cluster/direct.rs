@@ -11,6 +11,7 @@ use super::link::KafkaLink;
 use super::publisher::Publisher;
 use crate::error::{Error, Result, unavailable};
 use crate::event::Batch;
+use crate::event::NamedPosition;
 
 /// By shard, the offset that it has to reach to hold some batches.
 type Ends = BTreeMap<u32, i64>;
@@ -115,7 +116,10 @@ impl SharedPublisher {
 
     /// The offsets that hold everything submitted here and, on the shard of the imports' imprints, anywhere.
     pub fn settle(&self) -> Result<Ends> {
-        let barrier = Batch { positions: vec![(b"barrier".to_vec(), Vec::new())], ..Batch::default() };
+        let barrier = Batch {
+            positions: vec![NamedPosition { name: b"barrier".to_vec(), value: Vec::new() }],
+            ..Batch::default()
+        };
         let barrier_ends = self.commit(barrier)?;
         let mut state = self.state.lock();
         let mut ends = std::mem::take(&mut state.unwatched_ends);

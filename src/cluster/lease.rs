@@ -13,7 +13,8 @@
 //!   node. So a process that was paused has stopped answering before its shard moves. Its next turn voids the lease,
 //!   as what its reader fetched before the pause is old.
 //! - A node that cannot see the log's end takes a peer's word for it. Only if every peer answers, and none sees the
-//!   end, does it take the log to stand still. A peer that is silent may be writing on.
+//!   end, does it take the log to stand still, where any of them last saw it end.
+//!   A peer that is silent may be writing on.
 //! - The lease is no lock. A node that is cut off from Kafka keeps its shard while another takes it on, and both serve
 //!   it for as long as both are complete. That does no harm, as an answer takes one part for each shard.
 
@@ -22,6 +23,8 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 const MOST_BEHIND: Duration = Duration::from_secs(10);
 
@@ -46,7 +49,7 @@ struct Target {
 #[derive(Clone, Copy)]
 pub struct SeenEnd {
     pub asked_at: Instant,
-    /// `None` says that no node could reach the log, and so that none has added to it.
+    /// `None` says that no other node has seen it, and so that none has added to it.
     pub end: Option<i64>,
 }
 
@@ -132,10 +135,39 @@ pub struct LogEnds {
 }
 
 /// What a peer last heard from Kafka.
+#[derive(Serialize, Deserialize)]
 pub struct PeerEnds {
     /// By shard.
     pub ends: Vec<Option<i64>>,
+    /// By shard, the end when it was last seen, however long ago.
+    pub last_seen: Vec<Option<i64>>,
     pub age: Duration,
+}
+
+/// What this node last heard from Kafka.
+pub struct OwnEnds {
+    asked_at: Instant,
+    ends: Vec<Option<i64>>,
+    last_seen: Vec<Option<i64>>,
+}
+
+impl OwnEnds {
+    pub fn unknown(now: Instant) -> Self {
+        Self { asked_at: now, ends: Vec::new(), last_seen: Vec::new() }
+    }
+
+    pub fn update(&mut self, asked_at: Instant, ends: &[Option<i64>]) {
+        self.asked_at = asked_at;
+        self.ends = ends.into();
+        self.last_seen.resize(self.last_seen.len().max(ends.len()), None);
+        for (last_seen, end) in self.last_seen.iter_mut().zip(ends) {
+            *last_seen = end.or(*last_seen);
+        }
+    }
+
+    pub fn for_peer(&self, now: Instant) -> PeerEnds {
+        PeerEnds { ends: self.ends.clone(), last_seen: self.last_seen.clone(), age: now - self.asked_at }
+    }
 }
 
 pub fn end_of(ends: &[Option<i64>], shard: u32) -> Option<i64> {
@@ -156,6 +188,7 @@ impl LogEnds {
             }
         }
         let have_all_answered = self.from_peers.iter().all(Option::is_some);
-        have_all_answered.then_some(SeenEnd { asked_at: self.peers_asked_at, end: None })
+        let end = self.from_peers.iter().flatten().filter_map(|peer| end_of(&peer.last_seen, shard)).max();
+        have_all_answered.then_some(SeenEnd { asked_at: self.peers_asked_at, end })
     }
 }

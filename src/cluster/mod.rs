@@ -35,6 +35,7 @@ pub use upkeep::READINESS;
 use crate::client::{self, COUNT_HEADER};
 use crate::clock::Clock;
 use crate::codec;
+use crate::engine::Disk;
 use crate::engine::{Engine, Options, Part, Shards};
 use crate::error::{Error, Kind, Result, unavailable};
 use crate::event::{Batch, Rejected};
@@ -62,7 +63,7 @@ pub struct Cluster {
     own_shape: Shape,
     shape: Arc<AgreedShape>,
     /// When this node last asked where the shuffle partitions end, and what it heard.
-    ends: RwLock<(Instant, Vec<Option<i64>>)>,
+    ends: RwLock<lease::OwnEnds>,
     _lock: FolderLock,
 }
 
@@ -84,12 +85,12 @@ impl Cluster {
         let lock = FolderLock::take(&settings.data)?;
         let setup = Arc::new(Setup::join(settings, cluster)?);
         let publisher = SharedPublisher::new(setup.link());
-        let options = settings.engine_options(clock);
+        let options = Options::new(settings, clock);
         // One node may come to hold every shard.
         let cache_bytes = options.cache_bytes / cluster.shards as usize;
         // Nothing expires until the shard's log says so.
         let options = Options { cache_bytes, keep: Keep::FOREVER, ..options };
-        let owner = Owner { setup, options, disk: settings.disk(), shards: Arc::default() };
+        let owner = Owner { setup, options, disk: Disk::new(settings), shards: Arc::default() };
         TELEMETRY.cluster_shards.with_label_values::<&str>(&[]).set(cluster.shards.into());
         Ok(Arc::new(Self {
             owner,
@@ -97,7 +98,7 @@ impl Cluster {
             publisher,
             own_shape: settings.shape(),
             shape: Arc::default(),
-            ends: RwLock::new((Instant::now(), Vec::new())),
+            ends: RwLock::new(lease::OwnEnds::unknown(Instant::now())),
             _lock: lock,
         }))
     }
@@ -106,7 +107,7 @@ impl Cluster {
         &self.owner.setup
     }
 
-    fn serving(&self) -> Vec<(u32, Arc<Engine>)> {
+    fn serving(&self) -> BTreeMap<u32, Arc<Engine>> {
         self.owner.shards.read().iter().filter_map(|(&shard, owned)| Some((shard, owned.serving()?))).collect()
     }
 
@@ -145,7 +146,7 @@ impl Cluster {
     }
 
     fn shard_statuses(&self) -> Result<BTreeMap<u32, ShardStatus>> {
-        let peers::Reply::Parts(own) = self.answer(&Ask::Status)? else { unreachable!("a status is parts") };
+        let peers::PeerReply::Parts(own) = self.answer(&Ask::Status)? else { unreachable!("a status is parts") };
         let mut known: BTreeMap<u32, ShardStatus> = BTreeMap::new();
         for (shard, status) in own.into_iter().chain(self.peers.ask_all(&Ask::Status, WAIT / 5).flatten().flatten()) {
             if known.get(&shard).is_none_or(|other| !other.is_serving) {
@@ -172,7 +173,7 @@ impl Cluster {
 }
 
 impl Shards for Cluster {
-    fn gather(&self, request: &Request) -> Result<Vec<Part<Vec<u8>>>> {
+    fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
         let Gathered { mut parts, mut elsewhere } = self.gather_local();
         let mut cause = None;
         if elsewhere.is_empty() {
@@ -200,7 +201,7 @@ impl Shards for Cluster {
     }
 
     /// Asks one node after another, as a stream cannot be taken apart where two have the same shard.
-    fn gather_ids(&self, request: &Request) -> Result<Vec<Part<IdStream>>> {
+    fn gather_ids(&self, request: &ShardRequest) -> Result<Vec<Part<IdStream>>> {
         let Gathered { mut parts, mut elsewhere } = self.gather_local();
         let mut cause = None;
         if elsewhere.is_empty() {

@@ -1,16 +1,19 @@
 //! What nodes ask each other. Any node may be asked for any shards, and answers for those that it serves.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, RequestBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::lease::PeerEnds;
+use super::owner::Owned;
 use super::{Cluster, replica};
 use crate::client;
 use crate::codec;
-use crate::engine::encoded_partial;
+use crate::engine::{Engine, encoded_partial};
 use crate::error::{Kind, Result, unavailable};
 use crate::query::{IdStream, Reservation, ShardRequest};
 use crate::settings::{Secret, Settings};
@@ -35,11 +38,12 @@ pub enum Ask {
     Node,
 }
 
-pub type Parts = Vec<(u32, Vec<u8>)>;
+/// By shard, its encoded answer.
+pub type Parts = BTreeMap<u32, Vec<u8>>;
 
-pub enum Reply {
+pub enum PeerReply {
     Parts(Parts),
-    Ids(Vec<u32>, IdStream),
+    Ids { shards: Vec<u32>, ids: IdStream },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,9 +60,7 @@ pub struct NodeStatus {
     /// By its own settings.
     pub shape: Shape,
     pub agreement: Option<Agreement>,
-    /// Where each shuffle partition ended when it last looked, and how long ago that was.
-    pub ends: Vec<Option<i64>>,
-    pub ends_age: Duration,
+    pub ends: PeerEnds,
 }
 
 /// What a reload of the settings replaces.
@@ -86,6 +88,15 @@ impl Credentials {
     }
 }
 
+fn parts_from(request: RequestBuilder, address: &str) -> Result<Parts> {
+    match client::send(request).and_then(|response| codec::decode(&response.bytes().map_err(client::failed)?)) {
+        Err(error) if matches!(error.kind, Kind::Invalid | Kind::Unknown | Kind::Damaged) => Err(error),
+        // Even a node that refuses this one's token is, to the caller, a node that is missing.
+        Err(error) => Err(unavailable(error).about(address)),
+        Ok(parts) => Ok(parts),
+    }
+}
+
 impl Peers {
     pub fn new(settings: &Settings, token: Secret) -> Result<Self> {
         Ok(Self {
@@ -100,36 +111,29 @@ impl Peers {
         Ok(())
     }
 
-    pub fn post(&self, address: &str, path: &str) -> reqwest::blocking::RequestBuilder {
+    pub fn post(&self, address: &str, path: &str) -> RequestBuilder {
         let Credentials { client, token } = self.credentials.read().clone();
         client.post(format!("{}://{address}{path}", self.scheme)).bearer_auth(token.expose())
     }
 
-    pub fn request(&self, address: &str, ask: &Ask) -> reqwest::blocking::RequestBuilder {
+    pub fn request(&self, address: &str, ask: &Ask) -> RequestBuilder {
         self.post(address, PATH).body(codec::encode(ask))
     }
 
     /// One for each other node; `None` if it did not answer.
     pub fn statuses(&self) -> Vec<Option<NodeStatus>> {
-        let status = |parts: Result<Parts>| codec::decode(&parts.ok()?.pop()?.1).ok();
+        let status = |parts: Result<Parts>| codec::decode(&parts.ok()?.remove(&0)?).ok();
         self.ask_all(&Ask::Node, LONGEST_WAIT * 2).map(status).collect()
     }
 
     /// Asks all at once, and gives each answer as it comes, so that nobody waits for a node that is not needed.
     pub fn ask_all(&self, ask: &Ask, patience: Duration) -> impl Iterator<Item = Result<Parts>> + use<> {
         let (answered, answers) = crossbeam_channel::unbounded();
-        for address in self.addresses.read().iter().cloned() {
-            let (request, answered) = (self.request(&address, ask).timeout(patience), answered.clone());
-            std::thread::spawn(move || {
-                let parts = client::send(request)
-                    .and_then(|response: Response| codec::decode(&response.bytes().map_err(client::failed)?));
-                // A node that refuses this one's token is, to the caller, a node that is missing.
-                let is_answer = |kind| matches!(kind, Kind::Invalid | Kind::Unknown | Kind::Damaged);
-                answered.send(
-                    parts
-                        .map_err(|error| if is_answer(error.kind) { error } else { unavailable(error).about(address) }),
-                )
-            });
+        let addresses = self.addresses.read().clone();
+        for address in addresses {
+            let request = self.request(&address, ask).timeout(patience);
+            let answered = answered.clone();
+            std::thread::spawn(move || answered.send(parts_from(request, &address)));
         }
         answers.into_iter()
     }
@@ -137,71 +141,72 @@ impl Peers {
 
 impl Cluster {
     /// This node's answer to another, or to itself.
-    pub fn answer(&self, ask: &Ask) -> Result<Reply> {
-        let served = |shards: &BTreeSet<u32>| {
-            self.serving().into_iter().filter(|(shard, _)| shards.contains(shard)).collect::<Vec<_>>()
-        };
-        let parts = match ask {
+    pub fn answer(&self, ask: &Ask) -> Result<PeerReply> {
+        let mut parts = Parts::new();
+        match ask {
             Ask::Partials(request, shards) => {
-                let (memory, mut parts) = (Reservation::default(), Vec::new());
-                for (shard, engine) in served(shards) {
+                let memory = Reservation::default();
+                for (shard, engine) in self.serving_among(shards) {
                     let part = encoded_partial(request, &engine.snapshot())?;
                     memory.add(part.len())?;
-                    parts.push((shard, part));
+                    parts.insert(shard, part);
                 }
-                parts
             }
             Ask::Ids(request, shards) => {
-                let mut answered = Vec::new();
+                let serving = self.serving_among(shards);
                 let mut streams = Vec::new();
-                for (shard, engine) in served(shards) {
-                    answered.push(shard);
+                for engine in serving.values() {
                     streams.push(IdStream::of(engine.snapshot(), request)?);
                 }
-                return Ok(Reply::Ids(answered, IdStream::join(streams)));
+                return Ok(PeerReply::Ids { shards: serving.into_keys().collect(), ids: IdStream::join(streams) });
             }
-            Ask::Reached(offsets) => self.reached(offsets)?.into_iter().map(|shard| (shard, Vec::new())).collect(),
+            Ask::Reached(offsets) => {
+                for shard in self.reached(offsets)? {
+                    parts.insert(shard, Vec::new());
+                }
+            }
             Ask::Node => {
-                let (asked_at, ends) = self.ends.read().clone();
-                let status = NodeStatus {
-                    shape: self.own_shape.clone(),
-                    agreement: self.shape.get(),
-                    ends,
-                    ends_age: asked_at.elapsed(),
-                };
-                vec![(0, codec::encode(&status))]
+                let ends = self.ends.read().for_peer(Instant::now());
+                let status = NodeStatus { shape: self.own_shape.clone(), agreement: self.shape.get(), ends };
+                parts.insert(0, codec::encode(&status));
             }
             Ask::Status => {
-                let status = |(&shard, owned): (&u32, &std::sync::Arc<super::owner::Owned>)| {
-                    let snapshot = owned.engine.read().as_ref().map(|engine| engine.snapshot());
-                    let status = ShardStatus {
-                        node: self.owner.setup.cluster.advertise.clone(),
-                        is_serving: owned.serving().is_some(),
-                        offset: snapshot
-                            .as_ref()
-                            .map(|snapshot| replica::cursor(snapshot))
-                            .transpose()?
-                            .map(|at| at.offset),
-                        checkpoint: *owned.checkpointed.lock(),
-                        users: snapshot.map_or(0, |snapshot| snapshot.outline.users),
-                    };
-                    Ok((shard, codec::encode(&status)))
-                };
-                self.owner.shards.read().iter().map(status).collect::<Result<_>>()?
+                for (&shard, owned) in self.owner.shards.read().iter() {
+                    parts.insert(shard, codec::encode(&self.status_of(owned)?));
+                }
             }
-        };
-        Ok(Reply::Parts(parts))
+        }
+        Ok(PeerReply::Parts(parts))
+    }
+
+    fn serving_among(&self, shards: &BTreeSet<u32>) -> BTreeMap<u32, Arc<Engine>> {
+        let mut serving = self.serving();
+        serving.retain(|shard, _| shards.contains(shard));
+        serving
+    }
+
+    fn status_of(&self, owned: &Owned) -> Result<ShardStatus> {
+        Ok(ShardStatus {
+            node: self.owner.setup.cluster.advertise.clone(),
+            is_serving: owned.serving().is_some(),
+            offset: owned.committed()?,
+            checkpoint: *owned.checkpointed.lock(),
+            users: owned.engine.read().as_ref().map_or(0, |engine| engine.snapshot().outline.users),
+        })
     }
 
     pub(super) fn reached(&self, offsets: &BTreeMap<u32, i64>) -> Result<Vec<u32>> {
-        let (deadline, mut reached) = (Instant::now() + LONGEST_WAIT, Vec::new());
+        let deadline = Instant::now() + LONGEST_WAIT;
+        let mut reached = Vec::new();
         for (shard, engine) in self.serving() {
             let Some(&offset) = offsets.get(&shard) else { continue };
             let has_reached = || replica::cursor(&engine.snapshot()).map(|at| at.offset >= offset);
             while !has_reached()? && Instant::now() < deadline {
                 std::thread::sleep(PROGRESS_CHECK);
             }
-            reached.extend(has_reached()?.then_some(shard));
+            if has_reached()? {
+                reached.push(shard);
+            }
         }
         Ok(reached)
     }

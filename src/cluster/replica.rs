@@ -10,9 +10,10 @@ use crate::clock::Moment;
 use crate::codec;
 use crate::engine::{Engine, Options};
 use crate::error::{Kind, Result, invalid, unavailable};
+use crate::event::NamedPosition;
 use crate::event::{Batch, Pace};
 use crate::kafka::{Cursor, Fetcher, Probe, is_same_topic};
-use crate::store::{Draft, Snapshot, Wanted, database_path};
+use crate::store::{NewStore, Snapshot, Wanted, database_path};
 
 /// The name of a shard's position in its shuffle partition.
 pub const POSITION: &[u8] = b"shuffle";
@@ -131,7 +132,7 @@ impl LocalShard {
                     // The cursor has only passed the markers that end transactions.
                     None => Batch { pace: Pace::Backlog, ..Batch::default() },
                 };
-                batch.positions.push((POSITION.to_vec(), codec::encode(&cursor)));
+                batch.positions.push(NamedPosition { name: POSITION.to_vec(), value: codec::encode(&cursor) });
                 self.engine.submit(batch)?;
             }
             if !goes_on(fetched.reached_end)? {

@@ -34,7 +34,7 @@ pub fn reshard(settings: &Settings, old_data: &OldData) -> Result<u64> {
     }
     std::fs::create_dir_all(&settings.data)?;
     let scratch = tempfile::tempdir_in(&settings.data)?;
-    let options = settings.engine_options(Clock::system());
+    let options = Options::new(settings, Clock::system());
     let old = match old_data {
         OldData::Store(folder) if !database_path(folder).exists() => {
             return Err(invalid(format!("there is no store in {}", folder.display())));
@@ -46,7 +46,7 @@ pub fn reshard(settings: &Settings, old_data: &OldData) -> Result<u64> {
     let snapshots: Vec<_> = old.iter().map(|engine| engine.snapshot()).collect();
     let shards = cluster.shards;
     let was = snapshots[0].store.manifest;
-    Wanted { shard: was.shard, ..settings.wanted() }.check(&was)?;
+    Wanted { shard: was.shard, ..Wanted::new(settings) }.check(&was)?;
     // The hash key stays, as erased users are known by it alone.
     let manifest = Manifest { id: uuid::Uuid::new_v4(), shard: Shard { index: 0, of: shards }, ..was };
     let folders: Vec<_> = (0..shards).map(|shard| scratch.path().join(format!("new-{shard}"))).collect();

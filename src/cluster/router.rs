@@ -34,16 +34,13 @@ use super::shape::AgreedShape;
 use crate::codec;
 use crate::engine::Service;
 use crate::error::{Result, damaged, unavailable};
-use crate::event::{Batch, Pace};
+use crate::event::{Batch, NamedPosition, Pace};
 use crate::kafka::{Assignment, GroupOffset, GroupOffsets, Log, Probe};
 use crate::query::records::Positions;
 use crate::source::kafka::{Ledger, Position, ResumePoint, StoreLedger};
 
-/// Names with their values, in the order of the names, as in [`Batch::positions`].
-type NamedPositions = Vec<(Vec<u8>, Vec<u8>)>;
-
 /// Asks the shards for the positions whose names start with a prefix.
-type AskShards = Box<dyn Fn(&[u8]) -> Result<NamedPositions> + Send + Sync>;
+type AskShards = Box<dyn Fn(&[u8]) -> Result<Vec<NamedPosition>> + Send + Sync>;
 
 #[derive(Default)]
 struct State {
@@ -73,7 +70,7 @@ pub struct Router {
 impl Router {
     pub fn new(cluster: &Cluster, service: &Service, topic: &str) -> Result<Self> {
         let service = service.clone();
-        let ask_shards = move |prefix: &[u8]| service.ask::<Positions>(Positions::starting(prefix));
+        let ask_shards = move |prefix: &[u8]| service.ask::<Positions>(&prefix.into());
         Self::join(cluster.setup().link(), cluster.shape.clone(), Box::new(ask_shards), topic)
     }
 
@@ -103,7 +100,7 @@ impl Router {
         let whole_name = self.copy_name("");
         let part_prefix = self.copy_name("/");
         let mut copies = Vec::new();
-        for (name, value) in (self.ask_shards)(&whole_name)? {
+        for NamedPosition { name, value } in (self.ask_shards)(&whole_name)? {
             // Another topic's name may start with this one's.
             if name == whole_name || name.starts_with(&part_prefix) {
                 copies.push(codec::decode(&value)?);
@@ -168,7 +165,8 @@ impl Router {
         for &partition in position.cursors.keys() {
             let part = position.part(partition);
             if settled.as_ref().is_none_or(|settled| settled.part(partition) != part) {
-                copies.positions.push((self.copy_name(&format!("/{partition}")), codec::encode(&part)));
+                let name = self.copy_name(&format!("/{partition}"));
+                copies.positions.push(NamedPosition { name, value: codec::encode(&part) });
             }
         }
         copies

@@ -158,7 +158,7 @@ impl Setup {
         let own_copy = settings.data.join(CLUSTER_FILE);
         let known = std::fs::read(&own_copy).ok().map(|json| Manifest::decode(&json)).transpose()?;
         let identity = known.map(|manifest| (manifest.id, manifest.hash_key));
-        let wanted = Wanted { shard: Shard { index: 0, of: cluster.shards }, identity, ..settings.wanted() };
+        let wanted = Wanted { shard: Shard { index: 0, of: cluster.shards }, identity, ..Wanted::new(settings) };
         let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
         // Before a topic is created with the wrong number of partitions.
         if let Some(file) = ClusterFile::read(&checkpoints)? {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::lease::{LogEnds, PeerEnds, end_of};
+use super::lease::{LogEnds, end_of};
 use super::membership::{self, ShardMembership};
 use super::{Cluster, TICK, shape, wire};
 use crate::clock::Moment;
@@ -110,14 +110,14 @@ impl Cluster {
     fn watch_log(&self, probe: &Probe) -> Result<()> {
         let kafka_asked_at = Instant::now();
         let from_kafka = probe.offsets(Moment::Latest).unwrap_or_default();
-        *self.ends.write() = (kafka_asked_at, from_kafka.clone());
+        self.ends.write().update(kafka_asked_at, &from_kafka);
         let shards = self.owner.shards.read().clone();
         let is_paused = self.owner.disk.check().is_err();
         let peers_asked_at = Instant::now();
         let mut from_peers = Vec::new();
         if shards.keys().any(|&shard| end_of(&from_kafka, shard).is_none()) {
             for status in self.peers.statuses() {
-                from_peers.push(status.map(|status| PeerEnds { ends: status.ends, age: status.ends_age }));
+                from_peers.push(status.map(|status| status.ends));
             }
         }
         let ends = LogEnds { kafka_asked_at, from_kafka, peers_asked_at, from_peers };
@@ -141,12 +141,12 @@ impl Cluster {
 
     fn agree_on_shape(&self) -> Result<()> {
         let serving = self.serving();
-        for (_, engine) in &serving {
+        for engine in serving.values() {
             if let Some(agreement) = &engine.snapshot().outline.agreement {
                 self.shape.hear(agreement);
             }
         }
-        let keeper = serving.iter().find(|(shard, _)| *shard == wire::KEEPER);
+        let keeper = serving.get(&wire::KEEPER);
         let peers = if keeper.is_some() || serving.is_empty() { self.peers.statuses() } else { Vec::new() };
         for agreement in peers.iter().flatten().filter_map(|peer| peer.agreement.as_ref()) {
             self.shape.hear(agreement);

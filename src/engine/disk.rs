@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::error::{Kind, Result};
+use crate::settings::Settings;
 
 #[derive(Clone)]
 pub struct Disk {
@@ -11,6 +12,10 @@ pub struct Disk {
 }
 
 impl Disk {
+    pub fn new(settings: &Settings) -> Self {
+        Self { folder: settings.data.clone(), reserve_bytes: settings.storage.reserve_mib.saturating_mul(1 << 20) }
+    }
+
     pub fn free_bytes(&self) -> Result<u64> {
         Ok(fs4::available_space(&self.folder)?)
     }

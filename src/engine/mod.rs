@@ -22,6 +22,7 @@ pub use shards::{Part, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::event::{Batch, Rejected};
+use crate::settings::Settings;
 use crate::shape::{Budget, Keep};
 use crate::stop::Worker;
 use crate::store::{Committer, Snapshot, Store, Wanted};
@@ -38,6 +39,18 @@ pub struct Options {
     pub budget: Budget,
     pub cache_bytes: usize,
     pub clock: Clock,
+}
+
+impl Options {
+    pub fn new(settings: &Settings, clock: Clock) -> Self {
+        Self {
+            wanted: Wanted::new(settings),
+            keep: settings.keep,
+            budget: settings.shape().budget,
+            cache_bytes: (settings.storage.cache_mib as usize) << 20,
+            clock,
+        }
+    }
 }
 
 /// One shard. Dropping it commits whatever was submitted.

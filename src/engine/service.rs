@@ -10,10 +10,11 @@ use crate::error::{Error, Result, invalid};
 use crate::event::{Batch, Command, Rejected, Schema};
 use crate::query::segment::{ExportCheck, Segment, SegmentRequest};
 use crate::query::{
-    Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, Reward, ShardAnswer, ShardRequest, Survey,
+    Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest, Survey,
 };
+use crate::settings::{Reward, Settings};
 use crate::shape::Budget;
-use crate::store::check_forgettable;
+use crate::store::{Manifest, check_forgettable};
 use crate::{codec, query};
 
 #[derive(Clone)]
@@ -25,10 +26,23 @@ pub struct Service {
     pub query_time: Duration,
     pub clock: Clock,
     pub disk: Disk,
-    pub projects: Arc<parking_lot::Mutex<super::projects::KnownProjects>>,
+    pub(super) projects: Arc<parking_lot::Mutex<super::projects::KnownProjects>>,
 }
 
 impl Service {
+    pub fn new(settings: &Settings, shards: Arc<dyn Shards>, manifest: &Manifest, clock: Clock) -> Self {
+        Self {
+            shards,
+            schema: manifest.schema(settings),
+            rewards: settings.rewards.clone(),
+            budget: settings.shape().budget,
+            query_time: settings.limits.query_time,
+            clock,
+            disk: Disk::new(settings),
+            projects: Arc::default(),
+        }
+    }
+
     /// Settles the time, and what the store holds, for one question or for several that have to agree.
     pub fn context(&self) -> Result<Context> {
         let mut context = Context::empty(self.schema.clone(), self.clock.seconds());

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use super::body::{BodyKind, Upload};
 use super::guard::presented_token;
 use super::{Shared, questions};
-use crate::cluster::peers::{Ask, Reply, SHARDS_HEADER};
+use crate::cluster::peers::{Ask, PeerReply, SHARDS_HEADER};
 use crate::error::{Kind, Result, invalid};
 use crate::{codec, limits};
 
@@ -24,8 +24,8 @@ pub(super) async fn answer(State(app): Shared, headers: HeaderMap, body: Upload)
     let permit = is_question.then(|| super::try_permit(&app.peer_queries)).transpose()?;
     let (reply, permit) = app.blocking(move |_| Ok((cluster.answer(&ask)?, permit))).await?;
     Ok(match reply {
-        Reply::Parts(parts) => questions::held_bytes(codec::encode(&parts))?.into_response(),
-        Reply::Ids(shards, ids) => (
+        PeerReply::Parts(parts) => questions::held_bytes(codec::encode(&parts))?.into_response(),
+        PeerReply::Ids { shards, ids } => (
             [(SHARDS_HEADER, format!("{shards:?}"))],
             questions::id_lines(ids, app.node.settings.limits.client_time, permit),
         )

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Deadline, Reward};
+use super::Deadline;
 use crate::calendar::{Calendar, Day, Window};
 use crate::event::Schema;
+use crate::settings::Reward;
 use crate::store::Outline;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -46,7 +46,6 @@ pub use reader::Reader;
 pub use records::Survey;
 pub use segment::IdStream;
 pub use select::BY_EVENT;
-pub use user::Reward;
 pub use warnings::{Answered, Name, Notes};
 
 use crate::error::{Result, invalid};

@@ -13,16 +13,7 @@ use crate::codec;
 use crate::error::Result;
 use crate::event::canonical_id;
 use crate::numbering::Series;
-
-/// Earned on each day with `event` whose streak is a multiple of `every`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Reward {
-    pub event: String,
-    pub every: std::num::NonZeroU32,
-    pub kind: String,
-    pub amount: u64,
-}
+use crate::settings::Reward;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct UserRequest {

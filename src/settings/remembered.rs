@@ -4,7 +4,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::{Limits, Settings, read_toml};
+use super::load::read_toml;
+use super::{Limits, Settings};
 use crate::error::Result;
 use crate::shape::Keep;
 
@@ -23,7 +24,8 @@ impl Settings {
         }
         let settings =
             Self::read([&read_toml(&path)?].into_iter().chain(&text)).map_err(|error| error.about(path.display()))?;
-        let (given, mut adopted) = (given.lasting(), settings.lasting());
+        let given = given.lasting();
+        let mut adopted = settings.lasting();
         adopted.retain(|key, value| given[key] != *value);
         Ok((Self { data, ..settings }, adopted))
     }
@@ -31,7 +33,8 @@ impl Settings {
     /// Nothing below a default: whoever stops setting a shorter lifetime means to stop the deleting.
     fn lasting(&self) -> toml::Table {
         let hour = String::from(self.keep.hour.max(Keep::default().hour));
-        let (dimensions, exclude) = (self.dimensions.clone(), self.activity.exclude.clone());
+        let dimensions = self.dimensions.clone();
+        let exclude = self.activity.exclude.clone();
         let include = self.activity.include.clone();
         let series = self.limits.series.max(Limits::default().series);
         let flags = self.limits.flags.max(Limits::default().flags);
@@ -60,6 +63,7 @@ impl Settings {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        Ok(file.persist(folder.join(FILE)).map(drop).map_err(|failure| failure.error)?)
+        file.persist(folder.join(FILE)).map_err(|failure| failure.error)?;
+        Ok(())
     }
 }

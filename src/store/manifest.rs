@@ -8,7 +8,8 @@ use uuid::Uuid;
 use super::spaces::bookkeeping::MANIFEST;
 use crate::calendar::Calendar;
 use crate::error::{Result, damaged, invalid};
-use crate::event::HashKey;
+use crate::event::{HashKey, Schema};
+use crate::settings::Settings;
 
 pub(super) const FORMAT: u64 = 2;
 
@@ -52,6 +53,18 @@ impl Manifest {
         serde_json::from_value(json).map_err(damaged)
     }
 
+    /// How records are read for this store.
+    pub fn schema(&self, settings: &Settings) -> Schema {
+        let shape = settings.shape();
+        Schema {
+            calendar: self.calendar,
+            hash_key: self.hash_key,
+            dimensions: settings.dimensions.clone(),
+            excluded: shape.excluded,
+            included: shape.included,
+        }
+    }
+
     pub(super) fn read(db: &rocksdb::DB) -> Result<Self> {
         let bytes = db.get(MANIFEST.only_key())?.ok_or_else(|| damaged("the manifest is missing"))?;
         Self::decode(&bytes)
@@ -68,6 +81,11 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    /// For one machine's store.
+    pub fn new(settings: &Settings) -> Self {
+        Self { timezone: settings.timezone, week_start: settings.week_start, ..Self::default() }
+    }
+
     pub fn exactly(manifest: &Manifest) -> Self {
         Self {
             timezone: Some(manifest.calendar.timezone),

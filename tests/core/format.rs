@@ -6,6 +6,7 @@ use tallyfold::event::Command;
 use tallyfold::settings::Settings;
 use tallyfold::source::file::Import;
 use tallyfold::source::kafka::{Cursor, Ledger, Log, Position, StoreLedger};
+use tallyfold::store::Wanted;
 use tallyfold::store::{Manifest, NewStore};
 
 use crate::rig::{Rig, ask, instant};
@@ -57,13 +58,13 @@ fn a_store_of_format_2_opens_whole() {
 fn opens_whole(dump: &str, answers: &str) {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..toml::from_str(CONFIG).unwrap() };
-    let draft = NewStore::create(folder.path(), &settings.wanted().manifest()).unwrap();
+    let draft = NewStore::create(folder.path(), &Wanted::new(&settings).manifest()).unwrap();
     for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
     }
     draft.finish().unwrap();
 
-    let service = settings.open(Clock::new(|| instant(NOW) * 1000)).unwrap();
+    let service = tallyfold::app::open_store(&settings, Clock::new(|| instant(NOW) * 1000)).unwrap();
     let engine = service.shards.local().remove(0);
     engine.snapshot().check().unwrap();
     let expected: Value = serde_json::from_str(answers).unwrap();
@@ -74,7 +75,7 @@ fn opens_whole(dump: &str, answers: &str) {
         StoreLedger::new(engine, "activity")
             .open(&Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: Vec::new(), replicas: 1, brokers: 1 })
             .unwrap()
-            .0,
+            .position,
         Some(position())
     );
     assert_eq!(Import::default().run(&service, &settings.input, FILE.as_bytes()).unwrap().already_imported, 3);
@@ -85,8 +86,11 @@ fn opens_whole(dump: &str, answers: &str) {
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..Settings::default() };
-    NewStore::create(folder.path(), &Manifest { format: 3, ..settings.wanted().manifest() }).unwrap().finish().unwrap();
-    assert!(settings.open(Clock::system()).err().unwrap().message.contains("upgrade"));
+    NewStore::create(folder.path(), &Manifest { format: 3, ..Wanted::new(&settings).manifest() })
+        .unwrap()
+        .finish()
+        .unwrap();
+    assert!(tallyfold::app::open_store(&settings, Clock::system()).err().unwrap().message.contains("upgrade"));
 }
 
 #[test]
@@ -109,7 +113,7 @@ fn write_the_fixture() {
         lines += &format!("{} {}\n", hex(key), hex(value));
         Ok(())
     };
-    engine.snapshot().scan(vec![0]..vec![0xff], dump).unwrap();
+    engine.snapshot().scan_all(dump).unwrap();
     let answers: Value = ASKED.into_iter().map(|question| (question, rig.ask(question))).collect();
     std::fs::write("tests/core/format-2.hex", lines).unwrap();
     std::fs::write("tests/core/format-2.json", format!("{answers:#}\n")).unwrap();

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use serde_json::Value;
 use tallyfold::clock::Clock;
 use tallyfold::cluster::wire::{self, Splitter};
-use tallyfold::engine::{Engine, Options, Part, QUESTIONS, Service, Shards, encoded_partial};
+use tallyfold::engine::{Engine, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial};
 use tallyfold::error::Result;
-use tallyfold::event::{Batch, Decoder, Mapping, Origin, Pace, Rejected};
-use tallyfold::query::{IdStream, Params, Request};
+use tallyfold::event::{Batch, Decoder, Mapping, NamedPosition, Origin, Pace, Rejected};
+use tallyfold::query::{IdStream, Params, ShardRequest};
 use tallyfold::settings::Settings;
 use tallyfold::source::file::{Import, Summary};
 use tallyfold::store::{Manifest, Redistribution, Routing, Shard, Wanted};
@@ -22,8 +22,7 @@ pub fn instant(text: &str) -> i64 {
 /// `question` is a name, and may have a query string.
 pub fn ask(service: &Service, question: &str) -> Result<Value> {
     let (name, query) = question.split_once('?').unwrap_or((question, ""));
-    let listed = QUESTIONS.iter().find(|listed| listed.spec.name == name).unwrap();
-    let json = (listed.answer)(service, &service.context()?, Params::from_query(query))?;
+    let json = PublicQuestion::named(name).unwrap().answer(service, &Params::from_query(query), &|_| Ok(()))?;
     Ok(serde_json::from_slice(&json).unwrap())
 }
 
@@ -31,11 +30,11 @@ pub fn ask(service: &Service, question: &str) -> Result<Value> {
 struct Split(Vec<Arc<Engine>>);
 
 impl Shards for Split {
-    fn gather(&self, request: &Request) -> Result<Vec<Part<Vec<u8>>>> {
+    fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
         self.0.iter().map(|engine| encoded_partial(request, &engine.snapshot()).map(Part::Remote)).collect()
     }
 
-    fn gather_ids(&self, _: &Request) -> Result<Vec<Part<IdStream>>> {
+    fn gather_ids(&self, _: &ShardRequest) -> Result<Vec<Part<IdStream>>> {
         Ok(self.0.iter().map(|engine| Part::Local(engine.snapshot())).collect())
     }
 
@@ -80,9 +79,9 @@ impl Rig {
         let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         let mut settings = Settings { data: scratch.path().into(), ..toml::from_str(config).unwrap() };
         settings.storage.reserve_mib = 0;
-        settings.check().unwrap();
+        tallyfold::app::check_settings(&settings).unwrap();
         let folders = (0..shards).map(|shard| scratch.path().join(shard.to_string())).collect();
-        let manifest = settings.wanted().manifest();
+        let manifest = Wanted::new(&settings).manifest();
         let mut rig = Self { service: None, settings, manifest, now: Arc::new(now.into()), folders, scratch };
         rig.restart();
         rig
@@ -94,11 +93,11 @@ impl Rig {
         let (clock, of) = (Clock::new(move || now.load(Ordering::Relaxed) * 1000), self.folders.len() as u32);
         let open = |(index, folder): (u32, &PathBuf)| {
             let wanted = Wanted::exactly(&Manifest { shard: Shard { index, of }, ..self.manifest });
-            Arc::new(Engine::open(folder, &Options { wanted, ..self.settings.engine_options(clock.clone()) }).unwrap())
+            Arc::new(Engine::open(folder, &Options { wanted, ..Options::new(&self.settings, clock.clone()) }).unwrap())
         };
         let mut engines: Vec<_> = (0..).zip(&self.folders).map(open).collect();
         let shards: Arc<dyn Shards> = if of == 1 { Arc::new(engines.remove(0)) } else { Arc::new(Split(engines)) };
-        self.service = Some(self.settings.service(shards, &self.manifest, clock));
+        self.service = Some(Service::new(&self.settings, shards, &self.manifest, clock));
     }
 
     pub fn reshard(&mut self, shards: u32) {
@@ -160,7 +159,9 @@ impl Rig {
     /// In a commit so large that it is written as a file, and not through the log. Only for one shard.
     pub fn post_as_file(&self, records: impl IntoIterator<Item = Value>) {
         let mut batch = self.decode(records);
-        batch.positions.push((b"ballast".into(), vec![0; tallyfold::store::FILE_COMMIT_BYTES]));
+        batch
+            .positions
+            .push(NamedPosition { name: b"ballast".into(), value: vec![0; tallyfold::store::FILE_COMMIT_BYTES] });
         self.service().ingest(batch).unwrap();
     }
 
@@ -179,7 +180,7 @@ impl Rig {
 
     /// The ids of `segment/users` with this query string, sorted.
     pub fn export(&self, query: &str) -> Result<Vec<String>> {
-        let stream = self.service().ids(Params::from_query(query))?;
+        let stream = self.service().ids(&SEGMENT_USERS.read(&Params::from_query(query))?)?;
         let lines = std::io::read_to_string(stream.lines).unwrap();
         let mut ids: Vec<String> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert_eq!(ids.len() as u64, stream.count, "{query}");

@@ -1,20 +1,12 @@
 //! The scheduler: gauges follow the clock, only stale ones are recomputed, and expiry frees disk.
 
-use std::sync::Arc;
-
 use serde_json::json;
-use tallyfold::node::Node;
 use tallyfold::rollup::Scheduler;
 
 use crate::rig::Rig;
 
 fn scheduler(rig: &Rig) -> Scheduler {
-    Scheduler::new(Arc::new(Node {
-        settings: rig.settings.clone(),
-        service: rig.service().clone(),
-        topics: Vec::new(),
-        cluster: None,
-    }))
+    Scheduler::new(rig.service().clone(), rig.settings.clone())
 }
 
 #[test]

@@ -102,7 +102,7 @@ impl HeldShard {
             Condition::CutOff => {
                 let tick = scene.tick - PEER_AGE_TICKS;
                 let age = TICK * PEER_AGE_TICKS as u32;
-                ends.from_peers.push(Some(PeerEnds { ends: vec![Some(scene.ends[tick])], age }));
+                ends.from_peers.push(Some(PeerEnds { ends: vec![Some(scene.ends[tick])], last_seen: Vec::new(), age }));
                 self.model.known_ticks.push(tick);
             }
             _ => {
@@ -286,9 +286,11 @@ fn while_kafka_is_away_for_all_nodes_only_a_complete_shard_is_served() {
         }
         lease.is_valid(later)
     };
-    let blind_peer = || Some(PeerEnds { ends: Vec::new(), age: Duration::ZERO });
-    assert!(is_served_later(7, blind_peer()));
-    assert!(!is_served_later(6, blind_peer()));
+    let blind_peer = |last_seen| Some(PeerEnds { ends: Vec::new(), last_seen: vec![last_seen], age: Duration::ZERO });
+    assert!(is_served_later(7, blind_peer(None)));
+    assert!(is_served_later(7, blind_peer(Some(6))));
+    assert!(!is_served_later(6, blind_peer(None)));
+    assert!(!is_served_later(7, blind_peer(Some(8))));
     assert!(!is_served_later(7, None));
 }
 

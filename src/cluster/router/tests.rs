@@ -8,12 +8,13 @@ use std::time::Duration;
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::{NamedPositions, Router};
+use super::Router;
 use crate::cluster::link::KafkaLink;
 use crate::cluster::membership::client_id;
 use crate::cluster::shape::AgreedShape;
 use crate::cluster::wire;
 use crate::error::Result;
+use crate::event::NamedPosition;
 use crate::event::{Batch, Conventions, FlagSwitch, HashKey, Pace};
 use crate::kafka::fake::{FakeKafka, Incident, SESSION_TIMEOUT};
 use crate::kafka::{Cursor, Log};
@@ -43,7 +44,9 @@ struct TestNode {
 impl TestNode {
     fn start(address: &'static str, kafka: &FakeKafka, shape: &Arc<AgreedShape>, copies: &Copies) -> Self {
         let copies = copies.clone();
-        let ask_shards = move |_: &[u8]| -> Result<NamedPositions> { Ok(copies.lock().clone().into_iter().collect()) };
+        let ask_shards = move |_: &[u8]| -> Result<Vec<NamedPosition>> {
+            Ok(copies.lock().clone().into_iter().map(|(name, value)| NamedPosition { name, value }).collect())
+        };
         let router = Router::join(KafkaLink::fake(kafka, address), shape.clone(), Box::new(ask_shards), "events");
         Self { address, router: router.unwrap(), session: None, idle_steps: 0 }
     }
@@ -224,7 +227,7 @@ impl Run {
                 let is_new = self.routed[fact.at as usize].insert(fact.position);
                 assert!(is_new, "seed {seed}: {} was routed twice", fact.id);
             }
-            self.copies.lock().extend(batch.positions);
+            self.copies.lock().extend(batch.positions.into_iter().map(|position| (position.name, position.value)));
         }
         let counts = self.routed_counts();
         for (partition, offsets) in self.routed.iter().enumerate() {

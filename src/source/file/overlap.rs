@@ -90,7 +90,8 @@ impl Overlap {
             wanted,
             days: HourFinder::new(calendar),
             used: HashMap::default(),
-            ongoing: Vec::new(), is_edited_copy: false,
+            ongoing: Vec::new(),
+            is_edited_copy: false,
             strays_by_day: BTreeMap::new(),
             strays: Strays::default(),
         }

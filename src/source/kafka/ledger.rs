@@ -9,6 +9,7 @@ use crate::codec;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::event::Batch;
+use crate::event::NamedPosition;
 use crate::kafka::{Log, Probe};
 
 /// What a ledger gives a session to start from.
@@ -60,7 +61,7 @@ impl Ledger for StoreLedger {
 
     fn write(&self, batch: Option<Batch>, position: &Position) -> Result<()> {
         let Some(batch) = batch else { return Ok(()) };
-        let positions = vec![(self.name.clone(), codec::encode(position))];
+        let positions = vec![NamedPosition { name: self.name.clone(), value: codec::encode(position) }];
         self.engine.submit(Batch { positions, ..batch })
     }
 

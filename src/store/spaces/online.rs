@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::users::check_members;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::calendar::{HOUR, Window};
-use crate::cell::{CellKind, UserDelta, Users};
+use crate::cell::{CellDelta, CellKind, UserDelta, Users};
 use crate::error::Result;
 use crate::numbering::Facts;
 use crate::store::Snapshot;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::users::check_members;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::cell::{CellKind, UserDelta, Users};
+use crate::cell::{CellDelta, CellKind, UserDelta, Users};
 use crate::error::Result;
 use crate::numbering::Facts;
 use crate::store::Snapshot;

@@ -4,7 +4,7 @@
 
 use super::windowed::{self, Cells};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::cell::{CellKind, Traffic, TrafficDelta, VisitMarks};
+use crate::cell::{Cell, CellDelta, CellKind, Traffic, TrafficDelta, VisitMarks};
 use crate::error::Result;
 use crate::numbering::Facts;
 use crate::store::Snapshot;

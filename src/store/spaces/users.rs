@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::windowed::{self, BEFORE, Cells};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::calendar::{Period, Window};
-use crate::cell::{CellKind, UserDelta, Users};
+use crate::cell::{Cell, CellDelta, CellKind, UserDelta, Users};
 use crate::error::{Result, damaged};
 use crate::numbering::{Facts, SeriesId};
 use crate::store::Snapshot;

@@ -1,5 +1,6 @@
-//! `serve`: starts the sources, the scheduler and the server, and stops them in order.
+//! Runs a node: starts its background jobs and its HTTP server, and stops them in order.
 
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,14 +8,13 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::target::Contact;
+use super::{Contact, jobs, load_settings};
 use crate::error::{Error, Result};
 use crate::http::Server;
 use crate::node::Node;
 use crate::rollup::Scheduler;
 use crate::settings::{Secret, Settings};
-use crate::stop::{Worker, exit_at_once, finish_within};
-use crate::watchdog;
+use crate::stop::{FAILED, exit_at_once, finish_within};
 
 const FAILURE_CHECK: Duration = Duration::from_millis(200);
 /// With the time that requests get to finish, this stays under the minute that the files in `deploy/` allow.
@@ -25,21 +25,18 @@ pub fn bind(settings: &Settings) -> Result<TcpListener> {
         .map_err(|error| Error::from(error).about(format!("listening on {}", settings.listen)))
 }
 
-pub fn serve(settings: Settings, config: Option<&Path>) -> Result<()> {
-    let node = Node::for_serving(settings)?;
-    let listener = bind(&node.settings)?;
-    run(node, listener, config)
-}
-
 /// Returns on SIGTERM or SIGINT, with everything that was read committed, or after a commit has failed.
 /// SIGHUP reads `config` again.
-pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<()> {
+pub fn serve(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<()> {
     let node = Arc::new(node);
     Contact::remove(&node.settings.data);
     node.settings.remember(&node.settings.data)?;
-    node.service.shards.local().iter().try_for_each(|shard| shard.snapshot().store.dictionary().map(drop))?;
+    for shard in node.service.shards.local() {
+        shard.snapshot().store.dictionary()?;
+    }
 
-    let (scheduler, secret) = (Scheduler::new(node.clone()), Secret::random());
+    let scheduler = Scheduler::new(node.service.clone(), node.settings.clone());
+    let secret = Secret::random();
     let url = Contact::url(&node.settings, listener.local_addr()?);
     let server = Server::new(node.clone(), scheduler.gauges.clone(), secret.clone())?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("http").build()?;
@@ -47,14 +44,15 @@ pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<(
         let _inside = runtime.enter();
         [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?]
     };
-    let watchdog = watchdog::spawn(node.settings.limits.stall_time);
-    let workers: Vec<Worker> = scheduler.spawn().into_iter().chain(node.spawn()?).chain([watchdog]).collect();
+    let workers = jobs::spawn(&node, scheduler)?;
     Contact::leave(&node.settings.data, &url, &secret)?;
     tracing::info!(url, data = %node.settings.data.display(), version = env!("CARGO_PKG_VERSION"), "serving");
-    super::say(format!("Tallyfold is at {url}"))?;
+    writeln!(std::io::stdout(), "Tallyfold is at {url}")?;
 
     let service = node.service.clone();
-    let (reloaded, config, data) = (server.clone(), config.map(Path::to_owned), node.settings.data.clone());
+    let reloaded = server.clone();
+    let config = config.map(Path::to_owned);
+    let data = node.settings.data.clone();
     runtime.spawn(async move {
         while hang_up.recv().await.is_some() {
             tokio::task::block_in_place(|| reload(&reloaded, config.as_deref(), &data));
@@ -73,7 +71,9 @@ pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<(
         }
         tracing::info!("stopping");
     }));
-    workers.iter().for_each(Worker::signal);
+    for worker in &workers {
+        worker.signal();
+    }
     runtime.shutdown_timeout(Duration::from_secs(5));
     let stopped = finish_within(STOP_TIME, move || {
         drop(workers);
@@ -82,17 +82,15 @@ pub fn run(node: Node, listener: TcpListener, config: Option<&Path>) -> Result<(
     });
     served.and(stopped.unwrap_or_else(|| {
         tracing::error!("gave up waiting for Kafka, the checkpoints or the disk; nothing is lost");
-        exit_at_once(super::FAILED)
+        exit_at_once(FAILED)
     }))
 }
 
 fn reload(server: &Server, config: Option<&Path>, data: &Path) {
-    let reloaded = Settings::load(config, Some(data), None).and_then(|(settings, _)| {
-        crate::kafka::check_properties(&settings.kafka)?;
-        server.reload(&settings)
-    });
+    let reloaded = load_settings(config, Some(data), None).and_then(|(settings, _)| server.reload(&settings));
     if let Err(error) = reloaded {
-        return tracing::error!("SIGHUP: the tokens and the certificate stay as they were: {error}");
+        tracing::error!("SIGHUP: the tokens and the certificate stay as they were: {error}");
+        return;
     }
     tracing::info!("SIGHUP: reloaded the tokens and the certificate");
     for (name, _) in std::env::vars_os() {

@@ -1,0 +1,65 @@
+//! The checks that need nothing but the settings. `app/settings.rs` has those that need a part of the product.
+
+use std::time::Duration;
+
+use super::{Limits, Secret, Settings};
+use crate::error::{Result, invalid};
+use crate::limits;
+
+const SHORTEST_TOKEN: usize = 16;
+
+fn check_token(name: &str, token: Option<&Secret>) -> Result<()> {
+    if token.is_some_and(|token| token.expose().len() < SHORTEST_TOKEN) {
+        return Err(invalid(format!("{name}: it needs at least {SHORTEST_TOKEN} characters")));
+    }
+    Ok(())
+}
+
+fn check_dimensions(dimensions: &[String]) -> Result<()> {
+    for (index, name) in dimensions.iter().enumerate() {
+        let is_usable = (1..=limits::NAME_BYTES).contains(&name.len())
+            && name != "event"
+            && !name.contains([':', '\0'])
+            && !dimensions[..index].contains(name);
+        if index >= limits::DIMENSIONS || !is_usable {
+            return Err(invalid(format!(
+                "dimensions: at most {} different names of up to {} bytes, without `:`, and not `event`",
+                limits::DIMENSIONS,
+                limits::NAME_BYTES
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        self.keep.check()?;
+        check_dimensions(&self.dimensions)?;
+        check_token("auth.read_token", self.auth.read_token.as_ref())?;
+        check_token("auth.write_token", self.auth.write_token.as_ref())?;
+        check_token("auth.admin_token", self.auth.admin_token.as_ref())?;
+        check_token("cluster.token", self.cluster.as_ref().map(|cluster| &cluster.token))?;
+        if self.rollups.interval.is_zero() || usize::from(self.rollups.top_pages) > limits::RANKED_ROWS {
+            return Err(invalid(format!(
+                "rollups: `interval` must be over 0, and `top_pages` at most {}",
+                limits::RANKED_ROWS
+            )));
+        }
+        let Limits { concurrent_queries, query_time, client_time, stall_time, .. } = self.limits;
+        if concurrent_queries == 0 || [query_time, client_time, stall_time].contains(&Duration::ZERO) {
+            return Err(invalid(
+                "limits: `concurrent_queries`, `query_time`, `client_time` and `stall_time` must be over 0",
+            ));
+        }
+        if let Some(event) = self.activity.include.iter().find(|event| self.activity.exclude.contains(event)) {
+            return Err(invalid(format!("activity: {event:?} is in both `include` and `exclude`")));
+        }
+        self.kafka.check(self.cluster.as_ref())?;
+
+        if let Some(topic) = self.topic.keys().find(|topic| !self.kafka.topics.contains(topic)) {
+            return Err(invalid(format!("topic.{topic}: it is not in kafka.topics")));
+        }
+        Ok(())
+    }
+}
