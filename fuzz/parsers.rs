@@ -10,7 +10,7 @@ use tallyfold::query::Context;
 use tallyfold::query::segment::Segment;
 use tallyfold::settings::Settings;
 use tallyfold::source::file::decode_all;
-use tallyfold::store::Wanted;
+use tallyfold::store::Expected;
 
 const NOW: i64 = 1_800_000_000;
 
@@ -28,7 +28,7 @@ fn decoder(schema: &Schema, preset: &str, start: &'static [u8]) -> Target {
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let settings: Settings = toml::from_str("timezone = 'Australia/Lord_Howe'\ndimensions = ['os']").unwrap();
-    let schema = Wanted::new(&settings).manifest().schema(&settings);
+    let schema = Expected::new(&settings).manifest().schema(&settings);
     match std::env::var("FUZZ_TARGET").unwrap().as_str() {
         "json" => decoder(&schema, "default", b"{"),
         "table" => decoder(&schema, "default", b"ts,user_id,page,ip\n"),

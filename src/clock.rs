@@ -1,4 +1,4 @@
-//! The only place that reads the wall clock. Everything below the engine is handed the time.
+//! The only place that reads the wall clock. Whatever else needs it is handed the time.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

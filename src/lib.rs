@@ -17,7 +17,7 @@ pub mod source;
 
 pub mod kafka;
 
-pub mod engine;
+pub mod shard;
 
 pub mod query;
 

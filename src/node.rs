@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::calendar::date_of;
 use crate::cluster::Cluster;
-use crate::engine::Service;
 use crate::error::{Kind, Result, invalid};
-use crate::event::{Command, canonical_id};
+use crate::event::{StoreCommand, canonical_id};
 use crate::query::records::KnowsId;
 use crate::settings::Settings;
+use crate::shard::Service;
 use crate::source::kafka::{AtGap, Topic};
 
 #[derive(Serialize, Deserialize)]
@@ -59,13 +59,13 @@ impl Node {
                 "the id is unknown, so nothing was erased. To keep it out of the store for ever, add --unknown (or ?unknown=true)",
             ));
         }
-        self.service.run(Command::Erase(id.into()))
+        self.service.run(StoreCommand::Erase(id.into()))
     }
 
     fn forget(&self, from: &str, to: &str) -> Result<String> {
         let context = self.service.context()?;
         let days = context.calendar().parse_bounds(Some(from), Some(to), context.today())?;
-        self.service.run(Command::Forget(days))?;
+        self.service.run(StoreCommand::Forget(days))?;
         Ok(format!("forgot {} to {}", date_of(days.first), date_of(days.last)))
     }
 
@@ -105,7 +105,7 @@ impl Node {
         let done = match operation {
             Operation::ClusterStatus => return self.require_cluster()?.status(),
             Operation::ClusterApply => {
-                self.service.run(Command::Reshape(self.require_cluster()?.own_agreement()))?;
+                self.service.run(StoreCommand::Reshape(self.require_cluster()?.own_agreement()))?;
                 "this node's settings are now the cluster's".into()
             }
             Operation::Forget { from, to } => self.forget(from, to)?,

@@ -1,6 +1,6 @@
 //! HyperLogLog, from Apache DataSketches and stored in its portable format.
 
-use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
+use datasketches::hll::{HllSketch, HllType, HllUnion};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Result, damaged};
@@ -8,7 +8,7 @@ use crate::error::{Result, damaged};
 /// 2^14 registers give a standard error of 0.81%.
 const LG_REGISTERS: u8 = 14;
 /// A little more than a sketch holds before it turns to registers.
-pub const SPARSE_MARKS: usize = 2048;
+pub const SPARSE_COUPONS: usize = 2048;
 
 #[derive(Clone, Debug)]
 pub struct Sketch(HllUnion);
@@ -20,26 +20,26 @@ impl Default for Sketch {
 }
 
 /// A value, hashed as a sketch takes it.
-pub type Mark = Coupon;
+pub use datasketches::hll::Coupon;
 
 /// `None` for the hash 0, which stands for no value.
 #[inline]
-pub fn mark(hash: u64) -> Option<Mark> {
+pub fn coupon(hash: u64) -> Option<Coupon> {
     (hash != 0).then(|| Coupon::from_value(hash))
 }
 
 impl Sketch {
-    pub fn of(marks: impl IntoIterator<Item = Mark>) -> Self {
-        let mut marks = marks.into_iter().peekable();
+    pub fn of(coupons: impl IntoIterator<Item = Coupon>) -> Self {
+        let mut coupons = coupons.into_iter().peekable();
         let mut sum = Self::default();
         let mut sketch = sum.0.to_sketch(HllType::Hll8);
-        sketch.update_with_coupons(marks.by_ref().take(SPARSE_MARKS));
+        sketch.update_with_coupons(coupons.by_ref().take(SPARSE_COUPONS));
         sum.0.update(&sketch);
-        if marks.peek().is_some() {
+        if coupons.peek().is_some() {
             // Merging drops the running estimate, without which the library updates registers with no branch.
             sum.0.update(&sketch);
             sketch = sum.0.to_sketch(HllType::Hll8);
-            sketch.update_with_coupons(marks);
+            sketch.update_with_coupons(coupons);
             sum.0.update(&sketch);
         }
         sum
@@ -96,7 +96,7 @@ mod tests {
         {
             let mut random = fastrand::Rng::with_seed(size);
             let errors: Vec<f64> = (0..trials)
-                .map(|_| Sketch::of((0..size).filter_map(|_| mark(random.u64(..)))).estimate() as f64 - size as f64)
+                .map(|_| Sketch::of((0..size).filter_map(|_| coupon(random.u64(..)))).estimate() as f64 - size as f64)
                 .collect();
             if size < 100 {
                 assert!(errors.iter().all(|error| error.abs() <= 1.0), "{size}: {errors:?}");
@@ -114,11 +114,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for size in [5, 8, 500, 1536, 1537, 2000, 50_000] {
             let mut values: Vec<u64> = (0..size).map(|_| random.u64(..)).collect();
-            let whole = Sketch::of(values.iter().copied().filter_map(mark));
+            let whole = Sketch::of(values.iter().copied().filter_map(coupon));
             random.shuffle(&mut values);
             let mut merged = Sketch::default();
             for part in values.chunks(size / 3) {
-                let sketch = Sketch::of(part.iter().copied().filter_map(mark));
+                let sketch = Sketch::of(part.iter().copied().filter_map(coupon));
                 merged.merge_encoded(&sketch.encode()).unwrap();
             }
             assert_eq!(merged.estimate(), whole.estimate(), "{size}");

@@ -8,7 +8,7 @@ use crate::event::Mapping;
 use crate::query::Context;
 use crate::query::segment::Segment;
 use crate::settings::Settings;
-use crate::store::Wanted;
+use crate::store::Expected;
 
 /// See [`Settings::load`].
 pub fn load_settings(
@@ -24,7 +24,7 @@ pub fn load_settings(
 pub fn check_settings(settings: &Settings) -> Result<()> {
     settings.check()?;
     crate::kafka::check_properties(&settings.kafka)?;
-    let schema = Wanted::new(settings).manifest().schema(settings);
+    let schema = Expected::new(settings).manifest().schema(settings);
     settings.kafka.start(&schema.calendar)?;
     Mapping::new(&settings.input, &schema)?;
     for topic in settings.topic.keys() {

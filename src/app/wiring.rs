@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use crate::clock::Clock;
 use crate::cluster::{Cluster, Router};
-use crate::engine::{Engine, Options, Service};
 use crate::error::{Result, invalid};
 use crate::node::Node;
 use crate::settings::Settings;
+use crate::shard::{OpenShard, Options, Service};
 use crate::source::kafka::{Ledger, StoreLedger, Topic};
 
 /// The service of one machine's store.
 pub fn open_store(settings: &Settings, clock: Clock) -> Result<Service> {
-    let engine = Arc::new(Engine::open(&settings.data, &Options::new(settings, clock.clone()))?);
-    let manifest = engine.snapshot().store.manifest;
-    Ok(Service::new(settings, Arc::new(engine), &manifest, clock))
+    let open_shard = Arc::new(OpenShard::open(&settings.data, &Options::new(settings, clock.clone()))?);
+    let manifest = open_shard.snapshot().store.manifest;
+    Ok(Service::new(settings, Arc::new(open_shard), &manifest, clock))
 }
 
 /// With its store, and no topics.

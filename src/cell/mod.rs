@@ -6,7 +6,7 @@
 mod traffic;
 mod users;
 
-pub use traffic::{Traffic, TrafficDelta, VisitMarks};
+pub use traffic::{Traffic, TrafficDelta, VisitCoupons};
 pub use users::{UserDelta, Users, union};
 
 use crate::error::Result;

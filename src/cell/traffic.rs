@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use super::{Cell, CellDelta, CellKind};
 use crate::codec;
 use crate::error::Result;
-use crate::sketch::{Mark, SPARSE_MARKS, Sketch};
+use crate::sketch::{Coupon, SPARSE_COUPONS, Sketch};
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
@@ -15,37 +15,37 @@ pub struct Traffic {
 
 /// A cell's visits until the commit, which builds each sketch in one go.
 #[derive(Default)]
-pub struct VisitMarks {
+pub struct VisitCoupons {
     views: u64,
-    marks: [Vec<Mark>; 3],
+    coupons: [Vec<Coupon>; 3],
 }
 
-impl VisitMarks {
+impl VisitCoupons {
     #[inline(always)]
-    pub fn add(&mut self, marks: [Option<Mark>; 3]) {
+    pub fn add(&mut self, coupons: [Option<Coupon>; 3]) {
         self.views += 1;
-        for (all, mark) in self.marks.iter_mut().zip(marks) {
-            if let Some(mark) = mark {
-                all.push(mark);
+        for (all, coupon) in self.coupons.iter_mut().zip(coupons) {
+            if let Some(coupon) = coupon {
+                all.push(coupon);
             }
         }
     }
 }
 
-/// Traffic as a commit sums it. Few marks stay a list, which is quicker to add to a total than their sketch.
+/// Traffic as a commit sums it. Few coupons stay a list, which is quicker to add to a total than their sketch.
 pub struct TrafficDelta {
     views: u64,
-    sets: [MarkSet; 3],
+    sets: [CouponSet; 3],
 }
 
-enum MarkSet {
-    Few(Vec<Mark>),
+enum CouponSet {
+    Few(Vec<Coupon>),
     Many(Sketch),
 }
 
-impl MarkSet {
-    fn of(marks: Vec<Mark>) -> Self {
-        if marks.len() <= SPARSE_MARKS { Self::Few(marks) } else { Self::Many(Sketch::of(marks)) }
+impl CouponSet {
+    fn of(coupons: Vec<Coupon>) -> Self {
+        if coupons.len() <= SPARSE_COUPONS { Self::Few(coupons) } else { Self::Many(Sketch::of(coupons)) }
     }
 
     fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
@@ -53,7 +53,7 @@ impl MarkSet {
         let mut many = Vec::new();
         for part in parts {
             match part {
-                Self::Few(marks) => few.extend_from_slice(marks),
+                Self::Few(coupons) => few.extend_from_slice(coupons),
                 Self::Many(sketch) => many.push(sketch),
             }
         }
@@ -68,18 +68,18 @@ impl MarkSet {
     }
 }
 
-impl Serialize for MarkSet {
+impl Serialize for CouponSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Few(marks) => Sketch::of(marks.iter().copied()).serialize(serializer),
+            Self::Few(coupons) => Sketch::of(coupons.iter().copied()).serialize(serializer),
             Self::Many(sketch) => sketch.serialize(serializer),
         }
     }
 }
 
 impl TrafficDelta {
-    pub fn of(visits: VisitMarks) -> Self {
-        Self { views: visits.views, sets: visits.marks.map(MarkSet::of) }
+    pub fn of(visits: VisitCoupons) -> Self {
+        Self { views: visits.views, sets: visits.coupons.map(CouponSet::of) }
     }
 }
 
@@ -87,7 +87,7 @@ impl CellDelta for TrafficDelta {
     const KIND: CellKind = CellKind::Traffic;
 
     fn sum(parts: &[&Self]) -> Self {
-        let sets = std::array::from_fn(|set| MarkSet::sum(parts.iter().map(|part| &part.sets[set])));
+        let sets = std::array::from_fn(|set| CouponSet::sum(parts.iter().map(|part| &part.sets[set])));
         Self { views: parts.iter().map(|part| part.views).sum(), sets }
     }
 
@@ -97,7 +97,7 @@ impl CellDelta for TrafficDelta {
 
     fn merge(encoded: &[&[u8]]) -> Result<Vec<u8>> {
         let Traffic { views, sketches } = Traffic::decode(encoded)?;
-        Ok(Self { views, sets: sketches.map(MarkSet::Many) }.encode())
+        Ok(Self { views, sets: sketches.map(CouponSet::Many) }.encode())
     }
 }
 

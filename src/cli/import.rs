@@ -19,7 +19,7 @@ use crate::event::Counts;
 use crate::event::input::{Input, Paths};
 use crate::settings::Settings;
 use crate::source::file::{Import, Preview, Summary};
-use crate::store::Wanted;
+use crate::store::Expected;
 use crate::text::printable;
 
 impl ImportOptions {
@@ -123,7 +123,7 @@ fn print_problems(file_name: &str, summary: &Summary) {
 
 /// Without a `target`, there is no store yet.
 pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOptions) -> Result<()> {
-    let schema = Wanted::new(settings).manifest().schema(settings);
+    let schema = Expected::new(settings).manifest().schema(settings);
     for path in &options.files {
         let import = options.import_of(path)?;
         let preview = open(path, &ProgressBar::hidden()).and_then(|text| match target {

@@ -20,7 +20,7 @@ use crate::event::input::PRESETS;
 use crate::node::Operation;
 use crate::settings::{LogFormat, Settings};
 use crate::stop::FAILED;
-use crate::store::Wanted;
+use crate::store::Expected;
 use arguments::{Arguments, ClusterCommand, Command};
 use target::{Need, Target};
 
@@ -124,7 +124,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             report(&target(Need::Change)?.perform(&Operation::Backup(std::path::absolute(folder)?))?)?
         }
         Command::Restore { folder } => {
-            let checked = crate::store::restore(folder, &settings.data, &Wanted::new(&settings))?;
+            let checked = crate::store::restore(folder, &settings.data, &Expected::new(&settings))?;
             settings.remember(&settings.data)?;
             say(format!("restored {} keys into {}", checked.keys, settings.data.display()))?;
         }

@@ -7,9 +7,9 @@ use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand};
 use super::output::{self, Format};
 use super::pictures;
 use super::target::Target;
-use crate::engine::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::error::{Result, invalid, unavailable};
 use crate::query::{Endpoint, Parameter, Params};
+use crate::shard::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::text::{printable, printable_json};
 
 pub struct Asked {

@@ -13,13 +13,13 @@ use serde::de::DeserializeOwned;
 use super::arguments::Arguments;
 use crate::app::{self, Contact};
 use crate::client::{self, send};
-use crate::engine::{PublicQuestion, SEGMENT_USERS};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
 use crate::query::{Params, Spec};
 use crate::settings::{Secret, Settings};
+use crate::shard::{PublicQuestion, SEGMENT_USERS};
 use crate::source::file::{Import, Preview, Summary, head};
 use crate::store::{FolderLock, database_path};
 

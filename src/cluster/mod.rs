@@ -1,22 +1,22 @@
-//! The engine's interface over many shards on many nodes.
+//! The interface of `shard/` over many shards on many nodes.
 //!
 //! Kafka does the coordination: consumer groups hand out source partitions and shards, and transactions fence a
 //! router that has lost its partitions. Shards need no fencing, as each is a function of its log. An answer takes
 //! exactly one part for each shard, so two nodes that both think they own one cannot double it.
 
 mod checkpoints;
-mod direct;
 mod lease;
 mod link;
+mod local_shard;
 mod membership;
 mod owner;
 pub mod peers;
 mod publisher;
-mod replica;
 mod reshard;
 mod router;
 mod setup;
 mod shape;
+mod shared_publisher;
 mod upkeep;
 pub mod wire;
 
@@ -35,19 +35,19 @@ pub use upkeep::READINESS;
 use crate::client::{self, COUNT_HEADER};
 use crate::clock::Clock;
 use crate::codec;
-use crate::engine::Disk;
-use crate::engine::{Engine, Options, Part, Shards};
 use crate::error::{Error, Kind, Result, unavailable};
 use crate::event::{Batch, Rejected};
 use crate::query::{IdStream, ShardRequest};
 use crate::settings::{self, Settings};
 use crate::shape::{Keep, Shape};
+use crate::shard::Disk;
+use crate::shard::{OpenShard, Options, Part, Shards};
 use crate::store::FolderLock;
 use crate::telemetry::TELEMETRY;
-use direct::SharedPublisher;
 use owner::Owner;
 use peers::{Ask, Peers, SHARDS_HEADER, ShardStatus};
 use shape::AgreedShape;
+use shared_publisher::SharedPublisher;
 
 /// How long Kafka may take over a request.
 const WAIT: Duration = Duration::from_secs(10);
@@ -107,16 +107,16 @@ impl Cluster {
         &self.owner.setup
     }
 
-    fn serving(&self) -> BTreeMap<u32, Arc<Engine>> {
+    fn serving(&self) -> BTreeMap<u32, Arc<OpenShard>> {
         self.owner.shards.read().iter().filter_map(|(&shard, owned)| Some((shard, owned.serving()?))).collect()
     }
 
     fn gather_local<T>(&self) -> Gathered<T> {
         let mut parts = Vec::new();
         let mut elsewhere: BTreeSet<u32> = (0..self.setup().cluster.shards).collect();
-        for (shard, engine) in self.serving() {
+        for (shard, open_shard) in self.serving() {
             if elsewhere.remove(&shard) {
-                parts.push(Part::Local(engine.snapshot()));
+                parts.push(Part::Local(open_shard.snapshot()));
             }
         }
         Gathered { parts, elsewhere }
@@ -238,7 +238,7 @@ impl Shards for Cluster {
         self.wait_until_visible(self.publisher.settle()?)
     }
 
-    fn keeper(&self) -> Option<Arc<Engine>> {
+    fn keeper(&self) -> Option<Arc<OpenShard>> {
         self.owner.shards.read().get(&wire::KEEPER)?.engine_once_caught_up()
     }
 
@@ -246,7 +246,7 @@ impl Shards for Cluster {
         self.shape.get().map(|agreed| agreed.shape)
     }
 
-    fn local(&self) -> Vec<Arc<Engine>> {
-        self.owner.shards.read().values().filter_map(|owned| owned.engine.read().clone()).collect()
+    fn local(&self) -> Vec<Arc<OpenShard>> {
+        self.owner.shards.read().values().filter_map(|owned| owned.open_shard.read().clone()).collect()
     }
 }

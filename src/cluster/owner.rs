@@ -25,10 +25,10 @@ use parking_lot::{Mutex, RwLock};
 
 use super::Setup;
 use super::lease::{Lease, SeenEnd, TurnTimer};
-use super::replica::{self, LocalShard};
-use crate::engine::{Disk, Engine, Options};
+use super::local_shard::{self, LocalShard};
 use crate::error::Result;
 use crate::event::Batch;
+use crate::shard::{Disk, OpenShard, Options};
 use crate::stop::{Stop, Worker};
 use crate::telemetry::{Severity, TELEMETRY};
 use crate::watchdog::Pulse;
@@ -46,8 +46,8 @@ struct Stall {
 }
 
 /// One shard of this node, as its thread and the rest of the node share it.
-pub struct Owned {
-    pub engine: RwLock<Option<Arc<Engine>>>,
+pub struct OwnedShard {
+    pub open_shard: RwLock<Option<Arc<OpenShard>>>,
     lease: Mutex<Lease>,
     /// The newest checkpoint's offset.
     pub checkpointed: Mutex<Option<i64>>,
@@ -56,10 +56,10 @@ pub struct Owned {
     is_stuck: AtomicBool,
 }
 
-impl Owned {
+impl OwnedShard {
     fn new(shard: u32) -> Self {
         Self {
-            engine: RwLock::default(),
+            open_shard: RwLock::default(),
             lease: Mutex::default(),
             checkpointed: Mutex::default(),
             pulse: Pulse::resting(subject(shard)),
@@ -70,9 +70,9 @@ impl Owned {
 
     /// `None` while the shard is not open.
     pub fn committed(&self) -> Result<Option<i64>> {
-        let snapshot = self.engine.read().as_ref().map(|engine| engine.snapshot());
+        let snapshot = self.open_shard.read().as_ref().map(|open_shard| open_shard.snapshot());
         let Some(snapshot) = snapshot else { return Ok(None) };
-        Ok(Some(replica::cursor(&snapshot)?.offset))
+        Ok(Some(local_shard::cursor(&snapshot)?.offset))
     }
 
     /// Tells the lease and the watchdog where the log ends. A shard that `is_paused` stands still on purpose.
@@ -94,12 +94,12 @@ impl Owned {
     }
 
     /// Also while it is behind, as it may be during an import of its own.
-    pub fn engine_once_caught_up(&self) -> Option<Arc<Engine>> {
-        self.engine.read().clone().filter(|_| self.lease.lock().is_awake(Instant::now()))
+    pub fn engine_once_caught_up(&self) -> Option<Arc<OpenShard>> {
+        self.open_shard.read().clone().filter(|_| self.lease.lock().is_awake(Instant::now()))
     }
 
-    pub fn serving(&self) -> Option<Arc<Engine>> {
-        self.engine.read().clone().filter(|_| self.lease.lock().is_valid(Instant::now()))
+    pub fn serving(&self) -> Option<Arc<OpenShard>> {
+        self.open_shard.read().clone().filter(|_| self.lease.lock().is_valid(Instant::now()))
     }
 }
 
@@ -108,7 +108,7 @@ pub struct Owner {
     pub setup: Arc<Setup>,
     pub options: Options,
     pub disk: Disk,
-    pub shards: Arc<RwLock<BTreeMap<u32, Arc<Owned>>>>,
+    pub shards: Arc<RwLock<BTreeMap<u32, Arc<OwnedShard>>>>,
 }
 
 pub fn subject(shard: u32) -> String {
@@ -146,35 +146,35 @@ impl Owner {
         }
         for shard in (0..self.setup.cluster.shards).filter(|shard| !is_assigned(shard)) {
             // While its checkpoints cannot bring a shard back, this may be its only copy.
-            if self.folder(shard).exists() && replica::can_be_restored(&self.setup, shard).unwrap_or(false) {
+            if self.folder(shard).exists() && local_shard::can_be_restored(&self.setup, shard).unwrap_or(false) {
                 let _ = std::fs::remove_dir_all(self.folder(shard));
             }
         }
     }
 
     fn start(&self, shard: u32) -> Worker {
-        let owned = Arc::new(Owned::new(shard));
+        let owned = Arc::new(OwnedShard::new(shard));
         self.shards.write().insert(shard, owned.clone());
         let owner = self.clone();
         Worker::spawn("shard", move |stop| owner.own(shard, &owned, &stop))
     }
 
-    fn own(&self, shard: u32, owned: &Owned, stop: &Stop) {
+    fn own(&self, shard: u32, owned: &OwnedShard, stop: &Stop) {
         while !stop.is_set() {
             if let Err(error) = self.serve(shard, owned, stop) {
                 TELEMETRY.raise(&subject(shard), Severity::Problem, error);
             }
-            *owned.engine.write() = None;
+            *owned.open_shard.write() = None;
             *owned.lease.lock() = Lease::default();
             owned.pulse.rest();
             stop.wait(RETRY);
         }
     }
 
-    fn serve(&self, shard: u32, owned: &Owned, stop: &Stop) -> Result<()> {
+    fn serve(&self, shard: u32, owned: &OwnedShard, stop: &Stop) -> Result<()> {
         let local = LocalShard::open(&self.setup, shard, &self.folder(shard), &self.options)?;
-        local.engine.snapshot().store.dictionary()?;
-        *owned.engine.write() = Some(local.engine.clone());
+        local.open_shard.snapshot().store.dictionary()?;
+        *owned.open_shard.write() = Some(local.open_shard.clone());
         let ended = Stop::default();
         std::thread::scope(|scope| {
             scope.spawn(|| self.keep_checkpoints(&local, owned, &ended));
@@ -188,7 +188,7 @@ impl Owner {
     }
 
     /// Returns after a pause that voids the lease. What Kafka said before it, even where the log ends, is then old.
-    fn follow(&self, local: &LocalShard, owned: &Owned, stop: &Stop) -> Result<()> {
+    fn follow(&self, local: &LocalShard, owned: &OwnedShard, stop: &Stop) -> Result<()> {
         let began = Instant::now();
         let mut timer = TurnTimer::start(began, self.setup.cluster.session_timeout);
         local.follow(&self.setup, |reached_end| {
@@ -201,7 +201,7 @@ impl Owner {
                 return Ok(false);
             }
             if reached_end && !owned.lease.lock().has_caught_up() {
-                local.engine.commit(Batch::default())?;
+                local.open_shard.commit(Batch::default())?;
                 let offset = local.committed_offset()?;
                 owned.lease.lock().catch_up(now, offset, timer.awake_until());
                 TELEMETRY.resolve(&subject(local.shard));
@@ -214,7 +214,7 @@ impl Owner {
         })
     }
 
-    fn keep_checkpoints(&self, local: &LocalShard, owned: &Owned, ended: &Stop) {
+    fn keep_checkpoints(&self, local: &LocalShard, owned: &OwnedShard, ended: &Stop) {
         let owner = uuid::Uuid::new_v4().simple().to_string();
         let subject = format!("checkpoint of shard {}", local.shard);
         let checkpoint = || -> Result<()> {

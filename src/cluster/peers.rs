@@ -9,15 +9,15 @@ use reqwest::blocking::{Client, RequestBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::lease::PeerEnds;
-use super::owner::Owned;
-use super::{Cluster, replica};
+use super::owner::OwnedShard;
+use super::{Cluster, local_shard};
 use crate::client;
 use crate::codec;
-use crate::engine::{Engine, encoded_partial};
 use crate::error::{Kind, Result, unavailable};
 use crate::query::{IdStream, Reservation, ShardRequest};
 use crate::settings::{Secret, Settings};
 use crate::shape::{Agreement, Shape};
+use crate::shard::{OpenShard, encoded_partial};
 
 /// The shards whose ids a stream holds.
 pub const SHARDS_HEADER: &str = "x-shards";
@@ -146,8 +146,8 @@ impl Cluster {
         match ask {
             Ask::Partials(request, shards) => {
                 let memory = Reservation::default();
-                for (shard, engine) in self.serving_among(shards) {
-                    let part = encoded_partial(request, &engine.snapshot())?;
+                for (shard, open_shard) in self.serving_among(shards) {
+                    let part = encoded_partial(request, &open_shard.snapshot())?;
                     memory.add(part.len())?;
                     parts.insert(shard, part);
                 }
@@ -155,8 +155,8 @@ impl Cluster {
             Ask::Ids(request, shards) => {
                 let serving = self.serving_among(shards);
                 let mut streams = Vec::new();
-                for engine in serving.values() {
-                    streams.push(IdStream::of(engine.snapshot(), request)?);
+                for open_shard in serving.values() {
+                    streams.push(IdStream::of(open_shard.snapshot(), request)?);
                 }
                 return Ok(PeerReply::Ids { shards: serving.into_keys().collect(), ids: IdStream::join(streams) });
             }
@@ -179,28 +179,28 @@ impl Cluster {
         Ok(PeerReply::Parts(parts))
     }
 
-    fn serving_among(&self, shards: &BTreeSet<u32>) -> BTreeMap<u32, Arc<Engine>> {
+    fn serving_among(&self, shards: &BTreeSet<u32>) -> BTreeMap<u32, Arc<OpenShard>> {
         let mut serving = self.serving();
         serving.retain(|shard, _| shards.contains(shard));
         serving
     }
 
-    fn status_of(&self, owned: &Owned) -> Result<ShardStatus> {
+    fn status_of(&self, owned: &OwnedShard) -> Result<ShardStatus> {
         Ok(ShardStatus {
             node: self.owner.setup.cluster.advertise.clone(),
             is_serving: owned.serving().is_some(),
             offset: owned.committed()?,
             checkpoint: *owned.checkpointed.lock(),
-            users: owned.engine.read().as_ref().map_or(0, |engine| engine.snapshot().outline.users),
+            users: owned.open_shard.read().as_ref().map_or(0, |open_shard| open_shard.snapshot().metadata.users),
         })
     }
 
     pub(super) fn reached(&self, offsets: &BTreeMap<u32, i64>) -> Result<Vec<u32>> {
         let deadline = Instant::now() + LONGEST_WAIT;
         let mut reached = Vec::new();
-        for (shard, engine) in self.serving() {
+        for (shard, open_shard) in self.serving() {
             let Some(&offset) = offsets.get(&shard) else { continue };
-            let has_reached = || replica::cursor(&engine.snapshot()).map(|at| at.offset >= offset);
+            let has_reached = || local_shard::cursor(&open_shard.snapshot()).map(|at| at.offset >= offset);
             while !has_reached()? && Instant::now() < deadline {
                 std::thread::sleep(PROGRESS_CHECK);
             }

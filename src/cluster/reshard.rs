@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use super::checkpoints::Checkpoints;
-use super::replica::{self, LocalShard};
+use super::local_shard::{self, LocalShard};
 use super::setup::{self, ClusterFile, Setup};
 use super::wire;
 use crate::clock::{Clock, Moment};
-use crate::engine::{Engine, Options};
 use crate::error::{Result, invalid, unavailable};
 use crate::event::Batch;
 use crate::kafka::Probe;
 use crate::settings::{self, Settings};
 use crate::shape::Keep;
-use crate::store::{Manifest, Redistribution, Routing, Shard, Wanted, database_path};
+use crate::shard::{OpenShard, Options};
+use crate::store::{Expected, Manifest, Redistribution, Routing, ShardNumber, database_path};
 
 pub enum OldData {
     Store(PathBuf),
@@ -39,18 +39,18 @@ pub fn reshard(settings: &Settings, old_data: &OldData) -> Result<u64> {
         OldData::Store(folder) if !database_path(folder).exists() => {
             return Err(invalid(format!("there is no store in {}", folder.display())));
         }
-        OldData::Store(folder) => vec![Engine::open(folder, &options)?.into()],
+        OldData::Store(folder) => vec![OpenShard::open(folder, &options)?.into()],
         OldData::Checkpoints(url) => drain(settings, cluster, url, scratch.path(), &options)?,
     };
 
-    let snapshots: Vec<_> = old.iter().map(|engine| engine.snapshot()).collect();
+    let snapshots: Vec<_> = old.iter().map(|open_shard| open_shard.snapshot()).collect();
     let shards = cluster.shards;
     let was = snapshots[0].store.manifest;
-    Wanted { shard: was.shard, ..Wanted::new(settings) }.check(&was)?;
+    Expected { shard: was.shard, ..Expected::new(settings) }.check(&was)?;
     // The hash key stays, as erased users are known by it alone.
-    let manifest = Manifest { id: uuid::Uuid::new_v4(), shard: Shard { index: 0, of: shards }, ..was };
+    let manifest = Manifest { id: uuid::Uuid::new_v4(), shard: ShardNumber { index: 0, of: shards }, ..was };
     let folders: Vec<_> = (0..shards).map(|shard| scratch.path().join(format!("new-{shard}"))).collect();
-    let routing = Routing { user: wire::shard_of_user, page: wire::shard_of_page, left_behind: replica::POSITION };
+    let routing = Routing { user: wire::shard_of_user, page: wire::shard_of_page, left_behind: local_shard::POSITION };
     let users = Redistribution::run(&snapshots, &manifest, &folders, routing)?;
     for (shard, folder) in (0..).zip(&folders) {
         checkpoints.upload(shard, &manifest.id.simple().to_string(), 0, &database_path(folder))?;
@@ -66,7 +66,7 @@ fn drain(
     url: &str,
     scratch: &std::path::Path,
     options: &Options,
-) -> Result<Vec<std::sync::Arc<Engine>>> {
+) -> Result<Vec<std::sync::Arc<OpenShard>>> {
     let checkpoints = Checkpoints::open(url)?;
     let file = ClusterFile::read(&checkpoints)?.ok_or_else(|| invalid(format!("{url} holds no cluster")))?;
     let manifest = file.manifest()?;
@@ -87,7 +87,7 @@ fn drain(
     };
     let before = ends()?;
     let options = Options { cache_bytes: 0, keep: Keep::FOREVER, ..options.clone() };
-    let mut engines = Vec::new();
+    let mut open_shards = Vec::new();
     for shard in 0..manifest.shard.of {
         let local = LocalShard::open(&old, shard, &scratch.join(format!("old-{shard}")), &options)?;
         // A transaction that a node left open holds the end back until Kafka aborts it.
@@ -95,15 +95,15 @@ fn drain(
             if !reached_end {
                 return Ok(true);
             }
-            local.engine.commit(Batch::default())?;
+            local.open_shard.commit(Batch::default())?;
             Ok(local.committed_offset()? < before[shard as usize])
         })?;
-        engines.push(local.engine);
+        open_shards.push(local.open_shard);
     }
     if ends()? != before {
         return Err(invalid(
             "the old cluster's shuffle topic is still being written; stop all its nodes, and try again",
         ));
     }
-    Ok(engines)
+    Ok(open_shards)
 }

@@ -32,11 +32,11 @@ use super::membership::SourceMembership;
 use super::publisher::Publisher;
 use super::shape::AgreedShape;
 use crate::codec;
-use crate::engine::Service;
 use crate::error::{Result, damaged, unavailable};
 use crate::event::{Batch, NamedPosition, Pace};
 use crate::kafka::{Assignment, GroupOffset, GroupOffsets, Log, Probe};
 use crate::query::records::Positions;
+use crate::shard::Service;
 use crate::source::kafka::{Ledger, Position, ResumePoint, StoreLedger};
 
 /// Asks the shards for the positions whose names start with a prefix.

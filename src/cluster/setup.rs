@@ -12,7 +12,7 @@ use crate::clock::MonotonicClock;
 use crate::error::{Result, damaged, invalid, unavailable};
 use crate::kafka::{Admin, Log, Probe, RealBrokers, is_same_topic};
 use crate::settings::{self, Kafka, Settings};
-use crate::store::{Manifest, Shard, Wanted};
+use crate::store::{Expected, Manifest, ShardNumber};
 use crate::telemetry::{Severity, TELEMETRY};
 
 pub const CLUSTER_FILE: &str = "cluster.json";
@@ -158,16 +158,17 @@ impl Setup {
         let own_copy = settings.data.join(CLUSTER_FILE);
         let known = std::fs::read(&own_copy).ok().map(|json| Manifest::decode(&json)).transpose()?;
         let identity = known.map(|manifest| (manifest.id, manifest.hash_key));
-        let wanted = Wanted { shard: Shard { index: 0, of: cluster.shards }, identity, ..Wanted::new(settings) };
+        let expected =
+            Expected { shard: ShardNumber { index: 0, of: cluster.shards }, identity, ..Expected::new(settings) };
         let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
         // Before a topic is created with the wrong number of partitions.
         if let Some(file) = ClusterFile::read(&checkpoints)? {
-            wanted.check(&file.manifest()?)?;
+            expected.check(&file.manifest()?)?;
         }
 
         let log = prepare_topic(&settings.kafka, cluster)?;
         if known.is_none() && log.is_empty() {
-            ClusterFile::write(&checkpoints, &wanted.manifest(), &cluster.topic, &log, false)?;
+            ClusterFile::write(&checkpoints, &expected.manifest(), &cluster.topic, &log, false)?;
         }
         let lost = || {
             invalid(format!(
@@ -176,7 +177,7 @@ impl Setup {
         };
         let mut file = ClusterFile::read(&checkpoints)?.ok_or_else(lost)?;
         let manifest = file.manifest()?;
-        wanted.check(&manifest)?;
+        expected.check(&manifest)?;
         if !is_same_topic(&file.topic_id, &log.topic_id) {
             return Err(invalid(format!(
                 "cluster.topic: these checkpoints follow another topic, the original {}. If that was moved here with \
@@ -218,6 +219,6 @@ impl Setup {
     }
 
     pub fn shard_manifest(&self, index: u32) -> Manifest {
-        Manifest { shard: Shard { index, of: self.cluster.shards }, ..self.manifest }
+        Manifest { shard: ShardNumber { index, of: self.cluster.shards }, ..self.manifest }
     }
 }

@@ -9,7 +9,7 @@ use super::membership::{self, ShardMembership};
 use super::{Cluster, TICK, shape, wire};
 use crate::clock::Moment;
 use crate::error::Result;
-use crate::event::{Batch, Command};
+use crate::event::{Batch, StoreCommand};
 use crate::kafka::{Probe, Roster};
 use crate::shape::Agreement;
 use crate::stop::{Stop, Worker};
@@ -141,8 +141,8 @@ impl Cluster {
 
     fn agree_on_shape(&self) -> Result<()> {
         let serving = self.serving();
-        for engine in serving.values() {
-            if let Some(agreement) = &engine.snapshot().outline.agreement {
+        for open_shard in serving.values() {
+            if let Some(agreement) = &open_shard.snapshot().metadata.agreement {
                 self.shape.hear(agreement);
             }
         }
@@ -173,7 +173,7 @@ impl Cluster {
         let live: Vec<_> =
             [self.own_shape.clone()].into_iter().chain(peers.into_iter().flatten().map(|peer| peer.shape)).collect();
         if let Some(next) = shape::propose(agreed.as_ref(), &live, all_answered) {
-            if let Err(error) = self.publisher.commit(Batch::of(Command::Reshape(next.clone()))) {
+            if let Err(error) = self.publisher.commit(Batch::of(StoreCommand::Reshape(next.clone()))) {
                 // Without any, no topic is read.
                 let severity = if agreed.is_none() { Severity::Problem } else { Severity::Warning };
                 TELEMETRY.raise(UNWRITTEN_SETTINGS, severity, &error);

@@ -11,8 +11,8 @@ use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::imported::ImportedBlock;
 use crate::event::{
-    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, Counts, Fingerprint, FlagSwitch, HashKey,
-    NamedPosition, Pace, PackedId, Project, Rejected, Visit, clean_page, hash_text,
+    Activeness, Activity, Batch, Claim, Combination, Conventions, Counts, Fingerprint, FlagSwitch, HashKey,
+    NamedPosition, Pace, PackedId, Project, Rejected, StoreCommand, Visit, clean_page, hash_text,
 };
 use crate::store::migration::upgraded_position;
 
@@ -59,7 +59,7 @@ enum Item<'a> {
     Counts(Counts),
     Rejected(Rejected),
     Position(Vec<u8>, Vec<u8>),
-    Command(Command),
+    StoreCommand(StoreCommand),
     Pace(Pace),
     // Format 1 has none of these.
     Conventions(Arc<Conventions>),
@@ -239,10 +239,10 @@ impl Splitter {
         }
     }
 
-    fn add_command(&mut self, command: &Command) {
+    fn add_command(&mut self, command: &StoreCommand) {
         for shard in 0..self.shards() {
             // Only the user's own shard and the keeper hold anything to erase.
-            if let Command::Erase(id) = command
+            if let StoreCommand::Erase(id) = command
                 && shard != KEEPER
                 && shard != self.shard_of_id(id)
             {
@@ -250,7 +250,7 @@ impl Splitter {
             }
             // A command shares its record with no facts.
             self.close(shard);
-            self.record(shard).push(&Item::Command(command.clone()));
+            self.record(shard).push(&Item::StoreCommand(command.clone()));
             self.close(shard);
         }
     }
@@ -329,7 +329,7 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::Counts(counts) => batch.counts.add(&counts),
             Item::Rejected(record) => batch.rejected.push(record),
             Item::Position(name, value) => batch.positions.push(NamedPosition { name, value }),
-            Item::Command(command) => batch.command = Some(command),
+            Item::StoreCommand(command) => batch.command = Some(command),
             Item::Pace(pace) => batch.pace = pace,
             Item::Conventions(conventions) => batch.conventions = Some(conventions),
             Item::Project(project) => {

@@ -13,7 +13,7 @@ use crate::shape::Agreement;
 
 /// A piece of [`Batch::text`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Text {
+pub struct TextSpan {
     start: u32,
     end: u32,
 }
@@ -21,7 +21,7 @@ pub struct Text {
 #[derive(Clone, Copy, Debug)]
 pub struct Activity {
     pub user: Fingerprint,
-    pub id: Text,
+    pub id: TextSpan,
     pub second: u32,
     /// An index into [`Batch::combinations`].
     pub combination: u32,
@@ -32,7 +32,7 @@ pub struct Visit {
     /// Hashes of the visitor, the IP address and the device; 0 where absent.
     pub hashes: [u64; 3],
     /// Empty where absent.
-    pub page: Text,
+    pub page: TextSpan,
     pub second: u32,
     pub combination: u32,
 }
@@ -58,7 +58,7 @@ pub struct Claim {
 
 /// A change that does not commute with folding, and so takes its turn between commits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Command {
+pub enum StoreCommand {
     Erase(String),
     Forget(Days),
     Reshape(Agreement),
@@ -101,7 +101,7 @@ pub struct NamedPosition {
 pub struct Batch {
     pub text: String,
     /// The distinct [`Combination`]s of this batch, spelled out.
-    pub combinations: Vec<Text>,
+    pub combinations: Vec<TextSpan>,
     pub activity: Vec<Activity>,
     pub visits: Vec<Visit>,
     pub flags: Vec<FlagSwitch>,
@@ -122,20 +122,20 @@ pub struct Batch {
     /// They commit with the facts.
     pub positions: Vec<NamedPosition>,
     /// Runs once the facts are committed.
-    pub command: Option<Command>,
+    pub command: Option<StoreCommand>,
     pub pace: Pace,
 }
 
 impl Batch {
-    pub fn of(command: Command) -> Self {
+    pub fn of(command: StoreCommand) -> Self {
         Self { command: Some(command), ..Self::default() }
     }
 
     #[inline]
-    pub fn keep(&mut self, text: &str) -> Text {
+    pub fn keep(&mut self, text: &str) -> TextSpan {
         let start = self.text.len() as u32;
         self.text.push_str(text);
-        Text { start, end: self.text.len() as u32 }
+        TextSpan { start, end: self.text.len() as u32 }
     }
 
     /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
@@ -146,7 +146,7 @@ impl Batch {
             self.spell_part(dimension);
             self.spell_part(value);
         }
-        self.combinations.push(Text { start, end: self.text.len() as u32 });
+        self.combinations.push(TextSpan { start, end: self.text.len() as u32 });
     }
 
     fn spell_part(&mut self, part: &str) {
@@ -160,7 +160,7 @@ impl Batch {
     }
 
     #[inline]
-    pub fn read(&self, text: Text) -> &str {
+    pub fn read(&self, text: TextSpan) -> &str {
         &self.text[text.start as usize..text.end as usize]
     }
 }

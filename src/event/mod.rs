@@ -22,8 +22,8 @@ mod url;
 mod values;
 
 pub use batch::{
-    Activeness, Activity, Batch, Claim, Combination, Command, Conventions, FlagSwitch, NamedPosition, Pace, Project,
-    Text, Visit,
+    Activeness, Activity, Batch, Claim, Combination, Conventions, FlagSwitch, NamedPosition, Pace, Project,
+    StoreCommand, TextSpan, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;

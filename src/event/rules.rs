@@ -11,8 +11,8 @@ use super::reject::Fault;
 use super::time::LastDate;
 use super::url::path_of;
 use super::{
-    Activeness, Activity, Batch, FlagSwitch, Mapping, NONE, Outcome, Project, Reason, Skip, Text, Visit, clean_value,
-    hash_text, id,
+    Activeness, Activity, Batch, FlagSwitch, Mapping, NONE, Outcome, Project, Reason, Skip, TextSpan, Visit,
+    clean_value, hash_text, id,
 };
 use crate::calendar::Days;
 use crate::clock::Millis;
@@ -179,7 +179,7 @@ impl<'a> Rules<'a> {
         let ip = mapping.id(fields, Role::Ip)?.map(|ip| id::canonical_ip(ip, &mut self.address));
         let device = mapping.id(fields, Role::DeviceId)?;
         let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
-        let mut visit = Visit { hashes, page: Text::default(), second: 0, combination: 0 };
+        let mut visit = Visit { hashes, page: TextSpan::default(), second: 0, combination: 0 };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
             let mut path = path_of(page.text);

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::ingest::{CHECK_IN, ERASE, EVENTS, Receipt};
 use crate::client::COUNT_HEADER;
-use crate::engine::{QUESTIONS, SEGMENT_USERS};
 use crate::query::user::UserAnswer;
 use crate::query::{Answered, Endpoint};
+use crate::shard::{QUESTIONS, SEGMENT_USERS};
 
 fn operation(endpoint: &Endpoint, media_type: &str, answer: impl serde::Serialize) -> Value {
     let spec = &endpoint.spec;

@@ -10,10 +10,10 @@ use axum::{Extension, Router};
 use super::guard::Grant;
 use super::{App, Shared, body};
 use crate::client::COUNT_HEADER;
-use crate::engine::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::error::Result;
 use crate::limits;
 use crate::query::{Access, IdStream, Params, Reservation};
+use crate::shard::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
 use crate::telemetry::TELEMETRY;
 
 pub(super) fn routes() -> Router<std::sync::Arc<App>> {

@@ -4,11 +4,11 @@ use prost::Message;
 use regex::{Regex, RegexBuilder};
 
 use crate::calendar::{Calendar, Window};
-use crate::engine::Service;
 use crate::error::{Kind, Result, invalid};
 use crate::limits;
 use crate::query::{Context, Reservation};
 use crate::rollup::history::{self, Labels};
+use crate::shard::Service;
 
 /// Prometheus's default: it takes the newest sample that is younger than this.
 const LOOKBACK: i64 = 300_000;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::SeriesId;
 use crate::calendar::Day;
 use crate::clock::Millis;
-use crate::event::{Batch, Claim, PackedId, Rejected, Text};
-use crate::sketch::Mark;
+use crate::event::{Batch, Claim, PackedId, Rejected, TextSpan};
+use crate::sketch::Coupon;
 
 /// The series that the events of one combination are folded into.
 #[derive(Clone, Copy)]
@@ -27,9 +27,9 @@ pub struct ActivityFact {
 
 pub struct VisitFact {
     /// The visitor, the IP address and the device.
-    pub marks: [Option<Mark>; 3],
+    pub coupons: [Option<Coupon>; 3],
     /// Empty where absent.
-    pub page: Text,
+    pub page: TextSpan,
     pub route: Route,
     pub hour: u32,
     pub day: u32,

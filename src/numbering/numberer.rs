@@ -9,9 +9,9 @@ use super::{
 use crate::calendar::{Calendar, Day, HourFinder};
 use crate::cell::CellKind;
 use crate::clock::Millis;
-use crate::event::{Activeness, Batch, Combination, Command, FlagSwitch, HashKey, PackedId, Rejected};
+use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, PackedId, Rejected, StoreCommand};
 use crate::shape::Budget;
-use crate::sketch::mark;
+use crate::sketch::coupon;
 
 pub struct Numberer<'a> {
     dictionary: &'a RwLock<Dictionary>,
@@ -65,7 +65,7 @@ impl<'a> Numberer<'a> {
             let user = self.number_user(PackedId::pack(&claim.id), &mut facts);
             facts.claims.push(ClaimFact { user, claim });
         }
-        if let Some(Command::Erase(id)) = &batch.command {
+        if let Some(StoreCommand::Erase(id)) = &batch.command {
             // An id that was never seen is remembered too, as its events may still be on their way.
             self.number_user(PackedId::Erased(self.hash_key.fingerprint(id)), &mut facts);
         }
@@ -125,10 +125,10 @@ impl<'a> Numberer<'a> {
 
     fn number_visits(&mut self, routes: &[Route], facts: &mut Facts) {
         for visit in &facts.batch.visits {
-            let marks = [mark(visit.hashes[0]), mark(visit.hashes[1]), mark(visit.hashes[2])];
+            let coupons = [coupon(visit.hashes[0]), coupon(visit.hashes[1]), coupon(visit.hashes[2])];
             let route = routes[visit.combination as usize];
             let (hour, day) = self.hours.find(visit.second);
-            facts.visits.push(VisitFact { marks, page: visit.page, route, hour: hour as u32, day: day as u32 });
+            facts.visits.push(VisitFact { coupons, page: visit.page, route, hour: hour as u32, day: day as u32 });
         }
     }
 

@@ -76,7 +76,7 @@ impl Question for Catalog {
         for name in &context.schema.dimensions {
             dimensions.entry(name.clone()).or_default();
         }
-        let days = context.outline.days;
+        let days = context.metadata.days;
         let calendar = context.calendar();
         let a_first_day = date_of(calendar.window_on(Period::Week, context.today()).start);
         Ok(CatalogAnswer {

@@ -6,7 +6,7 @@ use super::Deadline;
 use crate::calendar::{Calendar, Day, Window};
 use crate::event::Schema;
 use crate::settings::Reward;
-use crate::store::Outline;
+use crate::store::Metadata;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Context {
@@ -20,7 +20,7 @@ pub struct Context {
     /// How many event names a shard takes.
     pub series_budget: u32,
     /// Of all shards together.
-    pub outline: Outline,
+    pub metadata: Metadata,
 }
 
 impl Context {
@@ -33,7 +33,7 @@ impl Context {
             deadline: std::time::Duration::MAX.into(),
             cell_limit: crate::limits::CELLS,
             series_budget: 0,
-            outline: Outline::default(),
+            metadata: Metadata::default(),
         }
     }
 
@@ -51,12 +51,12 @@ impl Context {
 
     /// Whether the window has begun as far as the store can tell, which is no further than its newest event.
     pub fn has_reached(&self, window: Window) -> bool {
-        self.has_begun(window) && Some(self.calendar().first_second(window)) <= self.outline.newest
+        self.has_begun(window) && Some(self.calendar().first_second(window)) <= self.metadata.newest
     }
 
     /// Whether the window has ended, and did so by the end of the newest event's day.
     pub fn has_seen_end(&self, window: Window) -> bool {
-        let last_day = self.outline.newest.map(|second| self.calendar().day_at(second));
+        let last_day = self.metadata.newest.map(|second| self.calendar().day_at(second));
         self.has_ended(window) && self.has_reached(window) && Some(self.calendar().days(window).last) <= last_day
     }
 

@@ -40,7 +40,7 @@ impl Reader<'_> {
         let period = window.period.max(Period::Day);
         let end = self.calendar.days(window).first;
         let mut parts = self.expired_users(selection, period)?;
-        let mut next = self.outline.days.map_or(end, |days| days.first).max(self.outline.horizons.of(period));
+        let mut next = self.metadata.days.map_or(end, |days| days.first).max(self.metadata.horizons.of(period));
         while next < end {
             // It does no harm that a window begins before `next`.
             let longest =
@@ -77,7 +77,7 @@ impl Reader<'_> {
 
     /// Everybody who ever matched.
     pub fn ever(&self, selection: &Selection) -> Result<Bitmap> {
-        let Some(days) = self.outline.days else { return Ok(Bitmap::new()) };
+        let Some(days) = self.metadata.days else { return Ok(Bitmap::new()) };
         let years: Vec<_> = self.calendar.windows(Period::Year, days).collect();
         let end = self.calendar.next(years[years.len() - 1]);
         // Only totals of events remember the users of expired years.

@@ -73,8 +73,8 @@ fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Resu
         current: u16,
         longest: u16,
     }
-    reader.memory.add(reader.outline.users as usize * size_of::<Streak>())?;
-    let mut streaks = vec![Streak::default(); reader.outline.users as usize];
+    reader.memory.add(reader.metadata.users as usize * size_of::<Streak>())?;
+    let mut streaks = vec![Streak::default(); reader.metadata.users as usize];
     let mut numbers = [0; 1024];
     for (index, day) in (1..).zip(days.iter()) {
         let users = reader.window::<Users>(selection, Window::day(day))?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map};
 use serde::{Deserialize, Serialize};
 
 use crate::sketch::Sketch;
-use crate::store::Outline;
+use crate::store::Metadata;
 
 pub trait Merge {
     fn merge(&mut self, other: Self);
@@ -29,9 +29,9 @@ impl Merge for Sketch {
     }
 }
 
-impl Merge for Outline {
+impl Merge for Metadata {
     fn merge(&mut self, other: Self) {
-        Outline::merge(self, &other);
+        Metadata::merge(self, &other);
     }
 }
 

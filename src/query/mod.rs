@@ -3,7 +3,7 @@
 //! Shards hold disjoint users and disjoint pages, so counts add and sketches merge.
 //!
 //! To add a question, write its file with a [`Question`], name the module below, and add it to `QUESTIONS` in
-//! `engine/questions.rs`. Its route, its subcommand and its OpenAPI entry follow. `online.rs` is a short example.
+//! `shard/questions.rs`. Its route, its subcommand and its OpenAPI entry follow. `online.rs` is a short example.
 
 pub mod active;
 mod allowance;
@@ -43,7 +43,7 @@ pub use endpoint::{Access, Endpoint, Parameter, Params, Spec};
 pub use merge::Merge;
 pub use range::{Bound, Range};
 pub use reader::Reader;
-pub use records::Survey;
+pub use records::AllMetadata;
 pub use segment::IdStream;
 pub use select::BY_EVENT;
 pub use warnings::{Answered, Name, Notes};

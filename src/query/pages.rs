@@ -51,10 +51,10 @@ pub struct PagesAnswer {
 }
 
 fn stored_days(reader: &Reader, days: Days) -> Result<Days> {
-    if days.first < reader.outline.horizons.pages {
+    if days.first < reader.metadata.horizons.pages {
         return Err(reader.expired(Window::day(days.first)));
     }
-    Ok(reader.outline.clip(days))
+    Ok(reader.metadata.clip(days))
 }
 
 #[derive(Default)]
@@ -143,7 +143,7 @@ impl Question for Pages {
 
     fn plan(request: &PagesRequest, context: &Context) -> Result<Self> {
         let days = request.range.days(context)?;
-        let may_be_split = context.outline.renamed_pages.is_some_and(|renamed| renamed.within(days).count() > 0);
+        let may_be_split = context.metadata.renamed_pages.is_some_and(|renamed| renamed.within(days).count() > 0);
         Ok(Self { days, limit: request.limit.unwrap_or(DEFAULT_LIMIT), may_be_split })
     }
 

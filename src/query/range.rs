@@ -64,7 +64,7 @@ impl Range {
             Some(_) => calendar.window_on(period, days.last),
             None => {
                 let first = calendar.window_on(period, days.first);
-                let newest = calendar.window_at(period, context.outline.newest.unwrap_or(context.now));
+                let newest = calendar.window_at(period, context.metadata.newest.unwrap_or(context.now));
                 // A range that starts after the newest event runs to now.
                 if newest >= first { newest } else { calendar.window_at(period, context.now).max(first) }
             }

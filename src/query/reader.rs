@@ -14,14 +14,14 @@ use crate::cell::{CellKind, Users};
 use crate::error::{Kind, Result, unless_unknown};
 use crate::event::canonical_id;
 use crate::numbering::{ANY, SeriesId};
-use crate::store::{Cached, Outline, Snapshot, part_of};
+use crate::store::{Cached, Metadata, Snapshot, part_of};
 
 /// What a cell of an answer takes as a partial, a row and JSON.
 pub(super) const CELL_BYTES: usize = 256;
 
 pub struct Reader<'a> {
     pub snapshot: &'a Snapshot,
-    pub outline: &'a Outline,
+    pub metadata: &'a Metadata,
     pub calendar: Calendar,
     pub context: &'a Context,
     /// Takes whatever grows with the answer or with the number of users.
@@ -48,15 +48,15 @@ pub(super) fn sum<T: Cached>(cells: impl IntoIterator<Item = Result<Arc<T>>>) ->
 
 impl<'a> Reader<'a> {
     pub fn new(snapshot: &'a Snapshot, context: &'a Context, memory: &'a Reservation) -> Self {
-        let outline = &snapshot.outline;
+        let metadata = &snapshot.metadata;
         Self {
             snapshot,
-            outline,
+            metadata,
             calendar: snapshot.store.manifest.calendar,
             context,
             memory,
             notes: RefCell::default(),
-            days_with_events: outline.coverage.days(),
+            days_with_events: metadata.coverage.days(),
         }
     }
 
@@ -69,11 +69,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn series_in_use(&self) -> Bitmap {
-        Bitmap::from_range(0..self.outline.series).andnot(self.snapshot.store.series.read().unused())
+        Bitmap::from_range(0..self.metadata.series).andnot(self.snapshot.store.series.read().unused())
     }
 
     pub fn keeps(&self, window: Window) -> bool {
-        self.outline.horizons.keeps(&self.calendar, window)
+        self.metadata.horizons.keeps(&self.calendar, window)
     }
 
     pub fn expired(&self, window: Window) -> crate::error::Error {
@@ -88,8 +88,8 @@ impl<'a> Reader<'a> {
         let mut missing = BTreeMap::new();
         for dimension in filter.dimensions(by) {
             // What one shard lacks is unknown on all, even for a value that the shard does not have.
-            let mut days = self.context.outline.coverage.days_without(dimension);
-            days.add_all(&self.outline.coverage.days_without(dimension));
+            let mut days = self.context.metadata.coverage.days_without(dimension);
+            days.add_all(&self.metadata.coverage.days_without(dimension));
             missing.insert(dimension.to_owned(), days);
         }
         let missing = Arc::new(missing);
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
     fn stored_parts(&self, window: Window, of_leaves: bool) -> Vec<Window> {
         let mut parts = vec![window];
         if let Some(period) = part_of(window.period, of_leaves) {
-            for part in self.calendar.windows(period, self.outline.clip(self.calendar.days(window))) {
+            for part in self.calendar.windows(period, self.metadata.clip(self.calendar.days(window))) {
                 if self.keeps(part) && self.days_with_events.touches(self.calendar.days(part)) {
                     parts.push(part);
                 }

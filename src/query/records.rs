@@ -1,4 +1,4 @@
-//! Questions about the store's own records: its outline, its counts, what it rejected, and its positions.
+//! Questions about the store's own records: its metadata, its counts, what it rejected, and its positions.
 
 use std::collections::BTreeMap;
 
@@ -11,16 +11,16 @@ use super::{Context, DEFAULT_LIMIT, Name, NoParameters, Question, Reader, Spec, 
 use crate::error::Result;
 use crate::event::{NamedPosition, Reason, Rejected, Skip};
 use crate::limits;
-use crate::store::Outline;
+use crate::store::Metadata;
 
-/// The outline of all shards, from which every other question is planned.
-pub struct Survey;
+/// The metadata of all shards, from which every other question is planned.
+pub struct AllMetadata;
 
-impl Question for Survey {
-    const SPEC: Spec = Spec::internal("survey");
+impl Question for AllMetadata {
+    const SPEC: Spec = Spec::internal("metadata");
     type Request = NoParameters;
-    type Partial = Outline;
-    type Answer = Outline;
+    type Partial = Metadata;
+    type Answer = Metadata;
 
     fn plan(_: &NoParameters, _: &Context) -> Result<Self> {
         Ok(Self)
@@ -30,12 +30,12 @@ impl Question for Survey {
         Vec::new()
     }
 
-    fn partial(&self, reader: &Reader) -> Result<Outline> {
-        Ok(reader.outline.clone())
+    fn partial(&self, reader: &Reader) -> Result<Metadata> {
+        Ok(reader.metadata.clone())
     }
 
-    fn finish(self, outline: Outline, _: &Context) -> Result<Outline> {
-        Ok(outline)
+    fn finish(self, metadata: Metadata, _: &Context) -> Result<Metadata> {
+        Ok(metadata)
     }
 }
 
@@ -53,15 +53,15 @@ pub struct StatusAnswer {
     pub newest_event: Option<String>,
 }
 
-impl From<&Outline> for StatusAnswer {
-    fn from(outline: &Outline) -> Self {
+impl From<&Metadata> for StatusAnswer {
+    fn from(metadata: &Metadata) -> Self {
         Self {
-            events: outline.counts.accepted,
-            rejected: Reason::NAMES.into_iter().zip(outline.counts.rejected).collect(),
-            skipped: Skip::NAMES.into_iter().zip(outline.counts.skipped).collect(),
-            users: outline.users,
-            series: outline.leaves,
-            newest_event: outline.newest.map(|second| instant(second * 1000)),
+            events: metadata.counts.accepted,
+            rejected: Reason::NAMES.into_iter().zip(metadata.counts.rejected).collect(),
+            skipped: Skip::NAMES.into_iter().zip(metadata.counts.skipped).collect(),
+            users: metadata.users,
+            series: metadata.leaves,
+            newest_event: metadata.newest.map(|second| instant(second * 1000)),
         }
     }
 }
@@ -69,7 +69,7 @@ impl From<&Outline> for StatusAnswer {
 impl Question for Status {
     const SPEC: Spec = Spec::new("status", "How many records were accepted, rejected and skipped");
     type Request = NoParameters;
-    type Partial = Outline;
+    type Partial = Metadata;
     type Answer = StatusAnswer;
 
     fn plan(_: &NoParameters, _: &Context) -> Result<Self> {
@@ -80,12 +80,12 @@ impl Question for Status {
         Vec::new()
     }
 
-    fn partial(&self, reader: &Reader) -> Result<Outline> {
-        Survey.partial(reader)
+    fn partial(&self, reader: &Reader) -> Result<Metadata> {
+        AllMetadata.partial(reader)
     }
 
-    fn finish(self, outline: Outline, _: &Context) -> Result<StatusAnswer> {
-        Ok((&outline).into())
+    fn finish(self, metadata: Metadata, _: &Context) -> Result<StatusAnswer> {
+        Ok((&metadata).into())
     }
 }
 

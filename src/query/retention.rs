@@ -172,7 +172,7 @@ fn average(rows: &[Cohort], column: usize) -> Option<f64> {
 impl Retention {
     /// Everybody who returned after the last of `self.windows`.
     fn later_returns(&self, reader: &Reader, returns: &Selection) -> Result<Arc<Users>> {
-        let last_day = reader.outline.days.map_or(Days::ALL.first, |days| days.last);
+        let last_day = reader.metadata.days.map_or(Days::ALL.first, |days| days.last);
         let later = reader.calendar.onwards(self.windows[self.windows.len() - 1]).skip(1);
         let later = later.take_while(|&window| reader.calendar.days(window).first <= last_day);
         sum(later.map(|window| reader.window(returns, window)))

@@ -56,7 +56,7 @@ pub(super) fn is_activity(event: &str, folded_as: Activeness, excluded: &BTreeSe
 
 fn check_dimension(name: &str, period: Period, context: &Context) -> Result<()> {
     let known: BTreeSet<&str> =
-        context.schema.dimensions.iter().chain(&context.outline.dimensions).map(|d| &**d).collect();
+        context.schema.dimensions.iter().chain(&context.metadata.dimensions).map(|d| &**d).collect();
     if !known.contains(name) {
         return Err(invalid(format!("{name:?} is not a dimension; `dimensions` has {known:?}")));
     }

@@ -26,7 +26,7 @@ struct Digit {
 /// Most days first. No tally is empty.
 pub(super) fn by_active_days(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<Tally>> {
     // At most two bits a user for each digit.
-    let _memory = Reservation::of(reader.outline.users as usize / 4 * days.count().max(2).ilog2() as usize)?;
+    let _memory = Reservation::of(reader.metadata.users as usize / 4 * days.count().max(2).ilog2() as usize)?;
     let mut digits: Vec<Digit> = Vec::new();
     for day in days.iter() {
         let users = reader.window::<Users>(selection, Window::day(day))?;

@@ -27,8 +27,8 @@ impl History {
         let filter = Filter::event(event);
         let selection = reader.select(CellKind::Users, &filter);
         let truncated = reader.is_truncated::<Users>(&filter, None, range)?;
-        let horizon = reader.outline.horizons.of(Period::Day);
-        let range = reader.outline.clip(range).within(Days { first: horizon, last: Day::MAX });
+        let horizon = reader.metadata.horizons.of(Period::Day);
+        let range = reader.metadata.clip(range).within(Days { first: horizon, last: Day::MAX });
         let holds = |window| reader.window::<Users>(&selection, window).map(|users| users.members.contains(user));
         let mut days = BTreeSet::new();
         for month in reader.calendar.windows(Period::Month, range) {

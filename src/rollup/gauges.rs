@@ -3,7 +3,6 @@
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry};
 
 use crate::calendar::{Days, Period};
-use crate::engine::Service;
 use crate::error::Result;
 use crate::query::active::{Active, ActiveRequest, ActiveRow};
 use crate::query::lifecycle::{Lifecycle, LifecycleRequest, LifecycleRow};
@@ -16,6 +15,7 @@ use crate::query::stickiness::{Stickiness, StickinessRequest};
 use crate::query::uniques::{Of, Uniques, UniquesRequest};
 use crate::query::{BY_EVENT, Context, Figure, Question, Range};
 use crate::settings::Settings;
+use crate::shard::Service;
 use crate::telemetry::TELEMETRY;
 use crate::text::printable;
 
@@ -44,19 +44,19 @@ pub(super) struct Job {
 
 pub(super) const JOBS: [Job; 6] = [
     Job { revision: |_| None, run: live },
-    Job { revision: |context| Some(context.outline.revisions.activity + newest_day(context)), run: activity },
-    Job { revision: |context| Some(context.outline.revisions.activity), run: breakdowns },
-    Job { revision: |context| Some(context.outline.revisions.past_activity + newest_day(context)), run: retention },
-    Job { revision: |context| Some(context.outline.revisions.visits), run: traffic },
+    Job { revision: |context| Some(context.metadata.revisions.activity + newest_day(context)), run: activity },
+    Job { revision: |context| Some(context.metadata.revisions.activity), run: breakdowns },
+    Job { revision: |context| Some(context.metadata.revisions.past_activity + newest_day(context)), run: retention },
+    Job { revision: |context| Some(context.metadata.revisions.visits), run: traffic },
     Job {
-        revision: |context| Some(context.outline.revisions.activity + context.outline.revisions.people),
+        revision: |context| Some(context.metadata.revisions.activity + context.metadata.revisions.people),
         run: segments,
     },
 ];
 
 /// Retention and dormancy are known only up to it. It stands above the bits that a revision uses.
 fn newest_day(context: &Context) -> u64 {
-    context.outline.days.map_or(0, |days| (days.last as u64) << 48)
+    context.metadata.days.map_or(0, |days| (days.last as u64) << 48)
 }
 
 pub(super) struct Pass<'a> {
@@ -112,8 +112,8 @@ impl Pass<'_> {
 }
 
 fn live(pass: &Pass) -> Result<()> {
-    let outline = &pass.context.outline;
-    let status = StatusAnswer::from(outline);
+    let metadata = &pass.context.metadata;
+    let status = StatusAnswer::from(metadata);
     let counter = |name: &str, help: &str, labels: &[&str]| {
         crate::telemetry::register(
             &pass.registry,
@@ -130,7 +130,7 @@ fn live(pass: &Pass) -> Result<()> {
         skipped.with_label_values(&[reason]).inc_by(count);
     }
     let set = |name, help, value| pass.family(name, help, &[]).count(&[], value);
-    let newest = outline.newest.map(|second| second.min(pass.context.now) as u64);
+    let newest = metadata.newest.map(|second| second.min(pass.context.now) as u64);
     set("last_event_timestamp_seconds", "The time of the newest event.", newest);
     set("known_users", "Ids ever seen or erased.", Some(status.users));
     set("series", "Combinations of an event and dimension values.", Some(status.series.into()));

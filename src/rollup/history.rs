@@ -3,7 +3,6 @@
 
 use super::gauges::{PERIODS, ROLLING_DAYS, TRIANGLES, Triangle};
 use crate::calendar::{Days, Period, Window};
-use crate::engine::Service;
 use crate::error::Result;
 use crate::limits;
 use crate::query::active::{Active, ActiveRequest};
@@ -11,6 +10,7 @@ use crate::query::lifecycle::{Lifecycle, LifecycleRequest, LifecycleRow};
 use crate::query::retention::{Retention, RetentionRequest};
 use crate::query::uniques::{Of, Uniques, UniquesRequest};
 use crate::query::{Context, Figure, Range};
+use crate::shard::Service;
 
 /// Keeps the widest question, retention by day, under the limit of cells.
 const WINDOWS_PER_QUESTION: usize = limits::CELLS / 40;
@@ -81,8 +81,8 @@ impl Group {
     /// The windows with data that touch the seconds from `first` to `last`.
     pub fn read(&self, service: &Service, context: &Context, first: i64, last: i64) -> Result<Vec<HistoryRow>> {
         let calendar = context.calendar();
-        let Some(stored) = context.outline.days else { return Ok(Vec::new()) };
-        let first_kept = stored.first.max(context.outline.horizons.of(self.period));
+        let Some(stored) = context.metadata.days else { return Ok(Vec::new()) };
+        let first_kept = stored.first.max(context.metadata.horizons.of(self.period));
         let days = Days {
             first: calendar.day_at(first.clamp(0, context.now)).max(first_kept),
             last: calendar.day_at(last.clamp(0, context.now)),

@@ -10,9 +10,9 @@ use parking_lot::RwLock;
 use prometheus::{Registry, TextEncoder};
 
 use crate::calendar::Period;
-use crate::engine::Service;
 use crate::error::Result;
 use crate::settings::Settings;
+use crate::shard::Service;
 use crate::telemetry::{Severity, TELEMETRY, gauge};
 use crate::watchdog::Pulse;
 use gauges::{JOBS, Pass};

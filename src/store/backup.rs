@@ -6,7 +6,7 @@ use rocksdb::checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 
 use super::spaces::space_of;
-use super::{Committer, FolderLock, NewStore, Snapshot, Store, Wanted, acknowledged, database_path};
+use super::{Committer, Expected, FolderLock, NewStore, Snapshot, Store, acknowledged, database_path};
 use crate::error::{Result, invalid};
 use crate::shape::Keep;
 
@@ -38,7 +38,7 @@ impl Store {
     }
 }
 
-pub fn restore(backup: &Path, folder: &Path, wanted: &Wanted) -> Result<Checked> {
+pub fn restore(backup: &Path, folder: &Path, expected: &Expected) -> Result<Checked> {
     let files = std::fs::read_dir(database_path(backup));
     let files = files.map_err(|error| invalid(format!("{} is not a backup: {error}", backup.display())))?;
     let _lock = FolderLock::take(folder)?;
@@ -51,7 +51,7 @@ pub fn restore(backup: &Path, folder: &Path, wanted: &Wanted) -> Result<Checked>
         let file = file?;
         std::fs::copy(file.path(), database_path(trial.path()).join(file.file_name()))?;
     }
-    let store = Store::open(trial.path(), wanted, 0)?;
+    let store = Store::open(trial.path(), expected, 0)?;
     let checked = Committer::new(&store, Keep::default())?.begin().base.check()?;
     drop(store);
     std::fs::rename(database_path(trial.path()), NewStore::clear(folder)?)?;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::key::{Bounds, Key};
-use super::spaces::bookkeeping::OUTLINE;
+use super::spaces::bookkeeping::METADATA;
 use super::spaces::{ErasedUser, Expiry, SPACES, space_of};
 use super::writes::{Operand, Writes};
-use super::{Delta, Outline, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
+use super::{Delta, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
 use crate::calendar::{Calendar, HOUR};
 use crate::cell::CellKind;
 use crate::codec;
 use crate::error::Result;
-use crate::event::Command;
+use crate::event::StoreCommand;
 use crate::shape::Keep;
 
 /// Flushing merges each key's operands, so this bounds how many a read has to merge.
@@ -32,7 +32,7 @@ pub(super) struct Change {
     /// It shows nothing of this change.
     pub base: Arc<Snapshot>,
     /// As it will be stored.
-    pub outline: Outline,
+    pub metadata: Metadata,
     writes: Writes,
     removes_cells: bool,
 }
@@ -100,14 +100,14 @@ impl Change {
         Ok(())
     }
 
-    fn run(&mut self, command: Command) -> Result<()> {
-        self.outline.revisions.people += 1;
+    fn run(&mut self, command: StoreCommand) -> Result<()> {
+        self.metadata.revisions.people += 1;
         match command {
-            Command::Erase(id) => self.erase(&id),
-            Command::Forget(days) => self.forget(days),
-            Command::Reshape(agreement) => {
-                self.outline.agree(&agreement);
-                self.outline.revisions.add(Revisions::EVERYTHING);
+            StoreCommand::Erase(id) => self.erase(&id),
+            StoreCommand::Forget(days) => self.forget(days),
+            StoreCommand::Reshape(agreement) => {
+                self.metadata.agree(&agreement);
+                self.metadata.revisions.add(Revisions::EVERYTHING);
                 Ok(())
             }
         }
@@ -116,7 +116,7 @@ impl Change {
 
 impl Committer {
     pub fn new(store: &Arc<Store>, keep: Keep) -> Result<Self> {
-        let snapshot = Snapshot::new(store, store.stored_outline()?, 0);
+        let snapshot = Snapshot::new(store, store.stored_metadata()?, 0);
         Ok(Self {
             store: store.clone(),
             keep,
@@ -133,7 +133,7 @@ impl Committer {
 
     pub(super) fn begin(&self) -> Change {
         let base = self.published.read().clone();
-        Change { outline: base.outline.clone(), base, writes: Writes::default(), removes_cells: false }
+        Change { metadata: base.metadata.clone(), base, writes: Writes::default(), removes_cells: false }
     }
 
     /// After an error, nothing in memory may be trusted.
@@ -149,7 +149,7 @@ impl Committer {
         if let Some(command) = command {
             change.run(command)?;
         }
-        if change.has_writes() || change.outline != change.base.outline {
+        if change.has_writes() || change.metadata != change.base.metadata {
             self.publish(change, true)?;
         }
         Ok(())
@@ -157,11 +157,11 @@ impl Committer {
 
     pub(super) fn publish(&mut self, mut change: Change, sync: bool) -> Result<()> {
         let store = &self.store;
-        change.outline.commits += 1;
-        change.put(OUTLINE.only_key(), codec::encode(&change.outline));
+        change.metadata.commits += 1;
+        change.put(METADATA.only_key(), codec::encode(&change.metadata));
         change.writes.write(store, sync)?;
         if sync {
-            acknowledged::write(&database_path(&store.folder), change.outline.commits)?;
+            acknowledged::write(&database_path(&store.folder), change.metadata.commits)?;
         }
 
         let version = change.base.version + 1;
@@ -176,7 +176,7 @@ impl Committer {
                 None => {}
             }
         }
-        *self.published.write() = Snapshot::new(store, change.outline, version);
+        *self.published.write() = Snapshot::new(store, change.metadata, version);
         if version.is_multiple_of(COMMITS_PER_FLUSH) {
             let mut in_background = rocksdb::FlushOptions::default();
             in_background.set_wait(false);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rocksdb::{BlockBasedOptions, DB, DBRawIterator, DBRecoveryMode, MergeOperands, Options, WriteOptions};
 
 use super::key::Bounds;
-use super::spaces::bookkeeping::{MANIFEST, OUTLINE};
+use super::spaces::bookkeeping::{MANIFEST, METADATA};
 use super::spaces::space_of;
-use super::{Manifest, Outline, acknowledged, database_path};
+use super::{Manifest, Metadata, acknowledged, database_path};
 use crate::codec;
 use crate::error::{Result, damaged};
 
@@ -57,7 +57,7 @@ pub(super) fn open(path: &Path, block_cache_bytes: usize) -> Result<DB> {
             && Manifest::read(&left)?.format > 1
         {
             if acknowledged::read(path).is_some() {
-                acknowledged::check(path, stored_outline(&left)?.commits)?;
+                acknowledged::check(path, stored_metadata(&left)?.commits)?;
                 tracing::warn!("the end of the store's log is torn; it held nothing that was acknowledged");
             } else {
                 tracing::warn!("the store's log is damaged, and without ACKNOWLEDGED the rest of it is dropped");
@@ -72,8 +72,8 @@ pub(super) fn open(path: &Path, block_cache_bytes: usize) -> Result<DB> {
     })
 }
 
-pub(super) fn stored_outline(db: &DB) -> Result<Outline> {
-    codec::decode(&db.get(OUTLINE.only_key())?.ok_or_else(|| damaged("the outline is missing"))?)
+pub(super) fn stored_metadata(db: &DB) -> Result<Metadata> {
+    codec::decode(&db.get(METADATA.only_key())?.ok_or_else(|| damaged("the metadata is missing"))?)
 }
 
 pub(super) fn write_options(sync: bool) -> WriteOptions {
@@ -129,7 +129,7 @@ impl NewStore {
         options.create_if_missing(true);
         let store = Self { db: DB::open(&options, Self::clear(folder)?)?, folder: folder.into() };
         store.put(&MANIFEST.only_key(), &manifest.encode())?;
-        store.put(&OUTLINE.only_key(), &codec::encode(&Outline::default()))?;
+        store.put(&METADATA.only_key(), &codec::encode(&Metadata::default()))?;
         Ok(store)
     }
 

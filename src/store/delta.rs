@@ -8,7 +8,7 @@ use super::spaces::{Pending, SPACES};
 use super::{Coverage, Revisions};
 use crate::calendar::Days;
 use crate::error::Result;
-use crate::event::{Command, Counts, Project};
+use crate::event::{Counts, Project, StoreCommand};
 use crate::numbering::Facts;
 
 pub struct Delta {
@@ -24,7 +24,7 @@ pub struct Delta {
     has_renamed_pages: bool,
     exclusions: BTreeSet<String>,
     projects: BTreeSet<Project>,
-    pub(super) command: Option<Command>,
+    pub(super) command: Option<StoreCommand>,
 }
 
 impl Default for Delta {
@@ -97,23 +97,23 @@ impl Delta {
 
     fn summarize(&self, change: &mut Change, now: i64) {
         let today = change.calendar().day_at(now);
-        let outline = &mut change.outline;
-        outline.widen(Days::span_of(self.activity_days, self.visit_days), self.newest);
+        let metadata = &mut change.metadata;
+        metadata.widen(Days::span_of(self.activity_days, self.visit_days), self.newest);
         if self.has_renamed_pages {
-            outline.renamed_pages = Days::span_of(outline.renamed_pages, self.visit_days);
+            metadata.renamed_pages = Days::span_of(metadata.renamed_pages, self.visit_days);
         }
         let mut coverage = Coverage::default();
         for (dimensions, seen) in &self.days {
             coverage.add(dimensions, &seen.days());
         }
-        outline.coverage.merge(&coverage);
-        outline.projects.extend(self.projects.iter().cloned());
-        if !self.exclusions.is_subset(&outline.exclusions) {
-            outline.exclusions.extend(self.exclusions.iter().cloned());
-            outline.revisions.add(Revisions::EVERYTHING);
+        metadata.coverage.merge(&coverage);
+        metadata.projects.extend(self.projects.iter().cloned());
+        if !self.exclusions.is_subset(&metadata.exclusions) {
+            metadata.exclusions.extend(self.exclusions.iter().cloned());
+            metadata.revisions.add(Revisions::EVERYTHING);
         }
-        outline.counts.add(&self.counts);
-        outline.revisions.add(Revisions {
+        metadata.counts.add(&self.counts);
+        metadata.revisions.add(Revisions {
             activity: self.activity_days.is_some().into(),
             past_activity: self.activity_days.is_some_and(|days| days.first < today).into(),
             visits: self.visit_days.is_some().into(),

@@ -48,16 +48,16 @@ impl Committer {
     pub(super) fn expire(&mut self, incoming: Option<i64>, now: i64) -> Result<Change> {
         let calendar = self.store.manifest.calendar;
         let mut change = self.begin();
-        let Some(newest) = change.outline.newest.max(incoming) else { return Ok(change) };
+        let Some(newest) = change.metadata.newest.max(incoming) else { return Ok(change) };
         let wanted = calendar.day_at(newest.min(now));
-        let anchor = wanted.min(change.outline.clock.observe(calendar.day_at(now)));
+        let anchor = wanted.min(change.metadata.clock.observe(calendar.day_at(now)));
         if anchor < wanted && !self.doubts_clock {
             let from = date_of(anchor);
             let to = date_of(calendar.day_at(now));
             tracing::warn!("the clock has leapt from {from} to {to}; expiry waits a few days in case it is wrong");
         }
         self.doubts_clock = anchor < wanted;
-        let keep = change.outline.agreement.as_ref().map_or(self.keep, |agreed| agreed.shape.keep);
+        let keep = change.metadata.agreement.as_ref().map_or(self.keep, |agreed| agreed.shape.keep);
         let cutoff = |lifetime: Lifetime| Some(anchor - lifetime.days()).filter(|&day| day > 0);
 
         // Parts go first, so that a window holds them all when its own turn comes.
@@ -66,15 +66,15 @@ impl Committer {
             // Hours expire by whole days.
             let stride = period.max(Period::Day);
             let target = calendar.window_on(stride, cutoff).start;
-            while change.outline.horizons.of(period) < target {
-                let horizon = change.outline.horizons.of(period);
-                let first = change.outline.coverage.days().first_from(horizon).unwrap_or(target);
+            while change.metadata.horizons.of(period) < target {
+                let horizon = change.metadata.horizons.of(period);
+                let first = change.metadata.coverage.days().first_from(horizon).unwrap_or(target);
                 let first = calendar.window_on(stride, horizon.max(first).min(target));
                 let steps = if period == Period::Hour { usize::MAX } else { WINDOWS_PER_STEP };
                 let end = calendar.onwards(first).take_while(|window| window.start <= target).take(steps).last();
                 let end = end.map_or(target, |window| window.start);
-                change.outline.horizons.periods[period as usize] = end;
-                change.outline.revisions.add(Revisions::EVERYTHING);
+                change.metadata.horizons.periods[period as usize] = end;
+                change.metadata.revisions.add(Revisions::EVERYTHING);
                 if first.start < end {
                     change.expire(Expiry::Windows { period, first: first.start, end })?;
                 }
@@ -82,11 +82,11 @@ impl Committer {
             }
         }
         if let Some(target) = cutoff(keep.pages)
-            && target > change.outline.horizons.pages
+            && target > change.metadata.horizons.pages
         {
             change.expire(Expiry::Pages { before: target })?;
-            change.outline.horizons.pages = target;
-            change.outline.revisions.visits += 1;
+            change.metadata.horizons.pages = target;
+            change.metadata.revisions.visits += 1;
         }
         self.after_step(change)
     }

@@ -14,12 +14,12 @@ use crate::settings::Settings;
 pub(super) const FORMAT: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
+pub struct ShardNumber {
     pub index: u32,
     pub of: u32,
 }
 
-impl Default for Shard {
+impl Default for ShardNumber {
     fn default() -> Self {
         Self { index: 0, of: 1 }
     }
@@ -30,7 +30,7 @@ pub struct Manifest {
     pub format: u64,
     /// The shards of one cluster share it.
     pub id: Uuid,
-    pub shard: Shard,
+    pub shard: ShardNumber,
     pub hash_key: HashKey,
     pub calendar: Calendar,
 }
@@ -73,14 +73,14 @@ impl Manifest {
 
 /// What the opener expects. A new store gets defaults for the rest, and an old one keeps its own.
 #[derive(Clone, Copy, Default)]
-pub struct Wanted {
+pub struct Expected {
     pub timezone: Option<Tz>,
     pub week_start: Option<Weekday>,
-    pub shard: Shard,
+    pub shard: ShardNumber,
     pub identity: Option<(Uuid, HashKey)>,
 }
 
-impl Wanted {
+impl Expected {
     /// For one machine's store.
     pub fn new(settings: &Settings) -> Self {
         Self { timezone: settings.timezone, week_start: settings.week_start, ..Self::default() }

@@ -17,8 +17,8 @@ mod forget;
 mod horizons;
 mod key;
 mod manifest;
+mod metadata;
 pub mod migration;
-mod outline;
 mod page_table;
 mod redistribute;
 mod snapshot;
@@ -41,8 +41,8 @@ pub use delta::Delta;
 pub use folder_lock::FolderLock;
 pub use forget::check_forgettable;
 pub use horizons::{Horizons, part_of};
-pub use manifest::{Manifest, Shard, Wanted};
-pub use outline::{Outline, Revisions};
+pub use manifest::{Expected, Manifest, ShardNumber};
+pub use metadata::{Metadata, Revisions};
 pub use redistribute::{Redistribution, Routing};
 pub use snapshot::Snapshot;
 pub use writes::FILE_COMMIT_BYTES;
@@ -75,17 +75,17 @@ pub fn database_path(folder: &Path) -> PathBuf {
 
 impl Store {
     /// Opens the store in `folder`, or creates one where there is none.
-    pub fn open(folder: &Path, wanted: &Wanted, cache_bytes: usize) -> Result<Arc<Self>> {
+    pub fn open(folder: &Path, expected: &Expected, cache_bytes: usize) -> Result<Arc<Self>> {
         let lock = FolderLock::take(folder)?;
         writes::remove_unfinished(folder)?;
         if !database_path(folder).exists() {
-            NewStore::create(folder, &wanted.manifest())?.finish()?;
+            NewStore::create(folder, &expected.manifest())?.finish()?;
         }
         let db = Arc::new(database::open(&database_path(folder), cache_bytes / 4)?);
-        wanted.check(&Manifest::read(&db)?)?;
+        expected.check(&Manifest::read(&db)?)?;
         let has_migrated = migration::run(&db, folder)?;
         let manifest = Manifest::read(&db)?;
-        acknowledged::check(&database_path(folder), database::stored_outline(&db)?.commits)?;
+        acknowledged::check(&database_path(folder), database::stored_metadata(&db)?.commits)?;
 
         let mut series = spaces::series::load(&db)?;
         series.set_unused(spaces::unused::load(&db, series.count())?);
@@ -110,8 +110,8 @@ impl Store {
         self.dictionary.get_or_init(|| self.load_dictionary().map(RwLock::new)).as_ref().map_err(Clone::clone)
     }
 
-    fn stored_outline(&self) -> Result<Outline> {
-        database::stored_outline(&self.db)
+    fn stored_metadata(&self) -> Result<Metadata> {
+        database::stored_metadata(&self.db)
     }
 
     pub fn disk_bytes(&self) -> u64 {

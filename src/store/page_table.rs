@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 use super::spaces::pages::{Entry, bucket_of};
 use crate::calendar::Day;
 use crate::codec;
-use crate::sketch::{Mark, Sketch};
+use crate::sketch::{Coupon, Sketch};
 
 struct Page {
     /// Where its text is in `names`.
@@ -21,7 +21,7 @@ struct Page {
 #[derive(Clone, Copy)]
 struct View {
     page: u32,
-    visitor: Option<Mark>,
+    visitor: Option<Coupon>,
 }
 
 /// The fields are in the order in which pages are stored.
@@ -52,7 +52,7 @@ impl Page {
 
 impl PageTable {
     #[inline]
-    pub fn add(&mut self, day: Day, name: &[u8], visitor: Option<Mark>) {
+    pub fn add(&mut self, day: Day, name: &[u8], visitor: Option<Coupon>) {
         let Self { pages, hasher, names, views, bytes } = self;
         let hash = hasher.hash_one(name);
         let next_number = pages.len() as u32;

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use croaring::Bitmap;
 
 use super::key::Key;
-use super::spaces::bookkeeping::OUTLINE;
+use super::spaces::bookkeeping::METADATA;
 use super::spaces::ids::IdPage;
 use super::spaces::{series, space_of, unused};
-use super::{Horizons, Manifest, NewStore, Outline, Shard, Snapshot};
+use super::{Horizons, Manifest, Metadata, NewStore, ShardNumber, Snapshot};
 use crate::calendar::Calendar;
 use crate::cell::{Cell, CellDelta, UserDelta, Users};
 use crate::codec;
@@ -34,7 +34,7 @@ pub struct Redistribution<'a> {
     /// Every new shard gets the same table.
     series: SeriesTable,
     used_series: Bitmap,
-    outline: Outline,
+    metadata: Metadata,
     manifest: &'a Manifest,
     routing: Routing,
 }
@@ -73,7 +73,7 @@ impl Move<'_> {
 
     /// The latest of all old shards, which every new one gets.
     pub fn horizons(&self) -> &Horizons {
-        &self.new.outline.horizons
+        &self.new.metadata.horizons
     }
 
     pub fn calendar(&self) -> &Calendar {
@@ -141,19 +141,19 @@ impl<'a> Redistribution<'a> {
     pub fn run(old: &[Arc<Snapshot>], manifest: &'a Manifest, folders: &[PathBuf], routing: Routing) -> Result<u64> {
         let mut stores = Vec::new();
         for (index, folder) in (0..).zip(folders) {
-            let shard = Shard { index, of: folders.len() as u32 };
+            let shard = ShardNumber { index, of: folders.len() as u32 };
             stores.push(NewStore::create(folder, &Manifest { shard, ..*manifest })?);
         }
         let dictionaries = folders.iter().map(|_| Dictionary::with_room(0)).collect();
-        let mut outline = old[0].outline.clone();
+        let mut metadata = old[0].metadata.clone();
         for shard in &old[1..] {
-            outline.merge(&shard.outline);
+            metadata.merge(&shard.metadata);
         }
         // The new cluster settles on its own shape, and every page goes to its one shard.
-        outline.agreement = None;
-        outline.renamed_pages = None;
+        metadata.agreement = None;
+        metadata.renamed_pages = None;
         let series = first_series(old);
-        let mut new = Self { stores, dictionaries, series, used_series: Bitmap::new(), outline, manifest, routing };
+        let mut new = Self { stores, dictionaries, series, used_series: Bitmap::new(), metadata, manifest, routing };
         for (index, shard) in old.iter().enumerate() {
             let series = new.renumber_series(shard);
             let users = new.renumber_users(shard)?;
@@ -184,7 +184,7 @@ impl<'a> Redistribution<'a> {
     fn renumber_users(&mut self, old: &Snapshot) -> Result<Vec<MovedUser>> {
         let mut users = Vec::new();
         let mut pages_by_shard: Vec<Vec<IdPage>> = self.stores.iter().map(|_| Vec::new()).collect();
-        old.ids(0..old.outline.users as u32, |_, id| {
+        old.ids(0..old.metadata.users as u32, |_, id| {
             let fingerprint = id.fingerprint(&self.manifest.hash_key);
             let shard = (self.routing.user)(fingerprint, self.shards());
             let (number, is_new) = self.dictionaries[shard as usize].number(fingerprint);
@@ -208,21 +208,21 @@ impl<'a> Redistribution<'a> {
     }
 
     fn finish(mut self) -> Result<u64> {
-        self.outline.series = self.series.count();
+        self.metadata.series = self.series.count();
         let is_leaf = |&id: &SeriesId| matches!(**self.series.get(id), Series::Leaf(_));
-        self.outline.leaves = self.used_series.iter().filter(is_leaf).count() as u32;
+        self.metadata.leaves = self.used_series.iter().filter(is_leaf).count() as u32;
         let unused = unused::encode(&self.used_series.flip(0..self.series.count()));
         for (store, dictionary) in self.stores.into_iter().zip(&self.dictionaries) {
             for (id, description) in self.series.iter() {
                 store.put(&series::key_of(id), &codec::encode(description))?;
             }
             store.put(&unused::KEY, &unused)?;
-            self.outline.users = dictionary.users().into();
-            store.put(&OUTLINE.only_key(), &codec::encode(&self.outline))?;
+            self.metadata.users = dictionary.users().into();
+            store.put(&METADATA.only_key(), &codec::encode(&self.metadata))?;
             store.finish()?;
             // Only the first shard gets these.
-            self.outline.counts = Counts::default();
-            self.outline.rejected = 0;
+            self.metadata.counts = Counts::default();
+            self.metadata.rejected = 0;
         }
         Ok(self.dictionaries.iter().map(|dictionary| u64::from(dictionary.users())).sum())
     }

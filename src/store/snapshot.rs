@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::database::{self, OwnedSnapshot};
 use super::key::{Bounds, Key};
-use super::{Cached, Outline, Store};
+use super::{Cached, Metadata, Store};
 use crate::codec;
 use crate::error::Result;
 
@@ -15,14 +15,14 @@ pub struct Snapshot {
     // Before `store`, whose lock must outlive the last handle on the database.
     rocksdb: OwnedSnapshot,
     pub store: Arc<Store>,
-    pub outline: Outline,
+    pub metadata: Metadata,
     /// Counts this process's commits.
     pub(super) version: u64,
 }
 
 impl Snapshot {
-    pub(super) fn new(store: &Arc<Store>, outline: Outline, version: u64) -> Arc<Self> {
-        Arc::new(Self { rocksdb: OwnedSnapshot::new(&store.db), store: store.clone(), outline, version })
+    pub(super) fn new(store: &Arc<Store>, metadata: Metadata, version: u64) -> Arc<Self> {
+        Arc::new(Self { rocksdb: OwnedSnapshot::new(&store.db), store: store.clone(), metadata, version })
     }
 
     pub(super) fn get(&self, key: Key) -> Result<Option<DBPinnableSlice<'_>>> {

@@ -6,7 +6,7 @@ use tallyfold::event::input::{Input, PRESETS};
 use tallyfold::event::{Batch, Combination, Decoder, Mapping, Origin, Reason, Skip};
 use tallyfold::settings::Settings;
 use tallyfold::source::file::{Import, decode_all};
-use tallyfold::store::Wanted;
+use tallyfold::store::Expected;
 
 use crate::properties::seeded;
 use crate::rig::{Rig, instant};
@@ -15,7 +15,7 @@ const NOW: &str = "2026-03-10T12:00:00Z";
 
 fn mapping(input: &Input) -> Mapping {
     let settings: Settings = toml::from_str("timezone = 'Asia/Shanghai'\ndimensions = ['os']").unwrap();
-    Mapping::new(input, &Wanted::new(&settings).manifest().schema(&settings)).unwrap()
+    Mapping::new(input, &Expected::new(&settings).manifest().schema(&settings)).unwrap()
 }
 
 fn decode(input: &str, bytes: impl AsRef<[u8]>) -> Batch {

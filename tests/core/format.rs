@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use tallyfold::clock::Clock;
-use tallyfold::event::Command;
+use tallyfold::event::StoreCommand;
 use tallyfold::settings::Settings;
 use tallyfold::source::file::Import;
 use tallyfold::source::kafka::{Cursor, Ledger, Log, Position, StoreLedger};
-use tallyfold::store::Wanted;
+use tallyfold::store::Expected;
 use tallyfold::store::{Manifest, NewStore};
 
 use crate::rig::{Rig, ask, instant};
@@ -58,21 +58,21 @@ fn a_store_of_format_2_opens_whole() {
 fn opens_whole(dump: &str, answers: &str) {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..toml::from_str(CONFIG).unwrap() };
-    let draft = NewStore::create(folder.path(), &Wanted::new(&settings).manifest()).unwrap();
+    let draft = NewStore::create(folder.path(), &Expected::new(&settings).manifest()).unwrap();
     for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
     }
     draft.finish().unwrap();
 
     let service = tallyfold::app::open_store(&settings, Clock::new(|| instant(NOW) * 1000)).unwrap();
-    let engine = service.shards.local().remove(0);
-    engine.snapshot().check().unwrap();
+    let open_shard = service.shards.local().remove(0);
+    open_shard.snapshot().check().unwrap();
     let expected: Value = serde_json::from_str(answers).unwrap();
     for question in ASKED {
         assert_eq!(ask(&service, question).unwrap(), expected[question], "{question}");
     }
     assert_eq!(
-        StoreLedger::new(engine, "activity")
+        StoreLedger::new(open_shard, "activity")
             .open(&Log { cluster_id: "c".into(), topic_id: "t".into(), offsets: Vec::new(), replicas: 1, brokers: 1 })
             .unwrap()
             .position,
@@ -86,7 +86,7 @@ fn opens_whole(dump: &str, answers: &str) {
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { data: folder.path().into(), ..Settings::default() };
-    NewStore::create(folder.path(), &Manifest { format: 3, ..Wanted::new(&settings).manifest() })
+    NewStore::create(folder.path(), &Manifest { format: 3, ..Expected::new(&settings).manifest() })
         .unwrap()
         .finish()
         .unwrap();
@@ -103,9 +103,9 @@ fn write_the_fixture() {
     rig.post((0..1600).map(|number| json!({ "ts": NOW, "visitor_id": number, "page": format!("/{}", number % 2) })));
     rig.post([json!({ "ts": NOW, "user_id": "ann", "set_flag": "vip" })]);
     rig.service().check_in("ann", "checkin").unwrap();
-    let engine = rig.service().shards.local().remove(0);
-    StoreLedger::new(engine.clone(), "activity").write(Some(Default::default()), &position()).unwrap();
-    rig.service().run(Command::Erase("gone".into())).unwrap();
+    let open_shard = rig.service().shards.local().remove(0);
+    StoreLedger::new(open_shard.clone(), "activity").write(Some(Default::default()), &position()).unwrap();
+    rig.service().run(StoreCommand::Erase("gone".into())).unwrap();
 
     let (mut lines, hex) =
         (String::new(), |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
@@ -113,7 +113,7 @@ fn write_the_fixture() {
         lines += &format!("{} {}\n", hex(key), hex(value));
         Ok(())
     };
-    engine.snapshot().scan_all(dump).unwrap();
+    open_shard.snapshot().scan_all(dump).unwrap();
     let answers: Value = ASKED.into_iter().map(|question| (question, rig.ask(question))).collect();
     std::fs::write("tests/core/format-2.hex", lines).unwrap();
     std::fs::write("tests/core/format-2.json", format!("{answers:#}\n")).unwrap();

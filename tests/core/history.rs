@@ -1,7 +1,7 @@
 //! Settings and clocks that change while a store lives must not make its answers wrong.
 
 use serde_json::{Value, json};
-use tallyfold::event::Command;
+use tallyfold::event::StoreCommand;
 use tallyfold::source::file::Import;
 
 use crate::rig::{Rig, instant};
@@ -88,7 +88,7 @@ fn days_before_a_dimension_was_added_are_unknown_by_it() {
 fn forgetting_a_day_of_junk_gives_its_budget_back() {
     let rig = Rig::new("limits.series = 5", NOW);
     rig.post((0..20).map(|number| did("a", &format!("junk{number}"), "2026-03-08")));
-    rig.service().run(Command::Forget(rig.manifest.calendar.parse_range("2026-03-08", 0).unwrap())).unwrap();
+    rig.service().run(StoreCommand::Forget(rig.manifest.calendar.parse_range("2026-03-08", 0).unwrap())).unwrap();
     rig.post([did("a", "buy", "2026-03-09")]);
     let answer = rig.ask("active?event=buy");
     assert_eq!((&answer["total"]["users"], answer["truncated"] == true), (&json!(1), false));
@@ -116,6 +116,6 @@ fn a_value_that_only_excluded_events_have_goes_with_its_last_day() {
     let rig = Rig::new("dimensions = ['plan']\nactivity.exclude = ['sync']", NOW);
     rig.post([json!({ "user_id": "a", "event": "sync", "plan": "pro", "ts": "2026-03-08" })]);
     assert_eq!(rig.ask("catalog")["dimensions"], json!({ "plan": ["pro"] }));
-    rig.service().run(Command::Forget(rig.manifest.calendar.parse_range("2026-03-08", 0).unwrap())).unwrap();
+    rig.service().run(StoreCommand::Forget(rig.manifest.calendar.parse_range("2026-03-08", 0).unwrap())).unwrap();
     assert_eq!(rig.ask("catalog")["dimensions"], json!({ "plan": [] }));
 }

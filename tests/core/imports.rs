@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use proptest::prelude::*;
 use serde_json::json;
-use tallyfold::event::Command;
+use tallyfold::event::StoreCommand;
 use tallyfold::source::file::Import;
 
 use crate::properties::seeded;
@@ -121,7 +121,7 @@ fn import_in_any_order(seed: u64) {
             1 => {
                 let day = log.random.usize(..DAYS);
                 let days = rig.manifest.calendar.parse_range(&format!("2026-03-0{}", day + 1), 0).unwrap();
-                rig.service().run(Command::Forget(days)).unwrap();
+                rig.service().run(StoreCommand::Forget(days)).unwrap();
                 counted.retain(|&(stretch, place)| log.stretches[stretch][place].day() != day);
             }
             _ => {}

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use serde_json::Value;
 use tallyfold::clock::Clock;
 use tallyfold::cluster::wire::{self, Splitter};
-use tallyfold::engine::{Engine, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial};
 use tallyfold::error::Result;
 use tallyfold::event::{Batch, Decoder, Mapping, NamedPosition, Origin, Pace, Rejected};
 use tallyfold::query::{IdStream, Params, ShardRequest};
 use tallyfold::settings::Settings;
+use tallyfold::shard::{OpenShard, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial};
 use tallyfold::source::file::{Import, Summary};
-use tallyfold::store::{Manifest, Redistribution, Routing, Shard, Wanted};
+use tallyfold::store::{Expected, Manifest, Redistribution, Routing, ShardNumber};
 
 pub fn instant(text: &str) -> i64 {
     chrono::DateTime::parse_from_rfc3339(text).unwrap().timestamp()
@@ -27,15 +27,15 @@ pub fn ask(service: &Service, question: &str) -> Result<Value> {
 }
 
 /// Batches travel as shuffle records, and partials as they do between nodes.
-struct Split(Vec<Arc<Engine>>);
+struct Split(Vec<Arc<OpenShard>>);
 
 impl Shards for Split {
     fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
-        self.0.iter().map(|engine| encoded_partial(request, &engine.snapshot()).map(Part::Remote)).collect()
+        self.0.iter().map(|open_shard| encoded_partial(request, &open_shard.snapshot()).map(Part::Remote)).collect()
     }
 
     fn gather_ids(&self, _: &ShardRequest) -> Result<Vec<Part<IdStream>>> {
-        Ok(self.0.iter().map(|engine| Part::Local(engine.snapshot())).collect())
+        Ok(self.0.iter().map(|open_shard| Part::Local(open_shard.snapshot())).collect())
     }
 
     fn submit(&self, batch: Batch) -> Result<()> {
@@ -55,7 +55,7 @@ impl Shards for Split {
         Ok(Vec::new())
     }
 
-    fn local(&self) -> Vec<Arc<Engine>> {
+    fn local(&self) -> Vec<Arc<OpenShard>> {
         self.0.clone()
     }
 }
@@ -81,7 +81,7 @@ impl Rig {
         settings.storage.reserve_mib = 0;
         tallyfold::app::check_settings(&settings).unwrap();
         let folders = (0..shards).map(|shard| scratch.path().join(shard.to_string())).collect();
-        let manifest = Wanted::new(&settings).manifest();
+        let manifest = Expected::new(&settings).manifest();
         let mut rig = Self { service: None, settings, manifest, now: Arc::new(now.into()), folders, scratch };
         rig.restart();
         rig
@@ -92,18 +92,21 @@ impl Rig {
         let now = self.now.clone();
         let (clock, of) = (Clock::new(move || now.load(Ordering::Relaxed) * 1000), self.folders.len() as u32);
         let open = |(index, folder): (u32, &PathBuf)| {
-            let wanted = Wanted::exactly(&Manifest { shard: Shard { index, of }, ..self.manifest });
-            Arc::new(Engine::open(folder, &Options { wanted, ..Options::new(&self.settings, clock.clone()) }).unwrap())
+            let expected = Expected::exactly(&Manifest { shard: ShardNumber { index, of }, ..self.manifest });
+            Arc::new(
+                OpenShard::open(folder, &Options { expected, ..Options::new(&self.settings, clock.clone()) }).unwrap(),
+            )
         };
-        let mut engines: Vec<_> = (0..).zip(&self.folders).map(open).collect();
-        let shards: Arc<dyn Shards> = if of == 1 { Arc::new(engines.remove(0)) } else { Arc::new(Split(engines)) };
+        let mut open_shards: Vec<_> = (0..).zip(&self.folders).map(open).collect();
+        let shards: Arc<dyn Shards> =
+            if of == 1 { Arc::new(open_shards.remove(0)) } else { Arc::new(Split(open_shards)) };
         self.service = Some(Service::new(&self.settings, shards, &self.manifest, clock));
     }
 
     pub fn reshard(&mut self, shards: u32) {
         let place = tempfile::tempdir_in(&self.scratch).unwrap().keep();
         self.folders = (0..shards).map(|shard| place.join(shard.to_string())).collect();
-        let old: Vec<_> = self.service().shards.local().iter().map(|engine| engine.snapshot()).collect();
+        let old: Vec<_> = self.service().shards.local().iter().map(|open_shard| open_shard.snapshot()).collect();
         let routing = Routing { user: wire::shard_of_user, page: wire::shard_of_page, left_behind: b"" };
         Redistribution::run(&old, &self.manifest, &self.folders, routing).unwrap();
         self.restart();
@@ -166,12 +169,12 @@ impl Rig {
     }
 
     pub fn erase(&self, user: &str) {
-        self.service().run(tallyfold::event::Command::Erase(user.into())).unwrap();
+        self.service().run(tallyfold::event::StoreCommand::Erase(user.into())).unwrap();
     }
 
     /// `days` is a date, or two around `..`.
     pub fn forget(&self, days: &str) -> Result<()> {
-        self.service().run(tallyfold::event::Command::Forget(self.manifest.calendar.parse_range(days, 0)?))
+        self.service().run(tallyfold::event::StoreCommand::Forget(self.manifest.calendar.parse_range(days, 0)?))
     }
 
     pub fn tidy(&self) {
@@ -190,15 +193,15 @@ impl Rig {
 
     /// Whether some shards have expired more than others, which no answer shows.
     pub fn has_uneven_horizons(&self) -> bool {
-        let engines = self.service().shards.local();
-        let first = engines[0].snapshot().outline.horizons;
-        engines.iter().any(|engine| engine.snapshot().outline.horizons != first)
+        let open_shards = self.service().shards.local();
+        let first = open_shards[0].snapshot().metadata.horizons;
+        open_shards.iter().any(|open_shard| open_shard.snapshot().metadata.horizons != first)
     }
 
     /// Decodes every stored value.
     pub fn check_stores(&self) {
-        for engine in self.service().shards.local() {
-            engine.snapshot().check().unwrap();
+        for open_shard in self.service().shards.local() {
+            open_shard.snapshot().check().unwrap();
         }
     }
 }

@@ -117,8 +117,8 @@ pub(super) async fn render(
                 headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost")
             ),
             catalog: asker.ask::<Catalog>(&NoParameters {})?,
-            status: (&asker.context.outline).into(),
-            report: asker.context.outline.days.map(|_| asker.report(&params)),
+            status: (&asker.context.metadata).into(),
+            report: asker.context.metadata.days.map(|_| asker.report(&params)),
             segment: params.get("q").map(segment),
             user: params.get("user").map(user),
             warnings: asker.warnings.take().into_iter().collect(),

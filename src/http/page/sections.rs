@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use super::chart::{self, Chart, Shape};
 use super::count;
 use crate::calendar::{Day, Days, Period, Window, date_of};
-use crate::engine::{PublicQuestion, Service};
 use crate::error::Result;
 use crate::http::guard::Grant;
 use crate::limits;
@@ -17,6 +16,7 @@ use crate::query::pages::{PageRow, Pages, PagesRequest};
 use crate::query::retention::{Retention, RetentionRequest};
 use crate::query::uniques::{Uniques, UniquesRequest};
 use crate::query::{Context, Figure, Params, Question, Range};
+use crate::shard::{PublicQuestion, Service};
 
 /// The parameters of `active` that the page takes too.
 const FILTERS: [&str; 5] = ["period", "from", "to", "event", "where"];
@@ -105,7 +105,7 @@ impl Asker<'_> {
     /// So that an old import shows its own last day, and not an empty today.
     pub fn newest_day(&self) -> Day {
         let today = self.context.today();
-        self.context.outline.days.map_or(today, |days| days.last.min(today))
+        self.context.metadata.days.map_or(today, |days| days.last.min(today))
     }
 
     /// Unless asked for, the time before the first event is left out, as it would only be a flat line.
@@ -113,7 +113,7 @@ impl Asker<'_> {
         let calendar = self.context.calendar();
         let mut windows = asked.range.windows(asked.period, &self.context)?;
         if asked.range.from.is_none()
-            && let Some(stored) = self.context.outline.days
+            && let Some(stored) = self.context.metadata.days
             && stored.first <= calendar.span(&windows).last
         {
             windows.retain(|&window| calendar.days(window).last >= stored.first);

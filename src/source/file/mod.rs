@@ -21,11 +21,11 @@ pub use open::{decompressed, head};
 pub use preview::Preview;
 
 use super::{decode_in_order, is_mostly_rejected};
-use crate::engine::Service;
 use crate::error::Result;
 use crate::event::input::Input;
 use crate::event::{Batch, Counts, Decoder, Found, Mapping, Reason, Rejected};
 use crate::query::Context;
+use crate::shard::Service;
 use chunks::{Chunk, Chunks};
 use old_marks::{OldHistory, OldMarks};
 use open::{Opened, open};
@@ -109,7 +109,7 @@ impl Import {
         let mut summary = recorder.summary;
         // Only folding finds out that there is no room for a flag.
         if recorder.flags > 0 {
-            let refused = |context: &Context| context.outline.counts.rejected[Reason::Limit as usize];
+            let refused = |context: &Context| context.metadata.counts.rejected[Reason::Limit as usize];
             let newly_refused = refused(&service.context()?) - refused(&context);
             for _ in 0..recorder.flags.min(newly_refused) {
                 summary.counts.refuse_one();

@@ -15,12 +15,12 @@ use super::turn::{Turn, keeper};
 use super::window::{SURE_RUN, Window};
 use super::{Import, Summary};
 use crate::calendar::{DaySet, Days, date_of};
-use crate::engine::Service;
 use crate::error::{Result, invalid};
 use crate::event::imported::{Counted, ImportId, ImportedBlock, Imprint, OpenEnd};
 use crate::event::{Batch, Outcome, Pace, Place, Remedy, Trace};
 use crate::query::NoParameters;
 use crate::query::catalog::Catalog;
+use crate::shard::Service;
 
 /// So many records are looked at before the first of them is counted, so that a refusal mostly comes in time.
 const WINDOW_RECORDS: u32 = 8192;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::engine::Service;
 use crate::error::{Error, Result, unavailable};
 use crate::event::imported::ImportId;
+use crate::shard::Service;
 use crate::store::Snapshot;
 
 struct State {

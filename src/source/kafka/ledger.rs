@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 
 use super::Position;
 use crate::codec;
-use crate::engine::Engine;
 use crate::error::Result;
 use crate::event::Batch;
 use crate::event::NamedPosition;
 use crate::kafka::{Log, Probe};
+use crate::shard::OpenShard;
 
 /// What a ledger gives a session to start from.
 pub struct ResumePoint {
@@ -35,7 +35,7 @@ pub trait Ledger: Send + Sync {
 
 /// One machine reads every partition, and keeps the position in its store.
 pub struct StoreLedger {
-    engine: Arc<Engine>,
+    open_shard: Arc<OpenShard>,
     name: Vec<u8>,
     reported: Mutex<Option<Position>>,
 }
@@ -44,25 +44,25 @@ impl StoreLedger {
     /// Starts the name of each topic's position.
     pub const PREFIX: &[u8] = b"kafka:";
 
-    pub fn new(engine: Arc<Engine>, topic: &str) -> Self {
-        Self { engine, name: [Self::PREFIX, topic.as_bytes()].concat(), reported: Mutex::default() }
+    pub fn new(open_shard: Arc<OpenShard>, topic: &str) -> Self {
+        Self { open_shard, name: [Self::PREFIX, topic.as_bytes()].concat(), reported: Mutex::default() }
     }
 
     fn stored(&self) -> Result<Option<Position>> {
-        self.engine.snapshot().position(&self.name)?.map(|bytes| codec::decode(&bytes)).transpose()
+        self.open_shard.snapshot().position(&self.name)?.map(|bytes| codec::decode(&bytes)).transpose()
     }
 }
 
 impl Ledger for StoreLedger {
     fn open(&self, log: &Log) -> Result<ResumePoint> {
-        self.engine.commit(Batch::default())?;
+        self.open_shard.commit(Batch::default())?;
         Ok(ResumePoint { position: self.stored()?, partitions: (0..log.offsets.len() as i32).collect() })
     }
 
     fn write(&self, batch: Option<Batch>, position: &Position) -> Result<()> {
         let Some(batch) = batch else { return Ok(()) };
         let positions = vec![NamedPosition { name: self.name.clone(), value: codec::encode(position) }];
-        self.engine.submit(Batch { positions, ..batch })
+        self.open_shard.submit(Batch { positions, ..batch })
     }
 
     fn settled(&self, probe: &Probe) -> Result<Option<Position>> {

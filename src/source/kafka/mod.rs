@@ -20,12 +20,12 @@ pub use crate::kafka::{Cursor, Log};
 pub use ledger::{Ledger, ResumePoint, StoreLedger};
 pub use position::Position;
 
-use crate::engine::Service;
 use crate::error::{Result, invalid, unavailable};
 use crate::event::input::Input;
 use crate::event::{Batch, Counts};
 use crate::kafka::Probe;
 use crate::settings::{Kafka, Settings};
+use crate::shard::Service;
 use crate::stop::{Stop, Worker};
 use health::Health;
 use position::{Compaction, Gap};

@@ -7,7 +7,7 @@ use croaring::Bitmap;
 use foldhash::HashMap;
 use rocksdb::{DB, WriteBatch};
 
-use super::{OldOutline, Progress};
+use super::{OldMetadata, Progress};
 use crate::calendar::{Calendar, Day, DaySet, Days, Period, Window};
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -107,7 +107,7 @@ impl Census {
 
     /// A day had a dimension if one of its events has a value for it, or if all its leaves were made after the
     /// dimension's first value. An expired day is judged by the shortest window that has inherited its leaves.
-    pub fn coverage(&self, series: &CleanSeries, old: &OldOutline, calendar: &Calendar) -> Coverage {
+    pub fn coverage(&self, series: &CleanSeries, old: &OldMetadata, calendar: &Calendar) -> Coverage {
         let mut first_values: BTreeMap<&String, SeriesId> = BTreeMap::new();
         for (id, description) in (0..).zip(&series.descriptions) {
             if let Series::Value { dimension, .. } = description {

@@ -15,9 +15,9 @@ use rocksdb::{DB, WriteBatch};
 use serde::Deserialize;
 
 use super::manifest::FORMAT;
-use super::spaces::bookkeeping::{MANIFEST, MIGRATION, OUTLINE};
+use super::spaces::bookkeeping::{MANIFEST, METADATA, MIGRATION};
 use super::spaces::{positions, rejected, series, unused};
-use super::{Horizons, Manifest, Outline, Revisions, database, tidy};
+use super::{Horizons, Manifest, Metadata, Revisions, database, tidy};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -27,7 +27,7 @@ use crate::numbering::{Series, SeriesTable};
 const MARKER: [u8; 1] = MIGRATION.only_key();
 
 #[derive(Deserialize)]
-struct OldOutline {
+struct OldMetadata {
     users: u64,
     series: u32,
     _leaves: u32,
@@ -83,8 +83,8 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     tracing::info!("migrating {} to format {FORMAT}", folder.display());
     let expected_keys = db.property_int_value("rocksdb.estimate-num-keys")?.unwrap_or(0);
     let mut progress = Progress { folder, keys: 0, expected_keys, last_logged: Instant::now() };
-    let old: OldOutline =
-        codec::decode(&db.get(OUTLINE.only_key())?.ok_or_else(|| damaged("the outline is missing"))?)?;
+    let old: OldMetadata =
+        codec::decode(&db.get(METADATA.only_key())?.ok_or_else(|| damaged("the metadata is missing"))?)?;
 
     let series = cells::CleanSeries::read(db)?;
     let census = series.merge_cells(db, &mut progress)?;
@@ -111,7 +111,7 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     for space in [series::SPACE, rejected::SPACE] {
         last.put(tidy::stale_key(db, space.bounds()), []);
     }
-    let outline = Outline {
+    let metadata = Metadata {
         coverage: census.coverage(&series, &old, &manifest.calendar),
         renamed_pages: renamed_pages.filter(|_| manifest.shard.of > 1),
         leaves,
@@ -124,9 +124,9 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
         counts: old.counts,
         rejected: old.rejected,
         revisions: old.revisions,
-        ..Outline::default()
+        ..Metadata::default()
     };
-    last.put(OUTLINE.only_key(), codec::encode(&outline));
+    last.put(METADATA.only_key(), codec::encode(&metadata));
     last.delete(MARKER);
     db.write_opt(last, &database::write_options(true))?;
     tracing::info!("migrated {}", folder.display());

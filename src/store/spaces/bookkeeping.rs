@@ -11,8 +11,8 @@ use crate::store::redistribute::Move;
 
 /// One key, with the `Manifest`.
 pub(in crate::store) const MANIFEST: Space = Space(b'A');
-/// One key, with the `Outline`, which every commit rewrites.
-pub(in crate::store) const OUTLINE: Space = Space(b'B');
+/// One key, with the `Metadata`, which every commit rewrites.
+pub(in crate::store) const METADATA: Space = Space(b'B');
 /// A key for each range of keys whose old values are still in files; see `tidy.rs`.
 pub(in crate::store) const STALE: Space = Space(b'C');
 /// One key, while a migration is unfinished.

@@ -45,7 +45,7 @@ impl KeySpace for FlagMemberSpace {
 
     fn commit(self, change: &mut Change) -> Result<()> {
         if self.0.bytes() > 0 {
-            change.outline.revisions.people += 1;
+            change.metadata.revisions.people += 1;
         }
         self.0.commit(change);
         Ok(())

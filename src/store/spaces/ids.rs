@@ -75,7 +75,7 @@ impl KeySpace for IdSpace {
         for page in self.pages {
             change.put(page_key(page.first), page.bytes);
         }
-        change.outline.users = change.outline.users.max(self.users.into());
+        change.metadata.users = change.metadata.users.max(self.users.into());
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl KeySpace for IdSpace {
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
         // The fingerprint takes the place of the text, so that a replay finds the same user. One who is new in this
         // commit was folded that way already.
-        if u64::from(user.number) >= change.base.outline.users {
+        if u64::from(user.number) >= change.base.metadata.users {
             return Ok(());
         }
         let page = change.base.id_page(user.number)?;
@@ -124,7 +124,7 @@ impl KeySpace for IdSpace {
 impl Store {
     /// Runs before anything is folded, so no commit can add ids meanwhile.
     pub(in crate::store) fn load_dictionary(&self) -> Result<Dictionary> {
-        let users = self.stored_outline()?.users as u32;
+        let users = self.stored_metadata()?.users as u32;
         let mut dictionary = Dictionary::with_room(users);
         let mut options = rocksdb::ReadOptions::default();
         options.fill_cache(false);
@@ -146,7 +146,7 @@ impl Store {
 impl Snapshot {
     pub fn user_number(&self, user: Fingerprint) -> Result<Option<u32>> {
         // The dictionary is ahead of any snapshot.
-        Ok(self.store.dictionary()?.read().get(user).filter(|&number| u64::from(number) < self.outline.users))
+        Ok(self.store.dictionary()?.read().get(user).filter(|&number| u64::from(number) < self.metadata.users))
     }
 
     /// The page that holds `number`.

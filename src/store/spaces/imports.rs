@@ -47,7 +47,7 @@ impl KeySpace for ImportSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        let forgets = change.outline.forgotten.len();
+        let forgets = change.metadata.forgotten.len();
         for block in self.blocks {
             change.put(SPACE.key(block.import, block.first).encode(), codec::encode(&StoredBlock { forgets, block }));
         }
@@ -106,7 +106,7 @@ impl Snapshot {
         if position >= block.end() {
             return Ok(None);
         }
-        for &days in self.outline.forgotten.iter().skip(forgets) {
+        for &days in self.metadata.forgotten.iter().skip(forgets) {
             block.days.remove(days);
         }
         Ok(Some(block))

@@ -52,7 +52,7 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<anchors::AnchorSpace>(),
     listed::<positions::PositionSpace>(),
     listed::<bookkeeping::Bookkeeping<{ bookkeeping::MANIFEST.0 }>>(),
-    listed::<bookkeeping::Bookkeeping<{ bookkeeping::OUTLINE.0 }>>(),
+    listed::<bookkeeping::Bookkeeping<{ bookkeeping::METADATA.0 }>>(),
     listed::<bookkeeping::Bookkeeping<{ bookkeeping::STALE.0 }>>(),
     listed::<bookkeeping::Bookkeeping<{ bookkeeping::MIGRATION.0 }>>(),
 ];

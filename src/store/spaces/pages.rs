@@ -88,7 +88,7 @@ impl KeySpace for PageSpace {
         for visit in &facts.visits {
             let page = facts.batch.read(visit.page);
             if !page.is_empty() {
-                self.0.add(visit.day.into(), page.as_bytes(), visit.marks[0]);
+                self.0.add(visit.day.into(), page.as_bytes(), visit.coupons[0]);
             }
         }
     }
@@ -98,7 +98,7 @@ impl KeySpace for PageSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        let first_kept = change.outline.horizons.pages;
+        let first_kept = change.metadata.horizons.pages;
         self.0.into_buckets(first_kept, |day, bucket, value| change.merge(SPACE.key(day, bucket), value));
         Ok(())
     }

@@ -83,8 +83,8 @@ impl KeySpace for RejectedSpace {
     fn commit(self, change: &mut Change) -> Result<()> {
         for mut record in self.records {
             hide_erased(&change.base, &mut record)?;
-            let place = change.outline.rejected % limits::REJECTED_RECORDS as u64;
-            change.outline.rejected += 1;
+            let place = change.metadata.rejected % limits::REJECTED_RECORDS as u64;
+            change.metadata.rejected += 1;
             change.put(SPACE.key(place as i64, 0).encode(), encode(&record));
         }
         Ok(())
@@ -136,7 +136,7 @@ impl Snapshot {
             records.push(decode(value)?);
             Ok(())
         })?;
-        let oldest = self.outline.rejected as usize % records.len().max(1);
+        let oldest = self.metadata.rejected as usize % records.len().max(1);
         records.rotate_left(oldest);
         Ok(records)
     }

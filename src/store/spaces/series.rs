@@ -50,16 +50,16 @@ impl KeySpace for SeriesSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        for id in change.outline.series..self.count {
+        for id in change.metadata.series..self.count {
             let series = change.base.store.series.read().get(id).clone();
             if let Series::Leaf(_) = &*series {
-                change.outline.leaves += 1;
+                change.metadata.leaves += 1;
             }
             if let Series::Value { dimension, .. } = &*series {
-                change.outline.dimensions.insert(dimension.clone());
+                change.metadata.dimensions.insert(dimension.clone());
             }
             change.put(key_of(id), codec::encode(&series));
-            change.outline.series = id + 1;
+            change.metadata.series = id + 1;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 
 use super::windowed::{self, Cells};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::cell::{Cell, CellDelta, CellKind, Traffic, TrafficDelta, VisitMarks};
+use crate::cell::{Cell, CellDelta, CellKind, Traffic, TrafficDelta, VisitCoupons};
 use crate::error::Result;
 use crate::numbering::Facts;
 use crate::store::Snapshot;
@@ -16,8 +16,8 @@ pub(in crate::store) const SPACE: Space = Space(b't');
 
 #[derive(Default)]
 pub(super) struct TrafficSpace {
-    hours: Cells<VisitMarks>,
-    days: Cells<VisitMarks>,
+    hours: Cells<VisitCoupons>,
+    days: Cells<VisitCoupons>,
     visits: usize,
 }
 
@@ -28,11 +28,11 @@ impl KeySpace for TrafficSpace {
     fn fold(&mut self, facts: &Facts) {
         for visit in &facts.visits {
             if i64::from(visit.day) >= facts.hours_from {
-                self.hours.entry((visit.hour, visit.route.event)).or_default().add(visit.marks);
+                self.hours.entry((visit.hour, visit.route.event)).or_default().add(visit.coupons);
             }
         }
         for visit in &facts.visits {
-            self.days.entry((visit.day, visit.route.leaf)).or_default().add(visit.marks);
+            self.days.entry((visit.day, visit.route.leaf)).or_default().add(visit.coupons);
         }
         self.visits += facts.visits.len();
     }

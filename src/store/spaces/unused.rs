@@ -39,7 +39,7 @@ fn set_unused(change: &mut Change, unused: Bitmap) {
     let unused = change.base.store.series.read().with_unused_values(unused);
     change.put(KEY, encode(&unused));
     let growth = change.base.store.series.write().set_unused(unused);
-    change.outline.leaves = change.outline.leaves.saturating_add_signed(growth);
+    change.metadata.leaves = change.metadata.leaves.saturating_add_signed(growth);
 }
 
 /// The series that have cells on `days`, and nowhere else.
@@ -112,7 +112,7 @@ impl KeySpace for UnusedSpace {
     }
 
     fn check(snapshot: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
-        decode(value, snapshot.outline.series)?;
+        decode(value, snapshot.metadata.series)?;
         Ok(())
     }
 

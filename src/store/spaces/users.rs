@@ -82,7 +82,7 @@ impl KeySpace for UserSpace {
 /// For every space whose values are sets of users.
 pub(super) fn check_members(snapshot: &Snapshot, value: &[u8]) -> Result<()> {
     let greatest = Users::decode(&[value])?.members.maximum();
-    if greatest.is_some_and(|user| u64::from(user) >= snapshot.outline.users) {
+    if greatest.is_some_and(|user| u64::from(user) >= snapshot.metadata.users) {
         return Err(damaged("a set holds an unknown user"));
     }
     Ok(())

@@ -58,7 +58,7 @@ fn keys_that_take(key: Key, horizons: &Horizons, calendar: &Calendar, table: &Se
 }
 
 fn merge_where_kept(change: &mut Change, key: Key, value: &[u8]) {
-    let keys = keys_that_take(key, &change.outline.horizons, &change.calendar(), &change.base.store.series.read());
+    let keys = keys_that_take(key, &change.metadata.horizons, &change.calendar(), &change.base.store.series.read());
     for key in keys {
         change.merge(key, value.into());
     }
@@ -111,7 +111,7 @@ pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days
     for ((start, event), folded) in hours {
         let hour = Window { period: Period::Hour, start: start.into() };
         // In an import of history, most hours expire with the very commit that brings them.
-        if change.outline.horizons.keeps(&calendar, hour) {
+        if change.metadata.horizons.keeps(&calendar, hour) {
             change.merge(space_of(T::KIND).key_in(hour, event), close(folded).encode());
         }
     }
@@ -141,7 +141,7 @@ pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days
 }
 
 pub(super) fn check_series(snapshot: &Snapshot, key: &[u8]) -> Result<()> {
-    if Key::decode(key)?.slot >= snapshot.outline.series {
+    if Key::decode(key)?.slot >= snapshot.metadata.series {
         return Err(damaged("a cell has no series"));
     }
     Ok(())

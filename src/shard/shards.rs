@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Engine;
+use super::OpenShard;
 use crate::error::Result;
 use crate::event::{Batch, Rejected};
 use crate::query::{IdStream, ShardRequest};
@@ -20,18 +20,18 @@ pub trait Shards: Send + Sync {
     fn gather(&self, request: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>>;
     /// Likewise, for the ids of a segment.
     fn gather_ids(&self, request: &ShardRequest) -> Result<Vec<Part<IdStream>>>;
-    /// See [`Engine::submit`].
+    /// See [`OpenShard::submit`].
     fn submit(&self, batch: Batch) -> Result<()>;
-    /// See [`Engine::commit`].
+    /// See [`OpenShard::commit`].
     fn commit(&self, batch: Batch) -> Result<Vec<Rejected>>;
     /// Waits until all that was submitted is on disk and visible, and fails if any of it was lost.
     fn settle(&self) -> Result<()> {
         self.commit(Batch::default()).map(drop)
     }
     /// The shards on this machine.
-    fn local(&self) -> Vec<Arc<Engine>>;
+    fn local(&self) -> Vec<Arc<OpenShard>>;
     /// The first shard, which keeps what belongs to no user or page, if this machine serves it.
-    fn keeper(&self) -> Option<Arc<Engine>> {
+    fn keeper(&self) -> Option<Arc<OpenShard>> {
         self.local().into_iter().next()
     }
     /// What a cluster has settled on, as far as this node knows.
@@ -40,7 +40,7 @@ pub trait Shards: Send + Sync {
     }
 }
 
-impl Shards for Arc<Engine> {
+impl Shards for Arc<OpenShard> {
     fn gather(&self, _: &ShardRequest) -> Result<Vec<Part<Vec<u8>>>> {
         Ok(vec![Part::Local(self.snapshot())])
     }
@@ -50,14 +50,14 @@ impl Shards for Arc<Engine> {
     }
 
     fn submit(&self, batch: Batch) -> Result<()> {
-        Engine::submit(self, batch)
+        OpenShard::submit(self, batch)
     }
 
     fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
-        Engine::commit(self, batch)
+        OpenShard::commit(self, batch)
     }
 
-    fn local(&self) -> Vec<Arc<Engine>> {
+    fn local(&self) -> Vec<Arc<OpenShard>> {
         vec![self.clone()]
     }
 }

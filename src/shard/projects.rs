@@ -26,7 +26,7 @@ impl Service {
         let mut known = self.projects.lock();
         if known.read_at.is_none_or(|time| time.elapsed() > READ_AGAIN) {
             match self.context() {
-                Ok(context) => known.projects = context.outline.projects,
+                Ok(context) => known.projects = context.metadata.projects,
                 Err(error) if known.read_at.is_none() => return Err(error),
                 Err(_) => {}
             }

@@ -35,7 +35,7 @@ pub static QUESTIONS: LazyLock<Vec<PublicQuestion>> = LazyLock::new(|| {
 
 /// Those that only Tallyfold itself asks.
 static INTERNAL: &[ShardQuestion] = &[
-    for_shards::<query::records::Survey>(),
+    for_shards::<query::records::AllMetadata>(),
     for_shards::<query::records::Positions>(),
     for_shards::<query::records::KnowsId>(),
     for_shards::<query::checkin::CheckinState>(),

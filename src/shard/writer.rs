@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, select};
 
-use super::Engine;
+use super::OpenShard;
 use crate::calendar::Period;
 use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
@@ -151,8 +151,8 @@ impl Writer {
         open.due = Some(open.due.map_or(batch_due, |due| due.min(batch_due)));
 
         let latest = self.latest.read().clone();
-        let hours_from = latest.outline.horizons.of(Period::Hour);
-        open.numberer.budget = latest.outline.budget_or(self.budget);
+        let hours_from = latest.metadata.horizons.of(Period::Hour);
+        open.numberer.budget = latest.metadata.budget_or(self.budget);
         drop(latest);
 
         let facts = open.numberer.number(&batch, self.clock.millis(), hours_from);
@@ -221,7 +221,7 @@ impl OpenDelta<'_> {
     }
 }
 
-impl Engine {
+impl OpenShard {
     /// Why the writer has gone.
     pub(super) fn stopped(&self) -> Error {
         self.failure().unwrap_or_else(|| Kind::Failed.error("the store's writer has stopped"))

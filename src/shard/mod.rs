@@ -25,7 +25,7 @@ use crate::event::{Batch, Rejected};
 use crate::settings::Settings;
 use crate::shape::{Budget, Keep};
 use crate::stop::Worker;
-use crate::store::{Committer, Snapshot, Store, Wanted};
+use crate::store::{Committer, Expected, Snapshot, Store};
 use writer::{Submission, Writer};
 
 const QUEUED_BATCHES: usize = 64;
@@ -34,7 +34,7 @@ type Published = Arc<RwLock<Arc<Snapshot>>>;
 
 #[derive(Clone)]
 pub struct Options {
-    pub wanted: Wanted,
+    pub expected: Expected,
     pub keep: Keep,
     pub budget: Budget,
     pub cache_bytes: usize,
@@ -44,7 +44,7 @@ pub struct Options {
 impl Options {
     pub fn new(settings: &Settings, clock: Clock) -> Self {
         Self {
-            wanted: Wanted::new(settings),
+            expected: Expected::new(settings),
             keep: settings.keep,
             budget: settings.shape().budget,
             cache_bytes: (settings.storage.cache_mib as usize) << 20,
@@ -54,7 +54,7 @@ impl Options {
 }
 
 /// One shard. Dropping it commits whatever was submitted.
-pub struct Engine {
+pub struct OpenShard {
     // In this order: the writer ends when its queue closes.
     queue: Sender<Submission>,
     _writer: Worker,
@@ -62,9 +62,9 @@ pub struct Engine {
     failure: Arc<OnceLock<Error>>,
 }
 
-impl Engine {
+impl OpenShard {
     pub fn open(folder: &Path, options: &Options) -> Result<Self> {
-        let store = Store::open(folder, &options.wanted, options.cache_bytes)?;
+        let store = Store::open(folder, &options.expected, options.cache_bytes)?;
         let committer = Committer::new(&store, options.keep)?;
         let latest = committer.published();
         let failure = Arc::default();

@@ -33,7 +33,7 @@ impl Revisions {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outline {
+pub struct Metadata {
     pub users: u64,
     pub series: u32,
     /// The series that count against the budget.
@@ -64,8 +64,8 @@ pub struct Outline {
     pub renamed_pages: Option<Days>,
 }
 
-impl Outline {
-    /// The outline of two shards together.
+impl Metadata {
+    /// The metadata of two shards together.
     pub fn merge(&mut self, other: &Self) {
         self.users += other.users;
         self.leaves = self.leaves.max(other.leaves);

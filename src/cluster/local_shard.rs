@@ -8,12 +8,12 @@ use super::checkpoints::Checkpoint;
 use super::{Setup, wire};
 use crate::clock::Moment;
 use crate::codec;
-use crate::engine::{Engine, Options};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::NamedPosition;
 use crate::event::{Batch, Pace};
 use crate::kafka::{Cursor, Fetcher, Probe, is_same_topic};
-use crate::store::{NewStore, Snapshot, Wanted, database_path};
+use crate::shard::{OpenShard, Options};
+use crate::store::{Expected, NewStore, Snapshot, database_path};
 
 /// The name of a shard's position in its shuffle partition.
 pub const POSITION: &[u8] = b"shuffle";
@@ -38,7 +38,7 @@ pub fn can_be_restored(setup: &Setup, shard: u32) -> Result<bool> {
 
 pub struct LocalShard {
     pub shard: u32,
-    pub engine: Arc<Engine>,
+    pub open_shard: Arc<OpenShard>,
     /// The shuffle topic's, as its brokers gave it when the shard was opened.
     topic_id: String,
 }
@@ -46,9 +46,13 @@ pub struct LocalShard {
 impl LocalShard {
     /// Opens whichever is further on: what `folder` holds, or the newest checkpoint.
     pub fn open(setup: &Setup, shard: u32, folder: &Path, options: &Options) -> Result<Self> {
-        let options = Options { wanted: Wanted::exactly(&setup.shard_manifest(shard)), ..options.clone() };
+        let options = Options { expected: Expected::exactly(&setup.shard_manifest(shard)), ..options.clone() };
         let open = || {
-            Engine::open(folder, &options).map(|engine| Self { shard, engine: engine.into(), topic_id: String::new() })
+            OpenShard::open(folder, &options).map(|open_shard| Self {
+                shard,
+                open_shard: open_shard.into(),
+                topic_id: String::new(),
+            })
         };
         let checkpoints = setup.checkpoints.of_shard(shard)?;
         let newest = checkpoints.first().map(|checkpoint| checkpoint.index.offset);
@@ -91,7 +95,7 @@ impl LocalShard {
 
     /// In its shuffle partition, the offset after the last record that it has committed.
     pub fn committed_offset(&self) -> Result<i64> {
-        Ok(cursor(&self.engine.snapshot())?.offset)
+        Ok(cursor(&self.open_shard.snapshot())?.offset)
     }
 
     /// Refuses a shard that its partition does not continue.
@@ -115,9 +119,9 @@ impl LocalShard {
 
     /// Folds the partition for as long as `goes_on` says, which hears whether the end of the log was reached.
     pub fn follow(&self, setup: &Setup, mut goes_on: impl FnMut(bool) -> Result<bool>) -> Result<()> {
-        self.engine.commit(Batch::default())?;
+        self.open_shard.commit(Batch::default())?;
         let partition = self.shard as i32;
-        let mut start = cursor(&self.engine.snapshot())?;
+        let mut start = cursor(&self.open_shard.snapshot())?;
         if setup.moved_at.get(self.shard as usize).is_some_and(|&end| start.offset <= end) {
             // Its leader epoch is one of the old brokers'.
             start = Cursor::at(start.offset);
@@ -133,7 +137,7 @@ impl LocalShard {
                     None => Batch { pace: Pace::Backlog, ..Batch::default() },
                 };
                 batch.positions.push(NamedPosition { name: POSITION.to_vec(), value: codec::encode(&cursor) });
-                self.engine.submit(batch)?;
+                self.open_shard.submit(batch)?;
             }
             if !goes_on(fetched.reached_end)? {
                 return Ok(());
@@ -143,7 +147,7 @@ impl LocalShard {
 
     /// Uploads a checkpoint. Its offset is read first, so it may understate what the files hold, never overstate.
     pub fn upload(&self, setup: &Setup, owner: &str) -> Result<i64> {
-        let snapshot = self.engine.snapshot();
+        let snapshot = self.open_shard.snapshot();
         let offset = cursor(&snapshot)?.offset;
         let store = snapshot.store.clone();
         drop(snapshot);

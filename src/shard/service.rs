@@ -7,10 +7,10 @@ use super::questions::AccessCheck;
 use super::{Disk, Part, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result, invalid};
-use crate::event::{Batch, Command, Rejected, Schema};
+use crate::event::{Batch, Rejected, Schema, StoreCommand};
 use crate::query::segment::{ExportCheck, Segment, SegmentRequest};
 use crate::query::{
-    Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest, Survey,
+    AllMetadata, Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest,
 };
 use crate::settings::{Reward, Settings};
 use crate::shape::Budget;
@@ -48,12 +48,12 @@ impl Service {
         let mut context = Context::empty(self.schema.clone(), self.clock.seconds());
         context.rewards = self.rewards.clone();
         context.deadline = self.query_time.into();
-        context.outline = self.ask_in::<Survey>(&context, &NoParameters {})?;
-        context.series_budget = context.outline.budget_or(self.budget).series;
-        if let Some(agreed) = &context.outline.agreement {
+        context.metadata = self.ask_in::<AllMetadata>(&context, &NoParameters {})?;
+        context.series_budget = context.metadata.budget_or(self.budget).series;
+        if let Some(agreed) = &context.metadata.agreement {
             context.schema.adopt(&agreed.shape);
         }
-        context.schema.exclude(&context.outline.exclusions);
+        context.schema.exclude(&context.metadata.exclusions);
         Ok(context)
     }
 
@@ -135,29 +135,29 @@ impl Service {
         self.shards.commit(batch)
     }
 
-    pub fn run(&self, command: Command) -> Result<()> {
-        if let Command::Forget(days) = command {
-            check_forgettable(&self.context()?.outline, &self.schema.calendar, days)?;
+    pub fn run(&self, command: StoreCommand) -> Result<()> {
+        if let StoreCommand::Forget(days) = command {
+            check_forgettable(&self.context()?.metadata, &self.schema.calendar, days)?;
         }
         self.shards.commit(Batch::of(command)).map(drop)
     }
 
     /// Expires what is due on this machine, and frees the disk that it took.
     pub fn tidy(&self) -> Result<()> {
-        for engine in self.shards.local() {
-            engine.commit(Batch::default())?;
+        for open_shard in self.shards.local() {
+            open_shard.commit(Batch::default())?;
             // The snapshot is let go first, as it would keep the old values.
-            let store = engine.snapshot().store.clone();
+            let store = open_shard.snapshot().store.clone();
             store.tidy()?;
         }
         Ok(())
     }
 
     pub fn store_bytes(&self) -> u64 {
-        self.shards.local().iter().map(|engine| engine.snapshot().store.disk_bytes()).sum()
+        self.shards.local().iter().map(|open_shard| open_shard.snapshot().store.disk_bytes()).sum()
     }
 
     pub fn failure(&self) -> Option<Error> {
-        self.shards.local().iter().find_map(|engine| engine.failure())
+        self.shards.local().iter().find_map(|open_shard| open_shard.failure())
     }
 }
