@@ -83,7 +83,7 @@ struct ArrivingBody {
 impl ArrivingBody {
     /// Hands itself back with the piece, as `try_unfold` wants.
     async fn next_piece(mut self) -> Result<Option<(Bytes, Self)>> {
-        self.set_waiting(WaitingFor::Client);
+        self.set_waiting(WaitingFor::Upload);
         let piece = timeout(self.patience, self.pieces.next()).await.map_err(|_| too_slow())?;
         self.set_waiting(WaitingFor::Server);
         match piece {

@@ -30,8 +30,10 @@ const RETRY: Duration = Duration::from_millis(100);
 /// What a connection waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WaitingFor {
-    /// To send a request or its body, or to take an answer.
+    /// To send a request, or to take an answer.
     Client,
+    /// To send more of a body.
+    Upload,
     Server,
 }
 
@@ -154,10 +156,15 @@ fn note_progress(body: Body, connection: Arc<Connection>) -> Body {
     Body::from_stream(body.into_data_stream().inspect(move |_| connection.set(WaitingFor::Client)))
 }
 
-/// Closes the one whose client has been silent for longest.
+/// Closes the one whose client has been silent for longest. An upload has more to lose, and is spared unless uploads
+/// hold half of all places.
 fn close_idlest(open: &HashMap<u64, Arc<Connection>>) {
-    let idle = open.values().filter(|connection| connection.wait.lock().waiting_for == WaitingFor::Client);
-    if let Some(connection) = idle.min_by_key(|connection| connection.wait.lock().since) {
+    let waiting_for = |wanted| open.values().filter(move |connection| connection.wait.lock().waiting_for == wanted);
+    let uploads = waiting_for(WaitingFor::Upload).count();
+    let has_idle = waiting_for(WaitingFor::Client).next().is_some();
+    let kind = if has_idle && 2 * uploads < open.len() { WaitingFor::Client } else { WaitingFor::Upload };
+    let longest = |kind| waiting_for(kind).min_by_key(|connection| connection.wait.lock().since);
+    if let Some(connection) = longest(kind) {
         connection.close.cancel();
     }
 }

@@ -60,10 +60,10 @@ pub(super) async fn run(
         };
         let node = &app.node;
         if let Some(cluster) = &node.cluster
-            && node.service.shards.keeper().is_none()
+            && node.service.shards.first_shard().is_none()
             && !headers.contains_key(PASSED_ON_HEADER)
         {
-            let request = match cluster.keeper_address() {
+            let request = match cluster.first_shard_address() {
                 Ok(address) => cluster.peers.post(&address, "/v1/admin/import"),
                 Err(error) => return after_draining(Err(error), file),
             };

@@ -22,6 +22,8 @@ pub(super) struct Deliveries {
     failures: Mutex<BTreeMap<usize, KafkaError>>,
     /// By partition, the offset after the last record that arrived.
     ends: Mutex<BTreeMap<i32, i64>>,
+    /// Why the transaction failed. Its records only say that they were purged, and librdkafka logs the cause first.
+    transaction_failure: Mutex<Option<String>>,
 }
 
 impl ClientContext for Deliveries {
@@ -31,6 +33,9 @@ impl ClientContext for Deliveries {
 
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message);
+        if facility == "TXNERR" {
+            *self.transaction_failure.lock() = Some(message.into());
+        }
     }
 }
 
@@ -100,9 +105,12 @@ impl Sender {
     }
 
     fn check(&self) -> Result<()> {
-        match self.take_failures().pop_first() {
-            Some((_, error)) => Err(error.into()),
-            None => Ok(()),
+        let Some((_, error)) = self.take_failures().pop_first() else { return Ok(()) };
+        let is_purged =
+            matches!(error.rdkafka_error_code(), Some(RDKafkaErrorCode::PurgeQueue | RDKafkaErrorCode::PurgeInflight));
+        match self.producer.context().transaction_failure.lock().take() {
+            Some(cause) if is_purged => Err(unavailable(format!("Kafka: {cause}"))),
+            _ => Err(error.into()),
         }
     }
 
