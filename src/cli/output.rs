@@ -33,7 +33,12 @@ pub fn inert(text: String) -> String {
 pub fn write_csv<R: IntoIterator<Item = String>>(out: impl Write, rows: impl IntoIterator<Item = R>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     for row in rows {
-        writer.write_record(row).map_err(std::io::Error::from)?;
+        // The library's own conversion would hide that the reader has gone.
+        match writer.write_record(row).map_err(csv::Error::into_kind) {
+            Ok(()) => {}
+            Err(csv::ErrorKind::Io(error)) => return Err(error.into()),
+            Err(other) => return Err(crate::error::Kind::Failed.error(format!("{other:?}"))),
+        }
     }
     Ok(writer.flush()?)
 }

@@ -140,9 +140,9 @@ impl Cluster {
     }
 
     /// The address of the node that serves the first shard, and so runs all imports.
-    pub fn keeper_address(&self) -> Result<String> {
-        let keeper = self.shard_statuses()?.remove(&wire::KEEPER).filter(|status| status.is_serving);
-        keeper.map(|status| status.node).ok_or_else(|| missing([wire::KEEPER], None))
+    pub fn first_shard_address(&self) -> Result<String> {
+        let first_shard = self.shard_statuses()?.remove(&wire::FIRST_SHARD).filter(|status| status.is_serving);
+        first_shard.map(|status| status.node).ok_or_else(|| missing([wire::FIRST_SHARD], None))
     }
 
     fn shard_statuses(&self) -> Result<BTreeMap<u32, ShardStatus>> {
@@ -238,8 +238,8 @@ impl Shards for Cluster {
         self.wait_until_visible(self.publisher.settle()?)
     }
 
-    fn keeper(&self) -> Option<Arc<OpenShard>> {
-        self.owner.shards.read().get(&wire::KEEPER)?.engine_once_caught_up()
+    fn first_shard(&self) -> Option<Arc<OpenShard>> {
+        self.owner.shards.read().get(&wire::FIRST_SHARD)?.once_caught_up()
     }
 
     fn agreed_shape(&self) -> Option<Shape> {

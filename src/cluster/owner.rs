@@ -94,7 +94,7 @@ impl OwnedShard {
     }
 
     /// Also while it is behind, as it may be during an import of its own.
-    pub fn engine_once_caught_up(&self) -> Option<Arc<OpenShard>> {
+    pub fn once_caught_up(&self) -> Option<Arc<OpenShard>> {
         self.open_shard.read().clone().filter(|_| self.lease.lock().is_awake(Instant::now()))
     }
 

@@ -209,18 +209,28 @@ impl Router {
     }
 }
 
-/// Once some node has accepted the topic as it is now, the parts about an older one have moved with it, or are void.
-fn join_parts(mut parts: Vec<Position>, log: &Log) -> Option<Position> {
-    let moved_from: Vec<String> =
-        parts.iter().filter(|part| part.is_of(log)).filter_map(|part| part.moved_from.clone()).collect();
-    for part in &mut parts {
-        if moved_from.contains(&part.topic_id) {
+/// A topic that was created again, or moved to other brokers, has a new id. The node that accepts this rewrites only
+/// the parts of its own partitions, so the others may still be about the old topic. If the offsets were kept, those go
+/// on in the new one. If not, they are void.
+fn follow_accepted_topic(parts: &mut Vec<Position>, log: &Log) {
+    let mut old_topics_that_moved = Vec::new();
+    for part in parts.iter().filter(|part| part.is_of(log)) {
+        old_topics_that_moved.extend(part.moved_from.clone());
+    }
+    for part in parts.iter_mut() {
+        if old_topics_that_moved.contains(&part.topic_id) {
             part.move_to(log);
         }
     }
-    if parts.iter().any(|part| part.is_of(log)) {
+    let is_accepted = parts.iter().any(|part| part.is_of(log));
+    if is_accepted {
         parts.retain(|part| part.is_of(log));
     }
+}
+
+/// One position from those of the partitions.
+fn join_parts(mut parts: Vec<Position>, log: &Log) -> Option<Position> {
+    follow_accepted_topic(&mut parts, log);
     let mut parts = parts.into_iter();
     let mut joined = parts.next()?;
     for part in parts {

@@ -146,8 +146,8 @@ impl Cluster {
                 self.shape.hear(agreement);
             }
         }
-        let keeper = serving.get(&wire::KEEPER);
-        let peers = if keeper.is_some() || serving.is_empty() { self.peers.statuses() } else { Vec::new() };
+        let first_shard = serving.get(&wire::FIRST_SHARD);
+        let peers = if first_shard.is_some() || serving.is_empty() { self.peers.statuses() } else { Vec::new() };
         for agreement in peers.iter().flatten().filter_map(|peer| peer.agreement.as_ref()) {
             self.shape.hear(agreement);
         }
@@ -165,7 +165,7 @@ impl Cluster {
             );
             TELEMETRY.raise("settings", Severity::Warning, warning);
         }
-        if keeper.is_none() {
+        if first_shard.is_none() {
             TELEMETRY.resolve(UNWRITTEN_SETTINGS);
             return Ok(());
         }

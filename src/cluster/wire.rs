@@ -20,7 +20,7 @@ const FORMAT: u8 = 2;
 /// Well under a broker's default limit of 1 MB.
 const RECORD_BYTES: usize = 256 << 10;
 /// The shard that keeps what belongs to no user or page: counts, rejected records and positions.
-pub const KEEPER: u32 = 0;
+pub const FIRST_SHARD: u32 = 0;
 
 pub fn shard_of_user(user: Fingerprint, shards: u32) -> u32 {
     // The dictionary uses the other bits.
@@ -153,8 +153,8 @@ impl Splitter {
         if batch.conventions.is_some() && batch.conventions != self.conventions {
             self.close_all();
             self.conventions = batch.conventions.take();
-            // So that the keeper hears of them even if no fact follows.
-            self.record(KEEPER).push(&Item::Pace(batch.pace));
+            // So that the first shard hears of them even if no fact follows.
+            self.record(FIRST_SHARD).push(&Item::Pace(batch.pace));
         }
         self.pace = self.pace.min(batch.pace);
         self.add_activity_and_visits(&batch);
@@ -218,32 +218,32 @@ impl Splitter {
             self.record(shard).push(&Item::Claim(claim));
         }
         if batch.counts != Counts::default() {
-            self.record(KEEPER).push(&Item::Counts(batch.counts));
+            self.record(FIRST_SHARD).push(&Item::Counts(batch.counts));
         }
         for rejected in batch.rejected {
             let user = rejected.user;
-            let record = self.record(KEEPER);
+            let record = self.record(FIRST_SHARD);
             record.push(&Item::Rejected(rejected));
             if let Some(user) = user {
                 record.push(&Item::RejectedUser(user));
             }
         }
         for NamedPosition { name, value } in batch.positions {
-            self.record(KEEPER).push(&Item::Position(name, value));
+            self.record(FIRST_SHARD).push(&Item::Position(name, value));
         }
         for project in batch.projects {
-            self.record(KEEPER).push(&Item::Project(project));
+            self.record(FIRST_SHARD).push(&Item::Project(project));
         }
         for block in batch.imported {
-            self.record(KEEPER).push(&Item::Imported(block));
+            self.record(FIRST_SHARD).push(&Item::Imported(block));
         }
     }
 
     fn add_command(&mut self, command: &StoreCommand) {
         for shard in 0..self.shards() {
-            // Only the user's own shard and the keeper hold anything to erase.
+            // Only the user's own shard and the first shard hold anything to erase.
             if let StoreCommand::Erase(id) = command
-                && shard != KEEPER
+                && shard != FIRST_SHARD
                 && shard != self.shard_of_id(id)
             {
                 continue;

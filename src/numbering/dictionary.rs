@@ -111,6 +111,10 @@ impl Dictionary {
         (self.len - 1, true)
     }
 
+    pub fn insert_all(&mut self, users: &[Fingerprint]) {
+        for _numbered in self.number_all(users, |&user| user) {}
+    }
+
     /// Each item, its user's number, and whether that is new. An item is numbered only when the iterator reaches it.
     #[inline]
     pub fn number_all<'a, T>(

@@ -10,7 +10,7 @@ use crate::sketch::Coupon;
 
 /// The series that the events of one combination are folded into.
 #[derive(Clone, Copy)]
-pub struct Route {
+pub struct EventSeries {
     pub leaf: SeriesId,
     pub event: SeriesId,
     pub makes_active: bool,
@@ -18,7 +18,7 @@ pub struct Route {
 
 pub struct ActivityFact {
     pub user: u32,
-    pub route: Route,
+    pub series: EventSeries,
     pub second: u32,
     /// The first second of its hour.
     pub hour: u32,
@@ -30,7 +30,7 @@ pub struct VisitFact {
     pub coupons: [Option<Coupon>; 3],
     /// Empty where absent.
     pub page: TextSpan,
-    pub route: Route,
+    pub series: EventSeries,
     pub hour: u32,
     pub day: u32,
 }

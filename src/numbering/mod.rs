@@ -6,6 +6,6 @@ mod numberer;
 mod series;
 
 pub use dictionary::Dictionary;
-pub use facts::{ActivityFact, ClaimFact, Facts, FlagFact, NewUser, Route, VisitFact};
+pub use facts::{ActivityFact, ClaimFact, EventSeries, Facts, FlagFact, NewUser, VisitFact};
 pub use numberer::Numberer;
 pub use series::{ANY, EventTotal, OTHER, Series, SeriesId, SeriesTable};

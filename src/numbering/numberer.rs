@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::{
-    ActivityFact, ClaimFact, Dictionary, Facts, FlagFact, NewUser, OTHER, Route, Series, SeriesTable, VisitFact,
+    ActivityFact, ClaimFact, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, Series, SeriesTable, VisitFact,
 };
 use crate::calendar::{Calendar, Day, HourFinder};
 use crate::cell::CellKind;
@@ -20,7 +20,7 @@ pub struct Numberer<'a> {
     pub budget: Budget,
     hours: HourFinder,
     /// By the fingerprint of the spelling of a combination within the budget, which spares a cache miss on its text.
-    routes: HashMap<[u64; 2], Route>,
+    combinations: HashMap<[u64; 2], EventSeries>,
 }
 
 impl<'a> Numberer<'a> {
@@ -31,12 +31,19 @@ impl<'a> Numberer<'a> {
         hash_key: HashKey,
         budget: Budget,
     ) -> Self {
-        Self { dictionary, series, hash_key, budget, hours: HourFinder::new(calendar), routes: HashMap::default() }
+        Self {
+            dictionary,
+            series,
+            hash_key,
+            budget,
+            hours: HourFinder::new(calendar),
+            combinations: HashMap::default(),
+        }
     }
 
     /// Hours before the day `hours_from` have expired.
     pub fn number<'b>(&mut self, batch: &'b Batch, now: Millis, hours_from: Day) -> Facts<'b> {
-        let routes = self.routes(batch);
+        let combinations = self.series_of_combinations(batch);
         // A shuffle record of format 1 does not say, and is taken to have those that have had a value so far.
         let dimensions = match &batch.conventions {
             Some(conventions) => conventions.dimensions.clone(),
@@ -56,8 +63,8 @@ impl<'a> Numberer<'a> {
             users: 0,
             series: 0,
         };
-        self.number_activity(&routes, &mut facts);
-        self.number_visits(&routes, &mut facts);
+        self.number_activity(&combinations, &mut facts);
+        self.number_visits(&combinations, &mut facts);
         for switch in &batch.flags {
             self.number_flag(switch, now, &mut facts);
         }
@@ -75,22 +82,22 @@ impl<'a> Numberer<'a> {
     }
 
     /// Hashes first, so that the lookups' cache misses overlap.
-    fn routes(&mut self, batch: &Batch) -> Vec<Route> {
+    fn series_of_combinations(&mut self, batch: &Batch) -> Vec<EventSeries> {
         let spellings = batch.combinations.iter().map(|&text| batch.read(text));
         let keys: Vec<_> = spellings.clone().map(|spelling| self.hash_key.fingerprint(spelling).0).collect();
-        let mut routes = Vec::with_capacity(keys.len());
+        let mut combinations = Vec::with_capacity(keys.len());
         for (key, spelling) in keys.into_iter().zip(spellings) {
-            let route = match self.routes.get(&key) {
+            let series = match self.combinations.get(&key) {
                 Some(&known) => known,
-                None => self.new_route(key, spelling),
+                None => self.find_series(key, spelling),
             };
-            routes.push(route);
+            combinations.push(series);
         }
-        routes
+        combinations
     }
 
     #[cold]
-    fn new_route(&mut self, key: [u64; 2], spelling: &str) -> Route {
+    fn find_series(&mut self, key: [u64; 2], spelling: &str) -> EventSeries {
         let combination = Combination::parse(spelling);
         let name = combination.event.clone();
         let activeness = combination.activeness;
@@ -103,32 +110,38 @@ impl<'a> Numberer<'a> {
         }
         let leaf = table.intern(series);
         let event = table.totals(leaf, CellKind::Users)[0];
-        let route = Route { leaf, event, makes_active: activeness == Activeness::Active };
+        let found = EventSeries { leaf, event, makes_active: activeness == Activeness::Active };
         if !overflows {
-            self.routes.insert(key, route);
+            self.combinations.insert(key, found);
         }
-        route
+        found
     }
 
-    fn number_activity(&mut self, routes: &[Route], facts: &mut Facts) {
+    fn number_activity(&mut self, combinations: &[EventSeries], facts: &mut Facts) {
         let batch = facts.batch;
         let mut dictionary = self.dictionary.write();
         for (event, user, is_new) in dictionary.number_all(&batch.activity, |event| event.user) {
             if is_new {
                 facts.new_users.push(NewUser { number: user, id: PackedId::pack(batch.read(event.id)) });
             }
-            let route = routes[event.combination as usize];
+            let series = combinations[event.combination as usize];
             let (hour, day) = self.hours.find(event.second);
-            facts.activity.push(ActivityFact { user, route, second: event.second, hour: hour as u32, day: day as u32 });
+            facts.activity.push(ActivityFact {
+                user,
+                series,
+                second: event.second,
+                hour: hour as u32,
+                day: day as u32,
+            });
         }
     }
 
-    fn number_visits(&mut self, routes: &[Route], facts: &mut Facts) {
+    fn number_visits(&mut self, combinations: &[EventSeries], facts: &mut Facts) {
         for visit in &facts.batch.visits {
             let coupons = [coupon(visit.hashes[0]), coupon(visit.hashes[1]), coupon(visit.hashes[2])];
-            let route = routes[visit.combination as usize];
+            let series = combinations[visit.combination as usize];
             let (hour, day) = self.hours.find(visit.second);
-            facts.visits.push(VisitFact { coupons, page: visit.page, route, hour: hour as u32, day: day as u32 });
+            facts.visits.push(VisitFact { coupons, page: visit.page, series, hour: hour as u32, day: day as u32 });
         }
     }
 

@@ -54,7 +54,8 @@ use crate::store::Snapshot;
 /// The type that implements this is the plan: the request, checked and with its windows worked out.
 pub trait Question: Sized {
     const SPEC: Spec;
-    /// Its fields are the parameters, and their comments the help; see `endpoint.rs`.
+    /// Its fields are the parameters, and their comments the help; see `endpoint.rs`. Their bounds are checked where
+    /// text is read, so code that builds a request has to keep to them.
     type Request: Serialize + DeserializeOwned;
     /// One shard's share of the answer.
     type Partial: Merge + Serialize + DeserializeOwned;

@@ -31,7 +31,7 @@ pub trait Shards: Send + Sync {
     /// The shards on this machine.
     fn local(&self) -> Vec<Arc<OpenShard>>;
     /// The first shard, which keeps what belongs to no user or page, if this machine serves it.
-    fn keeper(&self) -> Option<Arc<OpenShard>> {
+    fn first_shard(&self) -> Option<Arc<OpenShard>> {
         self.local().into_iter().next()
     }
     /// What a cluster has settled on, as far as this node knows.

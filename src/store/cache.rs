@@ -117,7 +117,7 @@ impl<T: Cell> Cache<T> {
             Lookup::Miss => load()?,
         };
         let value = Arc::new(value);
-        self.settle(key, version, &value);
+        self.store_value(key, version, &value);
         Ok(value)
     }
 
@@ -141,7 +141,7 @@ impl<T: Cell> Cache<T> {
     }
 
     /// Makes `value`, which is right at `version`, the entry's own.
-    fn settle(&self, key: Key, version: u64, value: &Arc<T>) {
+    fn store_value(&self, key: Key, version: u64, value: &Arc<T>) {
         let value_bytes = value.heap_bytes() + ENTRY_OVERHEAD;
         let state = &mut *self.state.lock();
         let Some(entry) = state.entries.peek_mut(&key) else { return };

@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 
 use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::METADATA;
-use super::spaces::{ErasedUser, Expiry, SPACES, space_of};
+use super::spaces::{ErasedUser, Expiry, SPACES, online, space_of};
 use super::writes::{Operand, Writes};
 use super::{Delta, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
 use crate::calendar::{Calendar, HOUR};
@@ -60,21 +60,22 @@ impl Change {
         self.writes.operands.iter().map(|operand| operand.key)
     }
 
-    /// Removals take effect before whatever the same change puts or merges.
-    pub fn delete(&mut self, key: &[u8]) {
+    /// Removes a key from the store and the cache, but not from the files. Removals take effect before
+    /// whatever the same change puts or merges.
+    pub fn delete_key(&mut self, key: &[u8]) {
         self.writes.removals.delete(key);
         self.removes_cells = true;
     }
 
     /// Removes keys from the store, from the cache and, before long, from the files.
-    pub fn remove(&mut self, bounds: Bounds) {
-        self.remove_unread(bounds.clone());
+    pub fn purge_range(&mut self, bounds: Bounds) {
+        self.delete_range_keeping_cache(bounds.clone());
         self.mark_stale(bounds);
         self.removes_cells = true;
     }
 
     /// Removes keys from the store alone.
-    pub fn remove_unread(&mut self, bounds: Bounds) {
+    pub fn delete_range_keeping_cache(&mut self, bounds: Bounds) {
         self.writes.removals.delete_range(bounds.start, bounds.end);
     }
 
@@ -139,9 +140,9 @@ impl Committer {
     /// After an error, nothing in memory may be trusted.
     pub fn commit(&mut self, mut delta: Delta, now: i64) -> Result<()> {
         let mut change = self.expire(delta.newest, now)?;
-        let has_recent_events = delta.newest >= Some(now - HOUR - 60);
+        let has_recent_events = delta.newest >= Some(now - online::REACH);
         if has_recent_events && now - self.minutes_expired_at >= HOUR {
-            change.expire(Expiry::Minutes { before: (now - 2 * HOUR) / 60 })?;
+            change.expire(Expiry::Minutes { before: (now - online::KEPT) / 60 })?;
             self.minutes_expired_at = now;
         }
         let command = delta.command.take();

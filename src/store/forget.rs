@@ -53,7 +53,9 @@ impl Change {
         self.metadata.days = Some(Days { first, last });
         if last != all.last {
             let hours: Vec<_> = self.calendar().windows(Period::Hour, Days::one(last)).collect();
-            self.metadata.newest = self.first_with_events(hours.into_iter().rev())?;
+            // Pages have no hours.
+            let first_hour = hours.first().map(|hour| hour.start);
+            self.metadata.newest = self.first_with_events(hours.into_iter().rev())?.or(first_hour);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use croaring::Bitmap;
 
 use super::key::Key;
 use super::spaces::bookkeeping::METADATA;
-use super::spaces::ids::IdPage;
+use super::spaces::ids::IdBlock;
 use super::spaces::{series, space_of, unused};
 use super::{Horizons, Manifest, Metadata, NewStore, ShardNumber, Snapshot};
 use crate::calendar::Calendar;
@@ -183,25 +183,25 @@ impl<'a> Redistribution<'a> {
     /// Also writes their ids.
     fn renumber_users(&mut self, old: &Snapshot) -> Result<Vec<MovedUser>> {
         let mut users = Vec::new();
-        let mut pages_by_shard: Vec<Vec<IdPage>> = self.stores.iter().map(|_| Vec::new()).collect();
+        let mut blocks_by_shard: Vec<Vec<IdBlock>> = self.stores.iter().map(|_| Vec::new()).collect();
         old.ids(0..old.metadata.users as u32, |_, id| {
             let fingerprint = id.fingerprint(&self.manifest.hash_key);
             let shard = (self.routing.user)(fingerprint, self.shards());
             let (number, is_new) = self.dictionaries[shard as usize].number(fingerprint);
             users.push(MovedUser { shard, number });
-            let pages = &mut pages_by_shard[shard as usize];
+            let blocks = &mut blocks_by_shard[shard as usize];
             if is_new {
-                IdPage::push(pages, number, id);
+                IdBlock::push(blocks, number, id);
             }
-            let has_full_page = pages.len() > 1;
-            if has_full_page {
-                pages.remove(0).put_into(&self.stores[shard as usize])?;
+            let has_full_block = blocks.len() > 1;
+            if has_full_block {
+                blocks.remove(0).put_into(&self.stores[shard as usize])?;
             }
             Ok(())
         })?;
-        for (store, pages) in self.stores.iter().zip(pages_by_shard) {
-            for page in pages {
-                page.put_into(store)?;
+        for (store, blocks) in self.stores.iter().zip(blocks_by_shard) {
+            for block in blocks {
+                block.put_into(store)?;
             }
         }
         Ok(users)

@@ -71,7 +71,7 @@ impl Import {
         let columns = parquet.as_ref().map_or(&[][..], |parquet| &parquet.columns);
         let text = self.require_fields(text, columns, &mapping, now, scratch)?;
         let parquet_mark = match parquet {
-            Some(parquet) => Some(parquet.mark(&*turn::keeper(service)?, days)?),
+            Some(parquet) => Some(parquet.mark(&*turn::first_shard(service)?, days)?),
             None => None,
         };
         let (format, chunks) = Chunks::open(text, &mapping, now)?;
@@ -80,7 +80,7 @@ impl Import {
         let mut old_marks = OldMarks::new(&format, mapping.identity, days);
         let with_history = |chunk: Result<Chunk>| {
             let chunk = chunk?;
-            Ok((old_marks.history(&chunk.bytes, || turn::keeper(service))?, chunk))
+            Ok((old_marks.history(&chunk.bytes, || turn::first_shard(service))?, chunk))
         };
         let decode = |(old, chunk): (OldHistory, Chunk)| {
             let mut decoder = Decoder::new(&mapping, &self.name, service.clock.millis());

@@ -11,7 +11,7 @@ use crate::calendar::{Day, DaySet, Days};
 use crate::codec;
 use crate::error::Result;
 use crate::store::Snapshot;
-use crate::store::spaces::positions::TEXT_MARKS;
+use crate::store::spaces::positions::TEXT_MARK_PREFIX;
 
 /// What the marks say of one chunk.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl OldHistory {
 /// The days of all marks.
 pub fn days_of_old_imports(snapshot: &Snapshot) -> Result<DaySet> {
     let mut days = DaySet::default();
-    for mark in snapshot.positions(TEXT_MARKS)? {
+    for mark in snapshot.positions(TEXT_MARK_PREFIX)? {
         days.add_all(&codec::decode(&mark.value)?);
     }
     Ok(days)
@@ -79,7 +79,7 @@ impl<'a> OldMarks<'a> {
             return Ok(history);
         }
         let before = self.before.unwrap_or_else(|| self.starting_hash(bytes));
-        let prefix = [TEXT_MARKS, &before.to_be_bytes()].concat();
+        let prefix = [TEXT_MARK_PREFIX, &before.to_be_bytes()].concat();
         let marks = snapshot()?.positions(&prefix)?;
         self.has_left = marks.is_empty();
         for mark in marks {

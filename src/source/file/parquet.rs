@@ -20,7 +20,7 @@ use crate::error::{Result, invalid};
 use crate::event::NamedPosition;
 use crate::event::{Mapping, hash_text};
 use crate::store::Snapshot;
-use crate::store::spaces::positions::PARQUET_MARKS;
+use crate::store::spaces::positions::PARQUET_MARK_PREFIX;
 use crate::{codec, limits};
 
 const REFILL_BYTES: usize = 512 << 10;
@@ -79,7 +79,7 @@ impl Parquet {
 
     /// Refuses a file that was imported into the `wanted` days with other columns.
     pub fn mark(&self, snapshot: &Snapshot, wanted: Days) -> Result<ParquetMark> {
-        let prefix = [PARQUET_MARKS, &self.hash.to_be_bytes()].concat();
+        let prefix = [PARQUET_MARK_PREFIX, &self.hash.to_be_bytes()].concat();
         let name = [&prefix[..], &hash_text(codec::encode(&self.columns)).to_be_bytes()].concat();
         let mut mark = ParquetMark { name, days: DaySet::default() };
         for position in snapshot.positions(&prefix)? {

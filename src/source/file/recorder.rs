@@ -11,7 +11,7 @@ use super::earlier::Earlier;
 use super::old_marks::OldHistory;
 use super::overlap::{Completed, Overlap};
 use super::parquet::ParquetMark;
-use super::turn::{Turn, keeper};
+use super::turn::{Turn, first_shard};
 use super::window::{SURE_RUN, Window};
 use super::{Import, Summary};
 use crate::calendar::{DaySet, Days, date_of};
@@ -88,7 +88,7 @@ impl<'a> Recorder<'a> {
             overlap: Overlap::new(reading, wanted, service.context()?.calendar()),
             has_earlier_imports: false,
             known_flags: None,
-            old_days: super::old_marks::days_of_old_imports(&*keeper(service)?)?,
+            old_days: super::old_marks::days_of_old_imports(&*first_shard(service)?)?,
             old_days_added: DaySet::default(),
             parquet,
             flags: 0,
@@ -134,7 +134,7 @@ impl<'a> Recorder<'a> {
     fn submit_window(&mut self) -> Result<()> {
         self.service.disk.check()?;
         let turn = Turn::take(self.id, self.service)?;
-        let snapshot = keeper(self.service)?;
+        let snapshot = first_shard(self.service)?;
         if turn.is_after_another {
             self.has_earlier_imports = snapshot.has_imports_besides(self.id)?;
             if self.has_earlier_imports || !self.old_days.is_empty() {

@@ -60,8 +60,8 @@ impl Turn {
 }
 
 /// The shard that remembers imports.
-pub fn keeper(service: &Service) -> Result<Arc<Snapshot>> {
+pub fn first_shard(service: &Service) -> Result<Arc<Snapshot>> {
     let moved =
         || unavailable("this node no longer serves shard 0, which imports need; run the import again to resume");
-    Ok(service.shards.keeper().ok_or_else(moved)?.snapshot())
+    Ok(service.shards.first_shard().ok_or_else(moved)?.snapshot())
 }

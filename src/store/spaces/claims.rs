@@ -80,7 +80,7 @@ impl KeySpace for ClaimSpace {
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
         // A claim only matters while its check-in runs, so all of them can go.
         if forgotten.stored.is_some() {
-            change.remove(SPACE.bounds());
+            change.purge_range(SPACE.bounds());
         }
         Ok(())
     }

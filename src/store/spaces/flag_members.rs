@@ -44,7 +44,7 @@ impl KeySpace for FlagMemberSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        if self.0.bytes() > 0 {
+        if !self.0.is_empty() {
             change.metadata.revisions.people += 1;
         }
         self.0.commit(change);

@@ -1,6 +1,6 @@
 //! `i`: the id of each user, from which the dictionary is loaded.
 //!
-//! Key: the number of a page's first user. Value: the [`PackedId`]s of that user and the next ones, end to end.
+//! Key: the number of a block's first user. Value: the [`PackedId`]s of that user and the next ones, end to end.
 
 use super::{ErasedUser, Expiry, Forgotten, KeySpace, never_merged};
 use crate::cell::CellKind;
@@ -14,44 +14,44 @@ use crate::store::redistribute::Move;
 use crate::store::{NewStore, Snapshot, Store, database};
 
 const SPACE: Space = Space(b'i');
-const FULL_PAGE_BYTES: usize = 16 << 10;
+const FULL_BLOCK_BYTES: usize = 16 << 10;
 
-pub(in crate::store) struct IdPage {
+pub(in crate::store) struct IdBlock {
     first: u32,
     bytes: Vec<u8>,
 }
 
-impl IdPage {
-    /// Adds the id of the user after the last one in `pages`.
-    pub fn push(pages: &mut Vec<Self>, number: u32, id: PackedId) {
-        if pages.last().is_none_or(|page| page.bytes.len() >= FULL_PAGE_BYTES) {
-            pages.push(Self { first: number, bytes: Vec::new() });
+impl IdBlock {
+    /// Adds the id of the user after the last one in `blocks`.
+    pub fn push(blocks: &mut Vec<Self>, number: u32, id: PackedId) {
+        if blocks.last().is_none_or(|block| block.bytes.len() >= FULL_BLOCK_BYTES) {
+            blocks.push(Self { first: number, bytes: Vec::new() });
         }
-        codec::append(&id, &mut pages.last_mut().expect("a page was just added").bytes);
+        codec::append(&id, &mut blocks.last_mut().expect("a block was just added").bytes);
     }
 
     pub fn put_into(&self, store: &NewStore) -> Result<()> {
-        store.put(&page_key(self.first), &self.bytes)
+        store.put(&block_key(self.first), &self.bytes)
     }
 }
 
-fn page_key(first: u32) -> Vec<u8> {
+fn block_key(first: u32) -> Vec<u8> {
     SPACE.key(0, first).encode().into()
 }
 
-fn decode(mut page: &[u8]) -> Result<Vec<PackedId<'_>>> {
-    let mut ids = Vec::with_capacity(page.len() / 16);
-    while !page.is_empty() {
-        let (id, rest) = postcard::take_from_bytes(page).map_err(damaged)?;
+fn decode(mut block: &[u8]) -> Result<Vec<PackedId<'_>>> {
+    let mut ids = Vec::with_capacity(block.len() / 16);
+    while !block.is_empty() {
+        let (id, rest) = postcard::take_from_bytes(block).map_err(damaged)?;
         ids.push(id);
-        page = rest;
+        block = rest;
     }
     Ok(ids)
 }
 
 #[derive(Default)]
 pub(super) struct IdSpace {
-    pages: Vec<IdPage>,
+    blocks: Vec<IdBlock>,
     /// How many the store has with these.
     users: u32,
 }
@@ -62,18 +62,18 @@ impl KeySpace for IdSpace {
 
     fn fold(&mut self, facts: &Facts) {
         for user in &facts.new_users {
-            IdPage::push(&mut self.pages, user.number, user.id);
+            IdBlock::push(&mut self.blocks, user.number, user.id);
         }
         self.users = facts.users;
     }
 
     fn bytes(&self) -> usize {
-        self.pages.len() * FULL_PAGE_BYTES
+        self.blocks.len() * FULL_BLOCK_BYTES
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        for page in self.pages {
-            change.put(page_key(page.first), page.bytes);
+        for block in self.blocks {
+            change.put(block_key(block.first), block.bytes);
         }
         change.metadata.users = change.metadata.users.max(self.users.into());
         Ok(())
@@ -104,14 +104,14 @@ impl KeySpace for IdSpace {
         if u64::from(user.number) >= change.base.metadata.users {
             return Ok(());
         }
-        let page = change.base.id_page(user.number)?;
+        let block = change.base.id_block(user.number)?;
         let mut bytes = Vec::new();
-        for (number, id) in (page.first..).zip(decode(&page.bytes)?) {
+        for (number, id) in (block.first..).zip(decode(&block.bytes)?) {
             let id = if number == user.number { PackedId::Erased(user.fingerprint) } else { id };
             codec::append(&id, &mut bytes);
         }
-        change.put(page_key(page.first), bytes);
-        change.mark_stale(page_key(page.first)..page_key(page.first + 1));
+        change.put(block_key(block.first), bytes);
+        change.mark_stale(block_key(block.first)..block_key(block.first + 1));
         Ok(())
     }
 
@@ -128,12 +128,12 @@ impl Store {
         let mut dictionary = Dictionary::with_room(users);
         let mut options = rocksdb::ReadOptions::default();
         options.fill_cache(false);
-        database::scan(self.db.raw_iterator_opt(options), SPACE.bounds(), |key, page| {
+        database::scan(self.db.raw_iterator_opt(options), SPACE.bounds(), |key, block| {
             if Key::decode(key)?.slot != dictionary.users() {
-                return Err(damaged("a page of ids is missing"));
+                return Err(damaged("a block of ids is missing"));
             }
-            let page: Vec<_> = decode(page)?.iter().map(|id| id.fingerprint(&self.manifest.hash_key)).collect();
-            for _ in dictionary.number_all(&page, |&user| user) {}
+            let block: Vec<_> = decode(block)?.iter().map(|id| id.fingerprint(&self.manifest.hash_key)).collect();
+            dictionary.insert_all(&block);
             Ok(())
         })?;
         if dictionary.users() != users {
@@ -149,13 +149,13 @@ impl Snapshot {
         Ok(self.store.dictionary()?.read().get(user).filter(|&number| u64::from(number) < self.metadata.users))
     }
 
-    /// The page that holds `number`.
-    fn id_page(&self, number: u32) -> Result<IdPage> {
+    /// The block that holds `number`.
+    fn id_block(&self, number: u32) -> Result<IdBlock> {
         let mut cursor = self.cursor(&SPACE.bounds());
-        cursor.seek_for_prev(page_key(number));
+        cursor.seek_for_prev(block_key(number));
         cursor.status()?;
-        let (key, bytes) = cursor.item().ok_or_else(|| damaged("a page of ids is missing"))?;
-        Ok(IdPage { first: Key::decode(key)?.slot, bytes: bytes.into() })
+        let (key, bytes) = cursor.item().ok_or_else(|| damaged("a block of ids is missing"))?;
+        Ok(IdBlock { first: Key::decode(key)?.slot, bytes: bytes.into() })
     }
 
     /// Shows `each` the id of every one of the ascending `numbers`.
@@ -166,14 +166,14 @@ impl Snapshot {
     ) -> Result<()> {
         let mut numbers = numbers.peekable();
         while let Some(&next) = numbers.peek() {
-            let page = self.id_page(next)?;
-            let ids = decode(&page.bytes)?;
-            let end = page.first + ids.len() as u32;
+            let block = self.id_block(next)?;
+            let ids = decode(&block.bytes)?;
+            let end = block.first + ids.len() as u32;
             if next >= end {
                 return Err(damaged("a user has no id"));
             }
             while let Some(number) = numbers.next_if(|&number| number < end) {
-                each(number, ids[(number - page.first) as usize])?;
+                each(number, ids[(number - block.first) as usize])?;
             }
         }
         Ok(())

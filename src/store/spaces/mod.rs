@@ -12,12 +12,12 @@ pub mod imports;
 pub mod online;
 pub mod pages;
 pub mod positions;
-pub mod registers;
 pub mod rejected;
 pub mod series;
 pub mod traffic;
 pub mod unused;
 pub mod user_flags;
+pub mod user_lists;
 pub mod users;
 
 // What several spaces share.
@@ -34,7 +34,7 @@ use crate::error::{Result, damaged};
 use crate::event::Fingerprint;
 use crate::numbering::Facts;
 
-/// They commit in this order.
+/// They commit in this order, so a space that looks at what others have written, as `unused` does, stands after them.
 pub(super) static SPACES: &[Listed] = &[
     listed::<users::UserSpace>(),
     listed::<traffic::TrafficSpace>(),
@@ -43,7 +43,7 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<claims::ClaimSpace>(),
     listed::<flag_members::FlagMemberSpace>(),
     listed::<user_flags::UserFlagSpace>(),
-    listed::<registers::RegisterSpace>(),
+    listed::<user_lists::UserListSpace>(),
     listed::<ids::IdSpace>(),
     listed::<series::SeriesSpace>(),
     listed::<unused::UnusedSpace>(),
@@ -69,15 +69,19 @@ pub(super) trait KeySpace: Default + Send + 'static {
     fn fold(&mut self, facts: &Facts);
     /// Roughly the memory that it holds.
     fn bytes(&self) -> usize;
-    /// Writes what it has folded.
+    /// Writes what it has folded. If a gauge depends on that, it raises one of the metadata's `revisions`.
     fn commit(self, change: &mut Change) -> Result<()>;
 
     /// Makes one value of those that were merged into a key, oldest first. RocksDB may do so for any run of them.
     fn merge(parts: &[&[u8]]) -> Result<Vec<u8>>;
     /// Fails if a stored value is damaged.
     fn check(snapshot: &Snapshot, key: &[u8], value: &[u8]) -> Result<()>;
+    /// Removes what has become too old, once it has moved whatever is still needed.
     fn expire(change: &mut Change, expiry: Expiry) -> Result<()>;
+    /// Leaves the space as if those days had had no events. What belongs to no day stays, and the manual says so.
+    /// `change.base` has every earlier batch, here and in `erase`.
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()>;
+    /// Removes the user's id and whatever else tells of them, and marks those keys stale. Counts stay.
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()>;
     /// Copies a value of an old shard into the new ones.
     fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()>;

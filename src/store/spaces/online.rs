@@ -18,6 +18,10 @@ use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
 const SPACE: Space = Space(b'o');
+/// How many seconds a question reaches back: an hour, and to the start of that minute.
+pub(in crate::store) const REACH: i64 = HOUR + 60;
+/// Longer, for questions that were planned a while ago or by a node whose clock is behind.
+pub(in crate::store) const KEPT: i64 = 2 * HOUR;
 
 #[derive(Default)]
 pub(super) struct OnlineSpace {
@@ -30,10 +34,9 @@ impl KeySpace for OnlineSpace {
     const CACHED_AS: Option<CellKind> = Some(CellKind::Users);
 
     fn fold(&mut self, facts: &Facts) {
-        // A question reaches back an hour, and to the start of that minute.
-        let first_second = facts.now - HOUR - 60;
+        let first_second = facts.now - REACH;
         for fact in &facts.activity {
-            if i64::from(fact.second) >= first_second && fact.route.makes_active {
+            if i64::from(fact.second) >= first_second && fact.series.makes_active {
                 self.minutes.entry(fact.second / 60).or_default().push(fact.user);
             }
         }
@@ -62,7 +65,7 @@ impl KeySpace for OnlineSpace {
     fn expire(change: &mut Change, expiry: Expiry) -> Result<()> {
         if let Expiry::Minutes { before } = expiry {
             // No question reads them any more, so the cache may keep its copies.
-            change.remove_unread(SPACE.starting(0..before));
+            change.delete_range_keeping_cache(SPACE.starting(0..before));
         }
         Ok(())
     }
@@ -71,7 +74,7 @@ impl KeySpace for OnlineSpace {
         if let Some(days) = forgotten.stored {
             let calendar = change.calendar();
             let first_minute = |day| calendar.first_second(Window::day(day)) / 60;
-            change.remove(SPACE.starting(first_minute(days.first)..first_minute(days.last + 1)));
+            change.purge_range(SPACE.starting(first_minute(days.first)..first_minute(days.last + 1)));
         }
         Ok(())
     }

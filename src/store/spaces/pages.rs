@@ -125,14 +125,14 @@ impl KeySpace for PageSpace {
 
     fn expire(change: &mut Change, expiry: Expiry) -> Result<()> {
         if let Expiry::Pages { before } = expiry {
-            change.remove(SPACE.starting(Horizons::NOTHING_EXPIRED..before));
+            change.purge_range(SPACE.starting(Horizons::NOTHING_EXPIRED..before));
         }
         Ok(())
     }
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
         if let Some(days) = forgotten.stored {
-            change.remove(SPACE.starting(days.first..days.last + 1));
+            change.purge_range(SPACE.starting(days.first..days.last + 1));
         }
         Ok(())
     }

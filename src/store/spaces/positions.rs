@@ -19,8 +19,8 @@ use crate::store::redistribute::Move;
 pub(in crate::store) const SPACE: Space = Space(b'D');
 /// These start the names of positions whose value is the [`DaySet`] that was imported from some bytes. Only format 1
 /// wrote the first kind.
-pub const TEXT_MARKS: &[u8] = b"file:";
-pub const PARQUET_MARKS: &[u8] = b"parquet:";
+pub const TEXT_MARK_PREFIX: &[u8] = b"file:";
+pub const PARQUET_MARK_PREFIX: &[u8] = b"parquet:";
 
 #[derive(Default)]
 pub(super) struct PositionSpace {
@@ -64,7 +64,7 @@ impl KeySpace for PositionSpace {
     }
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
-        for prefix in [TEXT_MARKS, PARQUET_MARKS] {
+        for prefix in [TEXT_MARK_PREFIX, PARQUET_MARK_PREFIX] {
             for position in change.base.positions(prefix)? {
                 let mut imported: DaySet = codec::decode(&position.value)?;
                 imported.remove(forgotten.asked);

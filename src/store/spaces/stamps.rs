@@ -57,6 +57,10 @@ impl Switches {
         self.count += 1;
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     pub fn bytes(&self) -> usize {
         self.count * 100
     }

@@ -28,11 +28,11 @@ impl KeySpace for TrafficSpace {
     fn fold(&mut self, facts: &Facts) {
         for visit in &facts.visits {
             if i64::from(visit.day) >= facts.hours_from {
-                self.hours.entry((visit.hour, visit.route.event)).or_default().add(visit.coupons);
+                self.hours.entry((visit.hour, visit.series.event)).or_default().add(visit.coupons);
             }
         }
         for visit in &facts.visits {
-            self.days.entry((visit.day, visit.route.leaf)).or_default().add(visit.coupons);
+            self.days.entry((visit.day, visit.series.leaf)).or_default().add(visit.coupons);
         }
         self.visits += facts.visits.len();
     }

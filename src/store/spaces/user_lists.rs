@@ -21,11 +21,11 @@ const ERASED: Key = SPACE.key(0, 0);
 const FLAGGED: Key = SPACE.key(0, 1);
 
 #[derive(Default)]
-pub(super) struct RegisterSpace {
+pub(super) struct UserListSpace {
     flagged: Vec<u32>,
 }
 
-impl KeySpace for RegisterSpace {
+impl KeySpace for UserListSpace {
     const SPACE: Space = SPACE;
     const CACHED_AS: Option<CellKind> = Some(CellKind::Users);
 

@@ -34,11 +34,11 @@ impl KeySpace for UserSpace {
         // A short loop for each table lets its cache misses overlap.
         for fact in &facts.activity {
             if i64::from(fact.day) >= facts.hours_from {
-                self.hours.entry((fact.hour, fact.route.event)).or_default().push(fact.user);
+                self.hours.entry((fact.hour, fact.series.event)).or_default().push(fact.user);
             }
         }
         for fact in &facts.activity {
-            self.days.entry((fact.day, fact.route.leaf)).or_default().push(fact.user);
+            self.days.entry((fact.day, fact.series.leaf)).or_default().push(fact.user);
         }
         self.events += facts.activity.len();
     }

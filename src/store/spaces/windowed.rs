@@ -28,7 +28,7 @@ pub(super) const BEFORE: i64 = i64::MAX;
 /// By the start of the window, and the series.
 pub(super) type Cells<T> = HashMap<(u32, SeriesId), T>;
 
-fn space_of(kind: CellKind) -> Space {
+fn space_for(kind: CellKind) -> Space {
     match kind {
         CellKind::Users => users::SPACE,
         CellKind::Traffic => traffic::SPACE,
@@ -100,7 +100,7 @@ fn add_up<T: CellDelta>(summands: Summands<T>) -> Vec<Addition<T>> {
 
 fn write<T: CellDelta>(change: &mut Change, period: Period, additions: &[Addition<T>]) {
     for Addition { start, series, part } in additions {
-        let key = space_of(T::KIND).key_in(Window { period, start: *start }, *series);
+        let key = space_for(T::KIND).key_in(Window { period, start: *start }, *series);
         merge_where_kept(change, key, part.encoded.get_or_init(|| part.delta.encode()));
     }
 }
@@ -112,7 +112,7 @@ pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days
         let hour = Window { period: Period::Hour, start: start.into() };
         // In an import of history, most hours expire with the very commit that brings them.
         if change.metadata.horizons.keeps(&calendar, hour) {
-            change.merge(space_of(T::KIND).key_in(hour, event), close(folded).encode());
+            change.merge(space_for(T::KIND).key_in(hour, event), close(folded).encode());
         }
     }
 
@@ -151,7 +151,7 @@ pub(super) fn expire(change: &mut Change, space: Space, expiry: Expiry) -> Resul
     let Expiry::Windows { period, first, end } = expiry else { return Ok(()) };
     let calendar = change.calendar();
     let bounds = space.between(calendar.window_on(period, first), calendar.window_on(period, end));
-    change.remove(bounds.clone());
+    change.purge_range(bounds.clone());
     // No window is read from hours.
     if period == Period::Hour {
         return Ok(());
@@ -169,7 +169,7 @@ pub(super) fn forget<T: CellDelta>(change: &mut Change, forgotten: Forgotten) ->
     for period in [Period::Hour, Period::Day] {
         let first = calendar.window_on(period, days.first);
         let end = calendar.window_on(period, days.last + 1);
-        change.remove(space_of(T::KIND).between(first, end));
+        change.purge_range(space_for(T::KIND).between(first, end));
     }
     for month in calendar.windows(Period::Month, days) {
         rebuild_month::<T>(change, month, days)?;
@@ -179,13 +179,13 @@ pub(super) fn forget<T: CellDelta>(change: &mut Change, forgotten: Forgotten) ->
 
 /// From its days that remain. Only totals are rebuilt: a leaf's month holds nothing but expired days.
 fn rebuild_month<T: CellDelta>(change: &mut Change, month: Window, forgotten: Days) -> Result<()> {
-    let space = space_of(T::KIND);
+    let space = space_for(T::KIND);
     let calendar = change.calendar();
     let base = change.base.clone();
     let is_total = |series| !base.store.series.read().is_leaf(series);
     base.scan(space.between(month, calendar.next(month)), |key, _| {
         if is_total(Key::decode(key)?.slot) {
-            change.delete(key);
+            change.delete_key(key);
         }
         Ok(())
     })?;
@@ -220,12 +220,12 @@ pub(super) fn new_keys(to: &Move, old_key: &[u8]) -> Result<Vec<Key>> {
 impl Snapshot {
     /// Through the cache. A cell that was never written is empty.
     pub fn cell<T: Cached>(&self, window: Window, series: SeriesId) -> Result<Arc<T>> {
-        self.cached(space_of(T::KIND).key_in(window, series))
+        self.cached(space_for(T::KIND).key_in(window, series))
     }
 
     /// The sum of the cells of the sorted `series`, read past the cache.
     pub fn sum_of_cells<T: Cell>(&self, window: Window, series: &[SeriesId]) -> Result<T> {
-        let values = self.values_of_slots(space_of(T::KIND).key_in(window, 0), series)?;
+        let values = self.values_of_slots(space_for(T::KIND).key_in(window, 0), series)?;
         T::decode(&values.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 }

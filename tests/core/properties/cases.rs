@@ -12,7 +12,7 @@ pub const OVER_A_LIST: usize = 300;
 pub enum Case {
     SecondContainer,
     SecondFlagBlock,
-    SecondIdPage,
+    SecondIdBlock,
     DenseSketch,
     /// The part of 1 MiB that is for sketches holds only a few dense ones, so they evict each other.
     DenseSketchInSmallCache,
@@ -30,7 +30,7 @@ impl Case {
     pub const ALL: [Self; 11] = [
         Self::SecondContainer,
         Self::SecondFlagBlock,
-        Self::SecondIdPage,
+        Self::SecondIdBlock,
         Self::DenseSketch,
         Self::DenseSketchInSmallCache,
         Self::NoCache,

@@ -248,7 +248,7 @@ impl World {
                 assert_eq!(id, wanted, "{query}");
             }
             if ids.len() >= OVER_A_BLOCK {
-                self.reach(Case::SecondIdPage);
+                self.reach(Case::SecondIdBlock);
             }
         }
     }
