@@ -98,7 +98,7 @@ proptest! {
 
 fn import_in_any_order(seed: u64) {
     let mut log = Log::new(seed);
-    let mut rig = Rig::sharded("", instant(NOW), log.random.choice([1, 1, 3]).unwrap());
+    let mut rig = Rig::sharded("", instant(NOW), log.random.choice([1, 1, 3]).unwrap()).with_hash_key(seed);
     // By stretch and place in it.
     let mut counted = BTreeSet::<(usize, usize)>::new();
     for step in 0..10 {

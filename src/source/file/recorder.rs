@@ -77,9 +77,10 @@ impl<'a> Recorder<'a> {
         wanted: Days,
         parquet: Option<ParquetMark>,
     ) -> Result<Self> {
+        // Later imports sort later, whatever the clock does. The random part tells apart those that start together.
+        let after_last = first_shard(service)?.last_import()?.map_or(0, |last| (last >> 20) + 1);
         Ok(Self {
-            // Later imports sort later.
-            id: service.clock.millis() << 20 | fastrand::i64(0..1 << 20),
+            id: service.clock.millis().max(after_last) << 20 | fastrand::i64(0..1 << 20),
             import,
             service,
             reading,

@@ -69,7 +69,12 @@ impl<'a, 's> RunFinder<'a, 's> {
             finder.runs.push(Run { records, ..*run });
         }
         for anchor in &window.anchors {
-            finder.try_hash(anchor.hash, anchor.position)?;
+            if finder.earlier.sightings(anchor.hash)?.is_empty() {
+                continue;
+            }
+            for position in window.positions_like(anchor) {
+                finder.try_hash(anchor.hash, position)?;
+            }
         }
         let mut copies: HashMap<u64, usize> = HashMap::default();
         for sample in &window.samples {

@@ -16,6 +16,8 @@ pub const SAMPLE_BELOW: u64 = 1 << 55;
 pub const DENSE_SAMPLE_BELOW: u64 = 1 << 59;
 /// So many places of one hash are indexed, or looked up.
 pub const MOST_COPIES: usize = 4;
+/// So many places of an anchor's gram are tried.
+const MOST_TWINS: usize = 16;
 /// A small file gets at least so many samples.
 const FIRST_SAMPLES: usize = 16;
 
@@ -110,6 +112,22 @@ impl Window {
         if anchor.hash != u64::MAX {
             self.anchors.push(anchor);
         }
+    }
+
+    /// The anchor's position, and those near it with the same gram. Where rows repeat, another file that has the same
+    /// run may have chosen any of them.
+    pub fn positions_like(&self, anchor: &Anchor) -> Vec<u32> {
+        let start = anchor.position.saturating_sub(GRAMS).max(self.first);
+        let mut positions = Vec::new();
+        for (position, record) in (start..).zip(self.between(start, anchor.position + GRAMS)) {
+            if record.gram == anchor.hash {
+                positions.push(position);
+            }
+        }
+        // In a file that is one pattern over and over, any of them lines up.
+        positions.sort_by_key(|position| position.abs_diff(anchor.position));
+        positions.truncate(MOST_TWINS);
+        positions
     }
 
     /// Does so only for the first window of a file, which should be full.

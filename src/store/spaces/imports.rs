@@ -96,6 +96,13 @@ impl Snapshot {
         Ok(cursor.valid())
     }
 
+    pub fn last_import(&self) -> Result<Option<ImportId>> {
+        let mut cursor = self.cursor(&SPACE.bounds());
+        cursor.seek_to_last();
+        cursor.status()?;
+        cursor.key().map(|key| Ok(Key::decode(key)?.start)).transpose()
+    }
+
     /// The block that holds this record, without the days that were forgotten since.
     pub fn imported_block(&self, import: ImportId, position: u32) -> Result<Option<ImportedBlock>> {
         let mut cursor = self.cursor(&SPACE.starting(import..import + 1));
