@@ -19,6 +19,8 @@ pub const STATUSES: [(Kind, u16); 11] = [
 ];
 /// How many ids follow in a stream of them.
 pub const COUNT_HEADER: &str = "x-total-count";
+/// How many guests such a stream leaves out.
+pub const GUESTS_HEADER: &str = "x-guests-left-out";
 
 pub fn builder() -> ClientBuilder {
     ClientBuilder::new().connect_timeout(std::time::Duration::from_secs(2)).redirect(reqwest::redirect::Policy::none())

@@ -6,6 +6,9 @@ pub const BODY_BYTES: usize = 32 << 20;
 pub const NAME_BYTES: usize = 256;
 pub const PAGE_BYTES: usize = 2048;
 pub const DIMENSIONS: usize = 16;
+pub const TRAITS: usize = 16;
+/// A user with so many ids that follow it, or a guest that has changed hands so often, is counted in a metric.
+pub const CROWD: u32 = 1000;
 pub const SEGMENT_BYTES: usize = 4096;
 pub const SEGMENT_NESTING: usize = 32;
 pub const WINDOWS: usize = 10_000;

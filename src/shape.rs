@@ -1,8 +1,9 @@
 //! The settings that shape a store: what it keeps, for how long, and what counts as activity.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{DAY, Period};
@@ -17,6 +18,32 @@ pub struct Shape {
     pub excluded: BTreeSet<String>,
     /// Events that do, whatever a preset says.
     pub included: BTreeSet<String>,
+    pub traits: BTreeMap<String, TraitRule>,
+    /// The setting.
+    pub who: Option<Who>,
+    /// What the configured presets count.
+    pub presets_count: BTreeSet<Who>,
+}
+
+// A doc comment on a variant would keep the schema from being a plain list of choices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Who {
+    // User ids, as they were sent.
+    Users,
+    // Each user with the ids that follow it, and each guest that follows nobody.
+    People,
+    // The people who are no user. Only gauges ask for these.
+    #[schemars(skip)]
+    Guests,
+}
+
+/// Which of a person's values of a trait stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TraitRule {
+    First,
+    Latest,
 }
 
 /// The shape that a cluster has settled on. It reaches each shard through the shard's log.
@@ -34,6 +61,18 @@ pub struct Budget {
     /// How many combinations of an event and values there may be, and as many event names again.
     pub series: u32,
     pub flags: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShardNumber {
+    pub index: u32,
+    pub of: u32,
+}
+
+impl Default for ShardNumber {
+    fn default() -> Self {
+        Self { index: 0, of: 1 }
+    }
 }
 
 /// How long something is kept: a whole number of days, or for ever.
@@ -77,18 +116,28 @@ pub struct Keep {
     pub month: Lifetime,
     pub year: Lifetime,
     pub pages: Lifetime,
+    /// Counted from their arrival.
+    pub insert_ids: Lifetime,
 }
 
 impl Default for Keep {
     fn default() -> Self {
-        Self { hour: Lifetime(35), ..Self::FOREVER }
+        Self { hour: Lifetime(35), insert_ids: Lifetime(7), ..Self::FOREVER }
     }
 }
 
 impl Keep {
     pub const FOREVER: Self = {
         let forever = Lifetime::FOREVER;
-        Self { hour: forever, day: forever, week: forever, month: forever, year: forever, pages: forever }
+        Self {
+            hour: forever,
+            day: forever,
+            week: forever,
+            month: forever,
+            year: forever,
+            pages: forever,
+            insert_ids: forever,
+        }
     };
 
     pub fn longest(self, other: Self) -> Self {
@@ -99,6 +148,7 @@ impl Keep {
             month: self.month.max(other.month),
             year: self.year.max(other.year),
             pages: self.pages.max(other.pages),
+            insert_ids: self.insert_ids.max(other.insert_ids),
         }
     }
 

@@ -86,6 +86,7 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
     let progress = progress_bar(&options.files)?;
     let mut counts = Counts::default();
     let mut already = 0;
+    let mut duplicates = 0;
     for path in &options.files {
         let import = options.import_of(path)?;
         let summary = match open(path, &progress).and_then(|text| target.import(&import, text)) {
@@ -98,12 +99,13 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
         progress.suspend(|| print_problems(&import.name, &summary));
         counts.add(&summary.counts);
         already += summary.already_imported;
+        duplicates += summary.duplicates;
     }
     progress.finish_and_clear();
     target.tidy()?;
     let accepted = counts.accepted;
     let rejected = counts.rejected_total();
-    let skipped = counts.skipped_total();
+    let skipped = counts.skipped_total() + duplicates;
     say(format!("accepted {accepted}, rejected {rejected}, skipped {skipped}, already imported {already}"))?;
     Ok(if rejected > 0 { SOME_REJECTED.into() } else { ExitCode::SUCCESS })
 }
@@ -121,6 +123,19 @@ fn print_problems(file_name: &str, summary: &Summary) {
     }
 }
 
+/// A stream without guests, links or traits needs no columns for them.
+fn without_unused_columns(mut rows: serde_json::Value) -> serde_json::Value {
+    let all = rows.as_array_mut().expect("there is a row for each record");
+    for column in ["guest_id", "links", "traits"] {
+        if all.iter().all(|row| row[column].is_null()) {
+            for row in all.iter_mut().filter_map(|row| row.as_object_mut()) {
+                row.shift_remove(column);
+            }
+        }
+    }
+    rows
+}
+
 /// Without a `target`, there is no store yet.
 pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOptions) -> Result<()> {
     let schema = Expected::new(settings).manifest().schema(settings);
@@ -132,7 +147,7 @@ pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOpt
         });
         let Preview { records, advice } = preview.map_err(|error| error.about(&import.name))?;
         say(printable(&import.name))?;
-        output::print(&json!({ "rows": records }), Format::Table)?;
+        output::print(&json!({ "rows": without_unused_columns(json!(records)) }), Format::Table)?;
         if let Some(advice) = advice {
             say(printable(&advice))?;
         }

@@ -85,12 +85,18 @@ impl FromArgMatches for Asked {
 
 pub fn run(target: &Target, asked: &Asked) -> Result<()> {
     let Some(question) = PublicQuestion::named(&asked.name) else {
-        return print_ids(target.ids(&asked.params)?, asked.format);
+        let ids = target.ids(&asked.params)?;
+        if ids.guests > 0 {
+            eprintln!("{} guests are left out, as they have no id to list.", ids.guests);
+        }
+        return print_ids(ids.lines, asked.format);
     };
     let answer = target.ask(question, &asked.params)?;
     output::print_caveats(&answer);
     match (asked.name.as_str(), asked.format) {
-        ("retention", Format::Table) if std::io::stdout().is_terminal() => super::say(pictures::triangle(&answer)),
+        ("retention", Format::Table) if asked.params.get("by").is_none() && std::io::stdout().is_terminal() => {
+            super::say(pictures::triangle(&answer))
+        }
         ("user", Format::Table) if std::io::stdout().is_terminal() => {
             super::say(pictures::calendar(&serde_json::from_value(answer).map_err(invalid)?))
         }

@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 
 use super::arguments::Arguments;
 use crate::app::{self, Contact};
-use crate::client::{self, send};
+use crate::client::{self, COUNT_HEADER, GUESTS_HEADER, send};
 use crate::error::{Kind, Result, invalid, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
-use crate::query::{Params, Spec};
+use crate::query::{IdStream, Params, Spec};
 use crate::settings::{Secret, Settings};
 use crate::shard::{PublicQuestion, SEGMENT_USERS};
 use crate::source::file::{Import, Preview, Summary, head};
@@ -120,11 +120,17 @@ impl Target {
         }
     }
 
-    pub fn ids(&self, params: &Params) -> Result<Box<dyn Read>> {
-        Ok(match self {
-            Self::Store(node) => node.service.ids(&SEGMENT_USERS.read(params)?)?.lines,
-            Self::Server(remote) => Box::new(remote.get(&SEGMENT_USERS.spec, params)?),
-        })
+    pub fn ids(&self, params: &Params) -> Result<IdStream> {
+        match self {
+            Self::Store(node) => node.service.ids(&SEGMENT_USERS.read(params)?),
+            Self::Server(remote) => {
+                let response = remote.get(&SEGMENT_USERS.spec, params)?;
+                let number = |name| {
+                    response.headers().get(name).and_then(|value| value.to_str().ok()?.parse().ok()).unwrap_or(0)
+                };
+                Ok(IdStream { count: number(COUNT_HEADER), guests: number(GUESTS_HEADER), lines: Box::new(response) })
+            }
+        }
     }
 
     pub fn perform(&self, operation: &Operation) -> Result<serde_json::Value> {

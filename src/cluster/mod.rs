@@ -32,16 +32,16 @@ pub use router::Router;
 pub use setup::{Setup, accept_move};
 pub use upkeep::READINESS;
 
-use crate::client::{self, COUNT_HEADER};
+use crate::client::{self, COUNT_HEADER, GUESTS_HEADER};
 use crate::clock::Clock;
 use crate::codec;
 use crate::error::{Error, Kind, Result, unavailable};
-use crate::event::{Batch, Rejected};
+use crate::event::Batch;
 use crate::query::{IdStream, ShardRequest};
 use crate::settings::{self, Settings};
 use crate::shape::{Keep, Shape};
 use crate::shard::Disk;
-use crate::shard::{OpenShard, Options, Part, Shards};
+use crate::shard::{LeftOut, OpenShard, Options, Part, Shards};
 use crate::store::FolderLock;
 use crate::telemetry::TELEMETRY;
 use owner::Owner;
@@ -215,8 +215,9 @@ impl Shards for Cluster {
                     let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());
                     let shards: Vec<u32> = serde_json::from_slice(header(SHARDS_HEADER)).map_err(unavailable)?;
                     let count = serde_json::from_slice(header(COUNT_HEADER)).map_err(unavailable)?;
+                    let guests = serde_json::from_slice(header(GUESTS_HEADER)).map_err(unavailable)?;
                     elsewhere.retain(|shard| !shards.contains(shard));
-                    parts.push(Part::Remote(IdStream { count, lines: Box::new(response) }));
+                    parts.push(Part::Remote(IdStream { count, guests, lines: Box::new(response) }));
                 }
                 Err(error) if error.kind == Kind::Unknown => return Err(error),
                 Err(error) => cause = Some(error),
@@ -229,9 +230,9 @@ impl Shards for Cluster {
         self.publisher.submit(batch)
     }
 
-    fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
+    fn commit(&self, batch: Batch) -> Result<LeftOut> {
         self.wait_until_visible(self.publisher.commit(batch)?)?;
-        Ok(Vec::new())
+        Ok(LeftOut::default())
     }
 
     fn settle(&self) -> Result<()> {

@@ -50,7 +50,8 @@ pub fn reshard(settings: &Settings, old_data: &OldData) -> Result<u64> {
     // The hash key stays, as erased users are known by it alone.
     let manifest = Manifest { id: uuid::Uuid::new_v4(), shard: ShardNumber { index: 0, of: shards }, ..was };
     let folders: Vec<_> = (0..shards).map(|shard| scratch.path().join(format!("new-{shard}"))).collect();
-    let routing = Routing { user: wire::shard_of_user, page: wire::shard_of_page, left_behind: local_shard::POSITION };
+    let routing =
+        Routing { now: options.clock.seconds(), page: wire::shard_of_page, left_behind: local_shard::POSITION };
     let users = Redistribution::run(&snapshots, &manifest, &folders, routing)?;
     for (shard, folder) in (0..).zip(&folders) {
         checkpoints.upload(shard, &manifest.id.simple().to_string(), 0, &database_path(folder))?;

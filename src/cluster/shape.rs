@@ -58,6 +58,8 @@ pub fn differences(a: &Shape, b: &Shape) -> Vec<&'static str> {
         ("dimensions", a.dimensions != b.dimensions),
         ("activity.exclude", a.excluded != b.excluded),
         ("activity.include", a.included != b.included),
+        ("traits", a.traits != b.traits),
+        ("who", a.who != b.who || a.presets_count != b.presets_count),
         ("limits.series", a.budget.series != b.budget.series),
         ("limits.flags", a.budget.flags != b.budget.flags),
     ];

@@ -38,7 +38,8 @@ impl Cluster {
             cluster.publisher.commit_if_due();
             Ok(())
         });
-        Ok(vec![writes, shape, log, peers, shards])
+        let handovers = self.every(2 * TICK, "handovers", Self::hand_over);
+        Ok(vec![handovers, writes, shape, log, peers, shards])
     }
 
     fn own_shards(&self, membership: &mut ShardMembership, stop: &Stop) {
@@ -55,6 +56,14 @@ impl Cluster {
         for worker in workers.values() {
             worker.signal();
         }
+    }
+
+    /// A shard that is behind may not know yet whom an id follows now, so only those that are served send any.
+    fn hand_over(&self) -> Result<()> {
+        for open_shard in self.serving().values() {
+            open_shard.hand_over(|batch| self.publisher.commit(batch).map(drop))?;
+        }
+        Ok(())
     }
 
     fn find_peers(&self, roster: &Roster) -> Result<()> {

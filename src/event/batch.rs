@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::imported::ImportedBlock;
+use super::imported::{ImportId, ImportedBlock};
 use super::{Counts, Fingerprint, Rejected};
 use crate::calendar::{Day, Days};
 use crate::clock::Millis;
-use crate::shape::Agreement;
+use crate::shape::{Agreement, Who};
 
 /// A piece of [`Batch::text`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +25,75 @@ pub struct Activity {
     pub second: u32,
     /// An index into [`Batch::combinations`].
     pub combination: u32,
+    pub insert_id: InsertRef,
+}
+
+/// An event with no user. The guest's id is not kept.
+#[derive(Clone, Copy, Debug)]
+pub struct GuestActivity {
+    pub guest: Fingerprint,
+    pub second: u32,
+    pub combination: u32,
+    pub insert_id: InsertRef,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The guest that is linked to the user.
+    pub id: Fingerprint,
+    /// The user of that id is linked too.
+    pub is_alias: bool,
+    pub user: Fingerprint,
+    pub user_id: TextSpan,
+    pub at: Millis,
+    pub insert_id: InsertRef,
+}
+
+/// A value that an event has for a trait.
+#[derive(Clone, Copy, Debug)]
+pub struct TraitOffer {
+    pub subject: Fingerprint,
+    pub is_guest: bool,
+    /// An index into [`Conventions::traits`].
+    pub name: u8,
+    pub value: TextSpan,
+    pub at: Millis,
+    pub insert_id: InsertRef,
+}
+
+/// What tells a record's copies from other records.
+#[derive(Clone, Copy, Debug)]
+pub struct InsertId {
+    /// A keyed hash of its `insert_id`, its event and its subject. `None` once the record is taken out of the batch.
+    pub key: Option<u64>,
+    pub second: u32,
+    /// When it was read.
+    pub arrived: u32,
+    pub import: Option<ImportId>,
+    /// A record's facts may go to several shards, of which one counts it if it is a repeat.
+    pub is_counted_here: bool,
+}
+
+/// A fact's record in [`Batch::insert_ids`], if it has an `insert_id`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct InsertRef(Option<std::num::NonZeroU32>);
+
+impl InsertRef {
+    pub fn to(index: usize) -> Self {
+        Self(std::num::NonZeroU32::new(index as u32 + 1))
+    }
+
+    #[inline]
+    pub fn index(self) -> Option<usize> {
+        self.0.map(|number| number.get() as usize - 1)
+    }
+}
+
+/// What one shard tells another of ids that follow a user there. `numbering/handover.rs` has its content.
+#[derive(Clone, Debug)]
+pub struct AddressedHandover {
+    pub shard: u32,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +104,7 @@ pub struct Visit {
     pub page: TextSpan,
     pub second: u32,
     pub combination: u32,
+    pub insert_id: InsertRef,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +150,11 @@ pub struct Conventions {
     pub dimensions: BTreeSet<String>,
     /// The calls that its preset says are no activity.
     pub exclusions: BTreeSet<String>,
+    pub traits: Vec<String>,
+    /// Whom its preset counts.
+    pub counts: Option<Who>,
+    /// A guest and a user with one id are one person.
+    pub shares_ids: bool,
 }
 
 /// One of the projects that a vendor's stream may mix.
@@ -104,6 +179,14 @@ pub struct Batch {
     pub combinations: Vec<TextSpan>,
     pub activity: Vec<Activity>,
     pub visits: Vec<Visit>,
+    pub guests: Vec<GuestActivity>,
+    pub links: Vec<Link>,
+    pub offers: Vec<TraitOffer>,
+    /// In the order of arrival. So are the facts that refer to them.
+    pub insert_ids: Vec<InsertId>,
+    pub handovers: Vec<AddressedHandover>,
+    /// This shard's outbox has been sent up to this entry.
+    pub relayed: Option<i64>,
     pub flags: Vec<FlagSwitch>,
     pub claims: Vec<Claim>,
     pub counts: Counts,
@@ -156,7 +239,11 @@ impl Batch {
 
     /// The seconds of its activity and visits.
     pub fn seconds(&self) -> impl Iterator<Item = u32> + Clone {
-        self.activity.iter().map(|fact| fact.second).chain(self.visits.iter().map(|fact| fact.second))
+        self.activity
+            .iter()
+            .map(|fact| fact.second)
+            .chain(self.visits.iter().map(|fact| fact.second))
+            .chain(self.guests.iter().map(|fact| fact.second))
     }
 
     #[inline]

@@ -110,6 +110,7 @@ impl<'a> Decoder<'a> {
     /// Describes the first `records` instead of adding them to the batch.
     pub fn explain(&mut self, records: usize) {
         self.records_to_explain = records;
+        self.rules.shown = Some(Default::default());
     }
 
     pub fn explained(self) -> Vec<Explanation> {
@@ -230,8 +231,8 @@ impl<'a> Decoder<'a> {
     fn explain_record(&mut self, line: u64) {
         let batch = std::mem::take(&mut self.rules.batch);
         self.rules.combinations.clear();
-        let zone = self.rules.mapping.schema.calendar.timezone;
-        self.explanations.push(Explanation::of(&batch, line, zone));
+        let shown = self.rules.shown.replace(Default::default()).unwrap_or_default();
+        self.explanations.push(Explanation::of(&batch, shown, line, self.rules.mapping));
         self.records_to_explain -= 1;
     }
 

@@ -4,16 +4,21 @@ use chrono::DateTime;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Combination};
+use super::people::Shown;
+use super::{Batch, Combination, Mapping};
 
 #[derive(Serialize, Deserialize)]
 pub struct Explanation {
     pub line: u64,
     pub ts: Option<String>,
     pub user_id: Option<String>,
+    pub guest_id: Option<String>,
+    /// The ids that it links to its user.
+    pub links: Option<String>,
     pub event: Option<String>,
     pub page: Option<String>,
     pub dimensions: Option<String>,
+    pub traits: Option<String>,
     /// `activity`, `visit`, both, `flag`, or why the record is left out.
     #[serde(rename = "read as")]
     pub outcome: String,
@@ -24,11 +29,20 @@ pub struct Explanation {
 
 impl Explanation {
     /// Describes the one record that `batch` holds.
-    pub(super) fn of(batch: &Batch, line: u64, zone: Tz) -> Self {
+    pub(super) fn of(batch: &Batch, shown: Shown, line: u64, mapping: &Mapping) -> Self {
+        let zone = mapping.schema.calendar.timezone;
+        let mut traits = Vec::new();
+        for offer in &batch.offers {
+            traits.push(format!("{}={}", mapping.conventions.traits[usize::from(offer.name)], batch.read(offer.value)));
+        }
+        let listed = |items: Vec<String>| (!items.is_empty()).then(|| items.join(" "));
         let mut explanation = Self {
             line,
             ts: None,
             user_id: None,
+            guest_id: shown.guest,
+            links: listed(shown.linked),
+            traits: listed(traits),
             event: None,
             page: None,
             dimensions: None,
@@ -45,6 +59,10 @@ impl Explanation {
             explanation.ts = local_time(visit.second.into(), zone);
             explanation.page = Some(batch.read(visit.page).into());
             explanation.set_combination(batch, visit.combination);
+        }
+        if let Some(activity) = batch.guests.first() {
+            explanation.ts = local_time(activity.second.into(), zone);
+            explanation.set_combination(batch, activity.combination);
         }
         if let Some(activity) = batch.activity.first() {
             explanation.ts = local_time(activity.second.into(), zone);
@@ -73,7 +91,7 @@ fn outcome_of(batch: &Batch) -> String {
     if let Some(skip) = batch.counts.skipped.iter().position(|&count| count > 0) {
         return format!("skipped: {}", super::Skip::NAMES[skip]);
     }
-    let is_activity = !batch.activity.is_empty();
+    let is_activity = !batch.activity.is_empty() || !batch.guests.is_empty();
     let is_visit = !batch.visits.is_empty();
     match (is_activity, is_visit) {
         (true, true) => "activity and visit".into(),

@@ -7,9 +7,33 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
-/// Stands for a user's id. Keyed, so that nobody can choose ids that collide.
+/// Stands for the id of a user or a guest. Keyed, so that nobody can choose ids that collide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint(pub [u64; 2]);
+
+impl Fingerprint {
+    /// The shard that the id belongs to, as a user and as a guest.
+    pub fn shard(self, shards: u32) -> u32 {
+        IdKey::from(self).shard(shards)
+    }
+}
+
+/// Three quarters of a fingerprint, which fit in a key of the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct IdKey(pub [u32; 3]);
+
+impl From<Fingerprint> for IdKey {
+    fn from(Fingerprint([first, second]): Fingerprint) -> Self {
+        Self([(first >> 32) as u32, first as u32, (second >> 32) as u32])
+    }
+}
+
+impl IdKey {
+    pub fn shard(self, shards: u32) -> u32 {
+        // The dictionary uses the other bits.
+        self.0[2] % shards
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HashKey(Uuid);

@@ -6,6 +6,7 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, invalid};
+use crate::shape::Who;
 
 pub const PRESETS: [(&str, &str); 6] = [
     ("segment", include_str!("../../config/presets/segment.toml")),
@@ -39,6 +40,14 @@ pub struct Input {
     pub anonymous: Option<Anonymous>,
     /// Reads lines that are not JSON as a web server's combined log format.
     pub combined_log: Option<bool>,
+    /// Whom the vendor counts. A store that has read such records remembers it.
+    pub counts: Option<Who>,
+    /// The field `user_id` may name a guest, and a guest and a user with one id are one person.
+    pub shared_ids: Option<bool>,
+    /// With `shared_ids`, what a `user_id` starts with if it names a guest.
+    pub guest_prefix: Option<String>,
+    /// Where to look for a trait that is not mapped. `{}` stands for its name.
+    pub trait_paths: Option<Vec<String>>,
     pub fields: BTreeMap<String, Paths>,
     pub drop: Vec<DropRule>,
     pub pages: Vec<PageRule>,
@@ -114,6 +123,10 @@ impl Input {
             visit_events: self.visit_events.or(base.visit_events),
             anonymous: self.anonymous.or(base.anonymous),
             combined_log: self.combined_log.or(base.combined_log),
+            counts: self.counts.or(base.counts),
+            shared_ids: self.shared_ids.or(base.shared_ids),
+            guest_prefix: self.guest_prefix.or(base.guest_prefix),
+            trait_paths: self.trait_paths.or(base.trait_paths),
             fields: base.fields.into_iter().chain(self.fields).collect(),
             drop: [self.drop, base.drop].concat(),
             pages: [self.pages, base.pages].concat(),

@@ -1,6 +1,6 @@
 //! Input settings, checked and compiled into what the decoder looks up for each record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -12,7 +12,7 @@ use super::path_tree::PathTree;
 use super::{Conventions, Decoder, HashKey, Origin, Remedy, Table, TimeReader, access_log};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
-use crate::shape::Shape;
+use crate::shape::{Shape, TraitRule, Who};
 
 const PLACEHOLDERS: [&str; 12] = [
     "undefined",
@@ -39,6 +39,11 @@ pub struct Schema {
     pub excluded: BTreeSet<String>,
     /// Events that do, whatever a preset says.
     pub included: BTreeSet<String>,
+    pub traits: BTreeMap<String, TraitRule>,
+    /// The setting.
+    pub who: Option<Who>,
+    /// What the presets that feed the store count.
+    pub presets_count: BTreeSet<Who>,
 }
 
 impl Schema {
@@ -51,6 +56,19 @@ impl Schema {
         }
         self.excluded = shape.excluded.clone();
         self.included = shape.included.clone();
+        self.traits.extend(shape.traits.clone());
+        self.who = shape.who;
+        self.presets_count = shape.presets_count.clone();
+    }
+
+    /// Whom a question counts unless it says.
+    pub fn default_who(&self) -> Result<Who> {
+        if self.who.is_none() && self.presets_count.len() > 1 {
+            return Err(invalid(
+                "one preset of this store counts users and another people; choose with the setting `who`",
+            ));
+        }
+        Ok(self.who.or(self.presets_count.first().copied()).unwrap_or(Who::Users))
     }
 
     /// Adds a preset's exclusions.
@@ -74,30 +92,46 @@ pub(super) enum Role {
     Kind,
     Active,
     Project,
+    GuestId,
+    AliasId,
+    InsertId,
+    Identified,
 }
 
+/// In the order of [`Role`].
+pub const FIELD_NAMES: [&str; 17] = [
+    "ts",
+    "user_id",
+    "event",
+    "visitor_id",
+    "page",
+    "ip",
+    "device_id",
+    "set_flag",
+    "clear_flag",
+    "user_agent",
+    "kind",
+    "active",
+    "project",
+    "guest_id",
+    "alias_id",
+    "insert_id",
+    "identified",
+];
+
 impl Role {
-    const ALL: [Self; 13] = {
+    const ALL: [Self; FIELD_NAMES.len()] = {
         use Role::*;
-        [Ts, UserId, Event, VisitorId, Page, Ip, DeviceId, SetFlag, ClearFlag, UserAgent, Kind, Active, Project]
+        [
+            Ts, UserId, Event, VisitorId, Page, Ip, DeviceId, SetFlag, ClearFlag, UserAgent, Kind, Active, Project,
+            GuestId, AliasId, InsertId, Identified,
+        ]
     };
-    const NAMES: [&str; 13] = [
-        "ts",
-        "user_id",
-        "event",
-        "visitor_id",
-        "page",
-        "ip",
-        "device_id",
-        "set_flag",
-        "clear_flag",
-        "user_agent",
-        "kind",
-        "active",
-        "project",
-    ];
-    /// The roles before these are read from the field of their own name unless mapped; these only when mapped.
-    const ONLY_WHEN_MAPPED: usize = Self::UserAgent as usize;
+
+    /// The others are read from the field of their own name unless they are mapped.
+    fn is_read_only_when_mapped(self) -> bool {
+        matches!(self, Self::UserAgent | Self::Kind | Self::Active | Self::Project | Self::Identified)
+    }
 }
 
 pub(super) struct DropRule {
@@ -137,6 +171,21 @@ fn assign_slots(paths: &mut Vec<String>, input: &Input, name: &str, by_own_name:
         None if by_own_name => &own,
         None => &[],
     };
+    slots_at(paths, listed)
+}
+
+/// The paths at which a trait is looked for.
+fn trait_paths(input: &Input, name: &str) -> Vec<String> {
+    if let Some(mapped) = input.fields.get(name) {
+        return mapped.list().into();
+    }
+    match &input.trait_paths {
+        Some(patterns) => patterns.iter().map(|pattern| pattern.replace("{}", name)).collect(),
+        None => vec![name.into()],
+    }
+}
+
+fn slots_at(paths: &mut Vec<String>, listed: &[String]) -> Slots {
     let mut slots = Vec::new();
     for path in listed.iter().filter(|path| !path.is_empty()) {
         if let Some(slot) = paths.iter().position(|known| known == path) {
@@ -151,9 +200,11 @@ fn assign_slots(paths: &mut Vec<String>, input: &Input, name: &str, by_own_name:
 
 /// Stored imports hold this hash, so it covers the same roles, in the same JSON, for ever.
 fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
+    // Format 1's Mixpanel preset lacked this path, and its imports have to stay recognised.
+    let is_known = |path: &&String| input.preset.as_deref() != Some("mixpanel") || *path != "properties.$user_id";
     let mut role_paths: Vec<Vec<&String>> = Vec::new();
     for slots in &roles[..=Role::Kind as usize] {
-        role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).collect());
+        role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).filter(is_known).collect());
     }
     // Format 1's imports dropped the zone that `%Z` names, and so read other times.
     let time_format = input.time_format.as_ref().map(|format| format.replace("%Z", "%Z!"));
@@ -188,9 +239,14 @@ pub struct Mapping {
     /// The path that fills each slot.
     pub paths: Vec<String>,
     pub(super) tree: PathTree,
-    roles: [Slots; Role::NAMES.len()],
+    roles: [Slots; FIELD_NAMES.len()],
     /// Sorted by name.
     pub(super) dimensions: Vec<(String, Slots)>,
+    /// In the order of the conventions' traits.
+    pub(super) traits: Vec<Slots>,
+    /// A bit for each slot that may tell of a guest, a link, a repeat or a trait. Most streams fill none.
+    pub(super) people_slots: u64,
+    pub(super) guest_prefix: Option<String>,
     pub(super) time: TimeReader,
     pub(super) placeholders: Vec<String>,
     /// A bit for each placeholder's length, modulo 64, by which most ids are told from them all at once.
@@ -215,22 +271,27 @@ impl Mapping {
         let own_input = input;
         let own_fields = &input.fields;
         let input = input.with_preset_applied()?;
-        let is_known = |name: &String| Role::NAMES.contains(&name.as_str()) || schema.dimensions.contains(name);
+        let is_known = |name: &String| {
+            FIELD_NAMES.contains(&name.as_str()) || schema.dimensions.contains(name) || schema.traits.contains_key(name)
+        };
         if let Some(name) = input.fields.keys().find(|name| !is_known(name)) {
-            let roles = Role::NAMES.join(", ");
-            return Err(invalid(format!("input.fields: {name:?} is neither one of {roles} nor in `dimensions`")));
+            let roles = FIELD_NAMES.join(", ");
+            return Err(invalid(format!(
+                "input.fields: {name:?} is neither one of {roles} nor in `dimensions` or `traits`"
+            )));
         }
 
         let mut paths: Vec<String> = Vec::new();
-        // `active` and `project` are common names for a dimension. The user's mapping is then the dimension's, and
+        // These are common names for a dimension. The user's mapping is then the dimension's, and
         // the preset's is the role's.
-        let is_shared =
-            |name: &str| ["active", "project"].contains(&name) && schema.dimensions.iter().any(|own| own == name);
+        let is_shared = |name: &str| {
+            ["active", "project", "identified"].contains(&name) && schema.dimensions.iter().any(|own| own == name)
+        };
         let preset_alone = Input { preset: input.preset.clone(), ..Input::default() }.with_preset_applied()?;
-        let roles: [_; Role::NAMES.len()] = std::array::from_fn(|role| {
-            let name = Role::NAMES[role];
+        let roles: [_; FIELD_NAMES.len()] = std::array::from_fn(|role| {
+            let name = FIELD_NAMES[role];
             let mapped_by = if is_shared(name) { &preset_alone } else { &input };
-            assign_slots(&mut paths, mapped_by, name, role < Role::ONLY_WHEN_MAPPED)
+            assign_slots(&mut paths, mapped_by, name, !Role::ALL[role].is_read_only_when_mapped())
         });
         let mut slots_of = |name: &str, by_own_name: bool| {
             assign_slots(&mut paths, if is_shared(name) { own_input } else { &input }, name, by_own_name)
@@ -241,7 +302,7 @@ impl Mapping {
 
         let mut fields = Vec::new();
         for (role, slots) in Role::ALL.into_iter().zip(&roles) {
-            let name = Role::NAMES[role as usize].to_owned();
+            let name = FIELD_NAMES[role as usize].to_owned();
             let is_mapped = input.fields.contains_key(&name);
             let is_users_own = own_fields.contains_key(&name) && !is_shared(&name);
             fields.push(Field { name, role: Some(role), slots: slots.clone(), is_mapped, is_users_own });
@@ -255,11 +316,34 @@ impl Mapping {
         for rule in &input.drop {
             drop.push(DropRule::new(rule, slots_of(&rule.field, true), schema.calendar)?);
         }
+        let mut traits = Vec::new();
+        for name in schema.traits.keys() {
+            let slots = slots_at(&mut paths, &trait_paths(&input, name));
+            if !slots.list.is_empty() && !schema.dimensions.contains(name) {
+                fields.push(Field {
+                    name: name.clone(),
+                    role: None,
+                    slots: slots.clone(),
+                    is_mapped: true,
+                    is_users_own: own_fields.contains_key(name),
+                });
+            }
+            traits.push(slots);
+        }
+        let mut people_slots = 0;
+        for slots in traits.iter().chain(&roles[Role::GuestId as usize..]) {
+            people_slots |= slots.mask;
+        }
+        let shares_ids = input.shared_ids == Some(true);
+        let guest_prefix = input.guest_prefix.clone().filter(|prefix| shares_ids && !prefix.is_empty());
+        if guest_prefix.is_some() {
+            people_slots |= roles[Role::UserId as usize].mask;
+        }
         let pages = input.pages.iter().map(|rule| Ok((compile("input.pages", &rule.matches)?, rule.to.clone())));
 
         if paths.len() > MOST_SLOTS {
             return Err(invalid(format!(
-                "input: the fields, dimensions and drop rules name over {MOST_SLOTS} different paths"
+                "input: the fields, dimensions, traits and drop rules name over {MOST_SLOTS} different paths"
             )));
         }
         let mut tree = PathTree::default();
@@ -273,9 +357,13 @@ impl Mapping {
         let conventions = Conventions {
             dimensions: schema.dimensions.iter().cloned().collect(),
             exclusions: input.exclude.into_iter().flatten().collect(),
+            traits: schema.traits.keys().cloned().collect(),
+            counts: input.counts,
+            shares_ids,
         };
         let mut schema = schema.clone();
         schema.exclude(&conventions.exclusions);
+        schema.presets_count.extend(conventions.counts);
         let placeholder_pattern = match input.placeholder_pattern.as_deref() {
             None | Some("") => None,
             Some(pattern) => Some(compile("input.placeholder_pattern", pattern)?),
@@ -300,6 +388,9 @@ impl Mapping {
             tree,
             roles,
             dimensions,
+            traits,
+            people_slots,
+            guest_prefix,
             drop,
         })
     }
@@ -317,7 +408,7 @@ impl Mapping {
     /// The paths of a role, as a message names them.
     pub(super) fn describe(&self, role: Role) -> String {
         let slots = self.slots(role);
-        if slots.list.is_empty() { format!("`{}`", Role::NAMES[role as usize]) } else { self.name_paths(slots) }
+        if slots.list.is_empty() { format!("`{}`", FIELD_NAMES[role as usize]) } else { self.name_paths(slots) }
     }
 
     pub(super) fn name_paths(&self, slots: &Slots) -> String {

@@ -13,6 +13,7 @@ mod json;
 mod mapping;
 mod mention;
 mod path_tree;
+mod people;
 mod reject;
 mod rules;
 mod table;
@@ -22,15 +23,15 @@ mod url;
 mod values;
 
 pub use batch::{
-    Activeness, Activity, Batch, Claim, Combination, Conventions, FlagSwitch, NamedPosition, Pace, Project,
-    StoreCommand, TextSpan, Visit,
+    Activeness, Activity, AddressedHandover, Batch, Claim, Combination, Conventions, FlagSwitch, GuestActivity,
+    InsertId, InsertRef, Link, NamedPosition, Pace, Project, StoreCommand, TextSpan, TraitOffer, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;
 pub use found::Found;
-pub use id::{Fingerprint, HashKey, PackedId, canonical_id, hash_text};
+pub use id::{Fingerprint, HashKey, IdKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
-pub use mapping::{Mapping, Schema};
+pub use mapping::{FIELD_NAMES, Mapping, Schema};
 pub use reject::{Counts, Reason, Rejected, Remedy, Skip};
 pub use table::Table;
 pub use time::TimeReader;

@@ -7,12 +7,13 @@ use hashbrown::HashTable;
 
 use super::fields::{Fields, Value};
 use super::mapping::Role;
+use super::people::{Ids, Shown, Subject};
 use super::reject::Fault;
 use super::time::LastDate;
 use super::url::path_of;
 use super::{
-    Activeness, Activity, Batch, FlagSwitch, Mapping, NONE, Outcome, Project, Reason, Skip, TextSpan, Visit,
-    clean_value, hash_text, id,
+    Activeness, Activity, Batch, FlagSwitch, GuestActivity, InsertRef, Mapping, NONE, Outcome, Project, Reason, Skip,
+    TextSpan, Visit, clean_value, hash_text, id,
 };
 use crate::calendar::Days;
 use crate::clock::Millis;
@@ -36,6 +37,8 @@ pub(super) struct Rules<'a> {
     /// The time of the last record that was accepted.
     pub second: u32,
     pub batch: Batch,
+    /// Set during a dry run.
+    pub shown: Option<Shown>,
     /// By a hash of their parts, whose seed nobody outside knows.
     pub combinations: HashTable<KnownCombination>,
     hasher: foldhash::quality::RandomState,
@@ -53,6 +56,7 @@ impl<'a> Rules<'a> {
             only_days: None,
             second: 0,
             batch: Batch::default(),
+            shown: None,
             combinations: HashTable::new(),
             bots: HashMap::default(),
             hasher: Default::default(),
@@ -71,7 +75,14 @@ impl<'a> Rules<'a> {
         {
             return Ok(Outcome::Skipped(Skip::Rule));
         }
-        let user = mapping.id(fields, Role::UserId)?;
+        let tells_of_people = fields.present & mapping.people_slots != 0;
+        let ids = if tells_of_people {
+            mapping.ids(fields)?
+        } else {
+            Ids { user: mapping.id(fields, Role::UserId)?, ..Ids::default() }
+        };
+        let user = ids.user;
+        let guest = ids.guest.as_deref();
         let visitor = mapping.id(fields, Role::VisitorId)?;
         let page = mapping.label(fields, Role::Page);
         let event = mapping.name(fields, mapping.slots(Role::Event), limits::NAME_BYTES)?;
@@ -80,8 +91,9 @@ impl<'a> Rules<'a> {
             events.iter().any(|listed| Some(listed.as_str()) == kind)
         });
         let is_visit = may_visit && (page.is_some() || visitor.is_some() || mapping.visit_events.is_some());
-        if user.is_none() && !is_visit {
-            let has_placeholder = fields.first(mapping.slots(Role::UserId)).is_some();
+        if user.is_none() && guest.is_none() && !is_visit {
+            let has_placeholder =
+                [Role::UserId, Role::GuestId].iter().any(|&role| fields.first(mapping.slots(role)).is_some());
             if mapping.skips_anonymous
                 && (has_placeholder || visitor.is_some() || mapping.id(fields, Role::DeviceId)?.is_some())
             {
@@ -106,17 +118,40 @@ impl<'a> Rules<'a> {
         }
 
         let event = event.unwrap_or(if is_visit { "visit" } else { "active" });
-        let visit = if is_visit { Some(self.visit(fields, visitor.or(user), page)?) } else { None };
+        let visit = if is_visit { Some(self.visit(fields, visitor.or(guest).or(user), page)?) } else { None };
         let combination = self.combination(fields, event)?;
+        let subject =
+            user.or(guest).map(|id| Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
+        let mut insert_id = InsertRef::default();
+        if tells_of_people {
+            insert_id = self.add_insert_id(fields, event, subject, visit.map_or(0, |visit| visit.hashes[0]));
+        }
         if let Some(visit) = visit {
-            self.batch.visits.push(Visit { second, combination, ..visit });
+            self.batch.visits.push(Visit { second, combination, insert_id, ..visit });
         }
-        if let Some(id) = user {
-            let user = mapping.schema.hash_key.fingerprint(id);
-            let id = self.batch.keep(id);
-            self.batch.activity.push(Activity { user, id, second, combination });
+        if let Some(subject) = subject {
+            if let Some(id) = user {
+                let id = self.batch.keep(id);
+                self.batch.activity.push(Activity { user: subject.id, id, second, combination, insert_id });
+            } else {
+                self.batch.guests.push(GuestActivity { guest: subject.id, second, combination, insert_id });
+            }
+            if tells_of_people {
+                if user.is_some() {
+                    self.add_links(&ids, time);
+                }
+                self.add_offers(fields, subject, time, insert_id);
+                if let Some(shown) = &mut self.shown {
+                    shown.guest = guest.map(String::from);
+                }
+            }
         }
-        Ok(Outcome::Event { is_activity: user.is_some(), is_visit })
+        Ok(Outcome::Event {
+            is_activity: user.is_some(),
+            is_guest: user.is_none() && guest.is_some(),
+            is_visit,
+            has_insert_id: insert_id.index().is_some(),
+        })
     }
 
     /// Notes each project that is read. While none is chosen that is every one, and the source stops at the second.
@@ -169,7 +204,7 @@ impl<'a> Rules<'a> {
         // The list also names HTTP libraries, which apps use on behalf of people with an id.
         let is_app = (!agent.contains("http") || agent.starts_with("okhttp")) && !agent.starts_with("Mozilla");
         let has_id = |role: Role| matches!(mapping.id(fields, role), Ok(Some(_)));
-        let is_person = is_app && (has_id(Role::UserId) || has_id(Role::VisitorId));
+        let is_person = is_app && (has_id(Role::UserId) || has_id(Role::VisitorId) || has_id(Role::GuestId));
         !is_person
     }
 
@@ -179,7 +214,8 @@ impl<'a> Rules<'a> {
         let ip = mapping.id(fields, Role::Ip)?.map(|ip| id::canonical_ip(ip, &mut self.address));
         let device = mapping.id(fields, Role::DeviceId)?;
         let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
-        let mut visit = Visit { hashes, page: TextSpan::default(), second: 0, combination: 0 };
+        let mut visit =
+            Visit { hashes, page: TextSpan::default(), second: 0, combination: 0, insert_id: InsertRef::default() };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
             let mut path = path_of(page.text);

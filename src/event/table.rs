@@ -129,7 +129,8 @@ fn plain_name(name: &str) -> String {
 fn is_header(columns: &[Option<usize>], mapping: &Mapping) -> bool {
     let has = |role| mapping.slots(role).list.iter().any(|&slot| columns.contains(&Some(slot)));
     let needs_user = mapping.names_user && !mapping.slots(Role::UserId).list.is_empty();
-    let has_subject = has(Role::UserId) || (!needs_user && (has(Role::VisitorId) || has(Role::Page)));
+    let has_subject =
+        has(Role::UserId) || (!needs_user && (has(Role::VisitorId) || has(Role::GuestId) || has(Role::Page)));
     has(Role::Ts) && has_subject
 }
 

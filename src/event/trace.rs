@@ -6,7 +6,7 @@ use super::{Batch, Reason, Skip};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
-    Event { is_activity: bool, is_visit: bool },
+    Event { is_activity: bool, is_guest: bool, is_visit: bool, has_insert_id: bool },
     Flags(u8),
     Skipped(Skip),
     Rejected(Reason),
@@ -49,7 +49,9 @@ pub(super) fn hash_record(record: &[u8], seed: u64) -> u64 {
 #[derive(Clone, Copy, Default)]
 pub struct Place {
     pub activity: usize,
+    pub guests: usize,
     pub visits: usize,
+    pub insert_ids: usize,
     pub flags: usize,
     pub rejected: usize,
 }
@@ -57,7 +59,9 @@ pub struct Place {
 impl Place {
     pub fn after(mut self, record: &Trace) -> Self {
         match record.outcome {
-            Outcome::Event { is_activity, is_visit } => {
+            Outcome::Event { is_activity, is_guest, is_visit, has_insert_id } => {
+                self.guests += usize::from(is_guest);
+                self.insert_ids += usize::from(has_insert_id);
                 self.activity += usize::from(is_activity);
                 self.visits += usize::from(is_visit);
             }
@@ -81,6 +85,10 @@ impl Batch {
             hasher.update(self.read(fact.id).as_bytes());
             hasher.update(self.read(self.combinations[fact.combination as usize]).as_bytes());
         }
+        for fact in &self.guests[start.guests..end.guests] {
+            hasher.update(fact.guest.0.map(u64::to_le_bytes).as_flattened());
+            hasher.update(self.read(self.combinations[fact.combination as usize]).as_bytes());
+        }
         for visit in &self.visits[start.visits..end.visits] {
             hasher.update(self.read(visit.page).as_bytes());
             hasher.update(self.read(self.combinations[visit.combination as usize]).as_bytes());
@@ -93,16 +101,20 @@ impl Batch {
         hasher.digest()
     }
 
-    /// Takes out the records for which `is_seen` holds, by their index. Their flags stay, as switching a flag again
-    /// changes nothing, and the store may have had no room for it before.
+    /// Takes out the records for which `is_seen` holds, by their index. Their flags, links and traits stay, as folding
+    /// those again changes nothing, and the store may have had no room for a flag or no such trait before.
     pub fn remove_seen(&mut self, records: &[Trace], is_seen: impl Fn(usize) -> bool) {
         let activity = std::mem::take(&mut self.activity);
+        let guests = std::mem::take(&mut self.guests);
         let visits = std::mem::take(&mut self.visits);
         let rejected = std::mem::take(&mut self.rejected);
         let mut start = Place::default();
         for (index, record) in records.iter().enumerate() {
             let end = start.after(record);
             if is_seen(index) {
+                for insert_id in &mut self.insert_ids[start.insert_ids..end.insert_ids] {
+                    insert_id.key = None;
+                }
                 match record.outcome {
                     Outcome::Event { .. } | Outcome::Flags(_) => self.counts.accepted -= 1,
                     Outcome::Skipped(why) => self.counts.skipped[why as usize] -= 1,
@@ -110,6 +122,7 @@ impl Batch {
                 }
             } else {
                 self.activity.extend_from_slice(&activity[start.activity..end.activity]);
+                self.guests.extend_from_slice(&guests[start.guests..end.guests]);
                 self.visits.extend_from_slice(&visits[start.visits..end.visits]);
                 // Only the first rejected records of a batch are kept.
                 self.rejected.extend_from_slice(rejected.get(start.rejected..end.rejected).unwrap_or_default());
@@ -124,7 +137,8 @@ impl Batch {
         let all = std::mem::take(&mut self.combinations);
         let mut new_numbers = vec![None; all.len()];
         let of_activity = self.activity.iter_mut().map(|fact| &mut fact.combination);
-        for number in of_activity.chain(self.visits.iter_mut().map(|visit| &mut visit.combination)) {
+        let of_guests = self.guests.iter_mut().map(|fact| &mut fact.combination);
+        for number in of_activity.chain(of_guests).chain(self.visits.iter_mut().map(|visit| &mut visit.combination)) {
             let old = *number as usize;
             if let Some(new) = new_numbers[old] {
                 *number = new;

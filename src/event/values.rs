@@ -49,6 +49,14 @@ impl Mapping {
         }
     }
 
+    /// One that is no text or number tells no copy from another.
+    pub(super) fn insert_id<'a>(&self, fields: &'a Fields) -> Option<&'a str> {
+        let is_usable = |value: &Value| {
+            matches!(value.value_type, ValueType::Text | ValueType::Number) && !self.is_placeholder(value.text)
+        };
+        fields.find(self.slots(Role::InsertId), is_usable).map(|value| value.text)
+    }
+
     #[inline]
     fn is_placeholder(&self, id: &str) -> bool {
         let first = |text: &str| text.bytes().next();

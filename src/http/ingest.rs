@@ -18,6 +18,7 @@ use crate::limits;
 use crate::node::Operation;
 use crate::query::user::UserAnswer;
 use crate::query::{Access, Endpoint, NoParameters, Spec, help};
+use crate::shard::LeftOut;
 use crate::source::watch_fields;
 
 const ERRORS_SHOWN: usize = 100;
@@ -96,7 +97,7 @@ pub(super) async fn events(
         watch_fields(&mapping, &batch);
         let mut counts = batch.counts;
         let mut rejected: Vec<_> = batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect();
-        let refused = app.node.service.ingest(batch)?;
+        let LeftOut { refused, duplicates } = app.node.service.ingest(batch)?;
         drop(permit);
         for _ in &refused {
             counts.refuse_one();
@@ -107,9 +108,9 @@ pub(super) async fn events(
             .take(ERRORS_SHOWN)
             .map(|record| LineError { line: record.position, reason: record.reason });
         Ok(Receipt {
-            accepted: counts.accepted,
+            accepted: counts.accepted - duplicates,
             rejected: counts.rejected_total(),
-            skipped: counts.skipped_total(),
+            skipped: counts.skipped_total() + duplicates,
             errors: errors.collect(),
         })
     });

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::ingest::{CHECK_IN, ERASE, EVENTS, Receipt};
-use crate::client::COUNT_HEADER;
+use crate::client::{COUNT_HEADER, GUESTS_HEADER};
 use crate::query::user::UserAnswer;
 use crate::query::{Answered, Endpoint};
 use crate::shard::{QUESTIONS, SEGMENT_USERS};
@@ -50,6 +50,7 @@ pub fn describe() -> Value {
     let mut ids = operation(&SEGMENT_USERS, LINES, json!({ "type": "string" }));
     ids["responses"]["200"]["headers"][COUNT_HEADER] =
         json!({ "description": "How many ids follow", "schema": { "type": "integer" } });
+    ids["responses"]["200"]["headers"][GUESTS_HEADER] = json!({ "description": "How many of the segment are guests, who have no id to list", "schema": { "type": "integer" } });
     add("get", &SEGMENT_USERS, ids);
     let mut events = operation(&EVENTS, JSON, schemas.subschema_for::<Receipt>());
     let event = json!({ "type": "object" });

@@ -9,7 +9,7 @@ use axum::{Extension, Router};
 
 use super::guard::Grant;
 use super::{App, Shared, body};
-use crate::client::COUNT_HEADER;
+use crate::client::{COUNT_HEADER, GUESTS_HEADER};
 use crate::error::Result;
 use crate::limits;
 use crate::query::{Access, IdStream, Params, Reservation};
@@ -72,7 +72,11 @@ async fn ids(State(app): Shared, Extension(grant): Extension<Grant>, query: RawQ
 }
 
 pub(super) fn id_lines(ids: IdStream, patience: std::time::Duration, held: impl Send + 'static) -> Response {
-    let headers = [("content-type", "application/x-ndjson".into()), (COUNT_HEADER, ids.count.to_string())];
+    let headers = [
+        ("content-type", "application/x-ndjson".into()),
+        (COUNT_HEADER, ids.count.to_string()),
+        (GUESTS_HEADER, ids.guests.to_string()),
+    ];
     (headers, body::stream_out(ids.lines, patience, held)).into_response()
 }
 

@@ -102,7 +102,8 @@ impl Dictionary {
         if let Some(number) = segment.slots[at].taken.checked_sub(1) {
             return (number, false);
         }
-        self.len = self.len.checked_add(1).expect("a shard has fewer than 2^32 users");
+        self.len =
+            self.len.checked_add(1).filter(|&len| len <= super::FIRST_GUEST).expect("a shard has at most 2^31 users");
         segment.slots[at] = Slot { user: user.0, taken: self.len };
         segment.len += 1;
         if segment.len * 4 > segment.slots.len() * 3 {

@@ -1,11 +1,15 @@
 //! A batch with numbers in place of names, and with the windows of its events. Key spaces fold these.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::SeriesId;
-use crate::calendar::Day;
+use serde::{Deserialize, Serialize};
+
+use super::handover::{CellPlace, Leaver};
+use super::{IdCounts, Identity, InsertFact, SeriesId};
+use crate::calendar::{Day, DaySet};
 use crate::clock::Millis;
-use crate::event::{Batch, Claim, PackedId, Rejected, TextSpan};
+use crate::event::imported::ImportId;
+use crate::event::{Batch, Claim, Fingerprint, IdKey, PackedId, Rejected, TextSpan};
 use crate::sketch::Coupon;
 
 /// The series that the events of one combination are folded into.
@@ -17,6 +21,7 @@ pub struct EventSeries {
 }
 
 pub struct ActivityFact {
+    /// The number of a user, or of a guest.
     pub user: u32,
     pub series: EventSeries,
     pub second: u32,
@@ -31,6 +36,7 @@ pub struct VisitFact {
     /// Empty where absent.
     pub page: TextSpan,
     pub series: EventSeries,
+    pub second: u32,
     pub hour: u32,
     pub day: u32,
 }
@@ -49,7 +55,39 @@ pub struct ClaimFact<'a> {
 
 pub struct NewUser<'a> {
     pub number: u32,
+    pub fingerprint: Fingerprint,
     pub id: PackedId<'a>,
+}
+
+/// From now on, this user or guest counts as `user` or, with `None`, as itself.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Follow {
+    pub number: u32,
+    pub user: Option<u32>,
+}
+
+pub struct OfferFact<'a> {
+    /// Of a user or a guest.
+    pub number: u32,
+    pub name: &'a str,
+    pub at: Millis,
+    pub value: &'a str,
+}
+
+/// Members of a cell that were handed over.
+#[derive(Clone)]
+pub struct ArrivedCell {
+    pub place: CellPlace<SeriesId>,
+    pub members: Vec<u32>,
+    /// How many `forget`s their shard had done.
+    pub forgets: usize,
+}
+
+/// The days with events of a shard that handed ids over, by the dimensions that they were folded with.
+#[derive(Clone)]
+pub struct ArrivedDays {
+    pub days: BTreeMap<BTreeSet<String>, DaySet>,
+    pub forgets: usize,
 }
 
 pub struct Facts<'a> {
@@ -62,14 +100,65 @@ pub struct Facts<'a> {
     /// Those with which its events were read.
     pub dimensions: BTreeSet<String>,
     pub activity: Vec<ActivityFact>,
+    pub guest_activity: Vec<ActivityFact>,
     pub visits: Vec<VisitFact>,
     pub flags: Vec<FlagFact>,
     pub claims: Vec<ClaimFact<'a>>,
     /// In the order of their numbers.
     pub new_users: Vec<NewUser<'a>>,
+    /// Those of `new_users` that are at home on another shard.
+    pub foreign_users: Vec<u32>,
+    /// The users to whom an id is linked for the first time.
+    pub targets: Vec<u32>,
+    /// Each as it was after a change, in the order of the changes. So are `follows`.
+    pub identities: Vec<(IdKey, Identity)>,
+    pub follows: Vec<Follow>,
+    /// By how much those have grown.
+    pub id_counts: IdCounts,
+    pub offers: Vec<OfferFact<'a>>,
+    pub leavers: Vec<Leaver>,
+    pub arrived_cells: Vec<ArrivedCell>,
+    pub arrived_days: Vec<ArrivedDays>,
+    /// Of the records that are no repeats.
+    pub insert_ids: Vec<InsertFact>,
+    /// For each repeat that this shard counts, the import that brought it.
+    pub duplicates: Vec<Option<ImportId>>,
     /// The records that the store has no room for.
     pub refused: Vec<Rejected>,
-    /// How many users and series have a number after this batch.
+    /// How many users, guests and series have a number after this batch.
     pub users: u32,
+    pub guest_numbers: u32,
     pub series: u32,
+}
+
+impl<'a> Facts<'a> {
+    pub(super) fn new(batch: &'a Batch, now: i64, hours_from: Day, dimensions: BTreeSet<String>) -> Self {
+        Self {
+            batch,
+            now,
+            hours_from,
+            dimensions,
+            activity: Vec::with_capacity(batch.activity.len()),
+            guest_activity: Vec::with_capacity(batch.guests.len()),
+            visits: Vec::with_capacity(batch.visits.len()),
+            flags: Vec::new(),
+            claims: Vec::new(),
+            new_users: Vec::new(),
+            foreign_users: Vec::new(),
+            targets: Vec::new(),
+            identities: Vec::new(),
+            follows: Vec::new(),
+            id_counts: IdCounts::default(),
+            offers: Vec::new(),
+            leavers: Vec::new(),
+            arrived_cells: Vec::new(),
+            arrived_days: Vec::new(),
+            insert_ids: Vec::with_capacity(batch.insert_ids.len()),
+            duplicates: Vec::new(),
+            refused: Vec::new(),
+            users: 0,
+            guest_numbers: 0,
+            series: 0,
+        }
+    }
 }

@@ -3,66 +3,109 @@
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+use super::people::People;
+use super::repeats::Repeats;
 use super::{
-    ActivityFact, ClaimFact, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, Series, SeriesTable, VisitFact,
+    ActivityFact, ClaimFact, Committed, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, OfferFact, Series,
+    SeriesTable, VisitFact,
 };
 use crate::calendar::{Calendar, Day, HourFinder};
 use crate::cell::CellKind;
 use crate::clock::Millis;
-use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, PackedId, Rejected, StoreCommand};
-use crate::shape::Budget;
+use crate::codec;
+use crate::error::{Result, damaged};
+use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, InsertRef, PackedId, Rejected, StoreCommand};
+use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
+
+pub struct NumbererOptions {
+    pub calendar: Calendar,
+    pub hash_key: HashKey,
+    pub shard: ShardNumber,
+    pub budget: Budget,
+    pub keep_insert_ids: Lifetime,
+    /// Roughly what recent guests may take, and recent insert ids again.
+    pub memory_bytes: usize,
+}
 
 pub struct Numberer<'a> {
     dictionary: &'a RwLock<Dictionary>,
     series: &'a RwLock<SeriesTable>,
     hash_key: HashKey,
     pub budget: Budget,
+    pub keep_insert_ids: Lifetime,
     hours: HourFinder,
     /// By the fingerprint of the spelling of a combination within the budget, which spares a cache miss on its text.
     combinations: HashMap<[u64; 2], EventSeries>,
+    people: People<'a>,
+    repeats: Repeats,
+    /// For each insert id of the current batch.
+    is_repeat: Vec<bool>,
+}
+
+#[inline]
+fn is_repeat(flags: &[bool], insert_id: InsertRef) -> bool {
+    insert_id.index().is_some_and(|index| flags[index])
 }
 
 impl<'a> Numberer<'a> {
     pub fn new(
         dictionary: &'a RwLock<Dictionary>,
         series: &'a RwLock<SeriesTable>,
-        calendar: Calendar,
-        hash_key: HashKey,
-        budget: Budget,
-    ) -> Self {
-        Self {
+        options: &NumbererOptions,
+        committed: &dyn Committed,
+    ) -> Result<Self> {
+        // Two generations, in hash tables that are not full.
+        let identities = (options.memory_bytes / 192).max(16);
+        let insert_ids = (options.memory_bytes / 80).max(16);
+        Ok(Self {
             dictionary,
             series,
-            hash_key,
-            budget,
-            hours: HourFinder::new(calendar),
+            hash_key: options.hash_key,
+            budget: options.budget,
+            keep_insert_ids: options.keep_insert_ids,
+            hours: HourFinder::new(options.calendar),
             combinations: HashMap::default(),
+            people: People::new(dictionary, options.hash_key, options.shard, committed.stored_people()?, identities),
+            repeats: Repeats::new(committed.days_with_insert_ids()?, insert_ids),
+            is_repeat: Vec::new(),
+        })
+    }
+
+    /// Whether it can free memory only once the open delta is sealed.
+    pub fn is_full(&self) -> bool {
+        self.people.is_full() || self.repeats.is_full()
+    }
+
+    /// Every delta before the sealed one is in `committed`.
+    pub fn on_seal(&mut self, committed: &dyn Committed) {
+        self.people.on_seal(committed.users());
+        if self.repeats.is_full() {
+            self.repeats.start_generation();
         }
     }
 
+    /// Once a `forget` is committed, which has dropped the insert ids of its days.
+    pub fn on_forget(&mut self) {
+        self.repeats.clear();
+    }
+
     /// Hours before the day `hours_from` have expired.
-    pub fn number<'b>(&mut self, batch: &'b Batch, now: Millis, hours_from: Day) -> Facts<'b> {
+    pub fn number<'b>(
+        &mut self,
+        batch: &'b Batch,
+        now: Millis,
+        hours_from: Day,
+        committed: &dyn Committed,
+    ) -> Result<Facts<'b>> {
         let combinations = self.series_of_combinations(batch);
         // A shuffle record of format 1 does not say, and is taken to have those that have had a value so far.
         let dimensions = match &batch.conventions {
             Some(conventions) => conventions.dimensions.clone(),
             None => self.series.read().dimensions().clone(),
         };
-        let mut facts = Facts {
-            batch,
-            now: now / 1000,
-            hours_from,
-            dimensions,
-            activity: Vec::with_capacity(batch.activity.len()),
-            visits: Vec::with_capacity(batch.visits.len()),
-            flags: Vec::new(),
-            claims: Vec::new(),
-            new_users: Vec::new(),
-            refused: Vec::new(),
-            users: 0,
-            series: 0,
-        };
+        let mut facts = Facts::new(batch, now / 1000, hours_from, dimensions);
+        self.find_repeats(&mut facts, committed)?;
         self.number_activity(&combinations, &mut facts);
         self.number_visits(&combinations, &mut facts);
         for switch in &batch.flags {
@@ -76,9 +119,91 @@ impl<'a> Numberer<'a> {
             // An id that was never seen is remembered too, as its events may still be on their way.
             self.number_user(PackedId::Erased(self.hash_key.fingerprint(id)), &mut facts);
         }
+        self.number_people(&combinations, &mut facts, committed)?;
         facts.users = self.dictionary.read().users();
         facts.series = self.series.read().count();
-        facts
+        Ok(facts)
+    }
+
+    fn find_repeats(&mut self, facts: &mut Facts, committed: &dyn Committed) -> Result<()> {
+        self.is_repeat.clear();
+        for id in &facts.batch.insert_ids {
+            let mut is_repeat = false;
+            if let Some(key) = id.key {
+                match self.repeats.admit(id, key, self.keep_insert_ids, &mut self.hours, committed)? {
+                    Some(first) => facts.insert_ids.push(first),
+                    None => is_repeat = true,
+                }
+            }
+            if is_repeat && id.is_counted_here {
+                facts.duplicates.push(id.import);
+            }
+            self.is_repeat.push(is_repeat);
+        }
+        Ok(())
+    }
+
+    fn number_people(
+        &mut self,
+        combinations: &[EventSeries],
+        facts: &mut Facts,
+        committed: &dyn Committed,
+    ) -> Result<()> {
+        let batch = facts.batch;
+        for event in &batch.guests {
+            if !is_repeat(&self.is_repeat, event.insert_id) {
+                let (hour, day) = self.hours.find(event.second);
+                let user = self.people.number_guest(event.guest, day as u32, facts, committed)?;
+                let series = combinations[event.combination as usize];
+                facts.guest_activity.push(ActivityFact {
+                    user,
+                    series,
+                    second: event.second,
+                    hour: hour as u32,
+                    day: day as u32,
+                });
+            }
+        }
+        for link in &batch.links {
+            if !is_repeat(&self.is_repeat, link.insert_id) {
+                self.people.link(link, facts, committed)?;
+            }
+        }
+        for handover in &batch.handovers {
+            self.people.receive(codec::decode(&handover.bytes)?, self.series, facts, committed)?;
+        }
+        self.number_offers(facts, committed)?;
+        self.people.finish(facts, committed)?;
+        if self.people.has_leaving_users() {
+            for event in &batch.activity {
+                let user = self.dictionary.read().get(event.user).expect("the event was numbered");
+                let (_, day) = self.hours.find(event.second);
+                self.people.note_if_leaving(event.user, user, day as u32, facts);
+            }
+        }
+        Ok(())
+    }
+
+    fn number_offers(&mut self, facts: &mut Facts, committed: &dyn Committed) -> Result<()> {
+        let batch = facts.batch;
+        let names = batch.conventions.as_ref().map_or(&[][..], |conventions| &conventions.traits);
+        for offer in &batch.offers {
+            if is_repeat(&self.is_repeat, offer.insert_id) {
+                continue;
+            }
+            let name = names.get(usize::from(offer.name)).ok_or_else(|| damaged("a trait has no name"))?;
+            let (_, day) = self.hours.find((offer.at / 1000) as u32);
+            let number = if offer.is_guest {
+                self.people.number_guest(offer.subject, day as u32, facts, committed)?
+            } else {
+                // The event comes with it, or came with an earlier import of the same record.
+                let Some(user) = self.dictionary.read().get(offer.subject) else { continue };
+                self.people.note_if_leaving(offer.subject, user, day as u32, facts);
+                user
+            };
+            facts.offers.push(OfferFact { number, name, at: offer.at, value: batch.read(offer.value) });
+        }
+        Ok(())
     }
 
     /// Hashes first, so that the lookups' cache misses overlap.
@@ -122,7 +247,14 @@ impl<'a> Numberer<'a> {
         let mut dictionary = self.dictionary.write();
         for (event, user, is_new) in dictionary.number_all(&batch.activity, |event| event.user) {
             if is_new {
-                facts.new_users.push(NewUser { number: user, id: PackedId::pack(batch.read(event.id)) });
+                facts.new_users.push(NewUser {
+                    number: user,
+                    fingerprint: event.user,
+                    id: PackedId::pack(batch.read(event.id)),
+                });
+            }
+            if is_repeat(&self.is_repeat, event.insert_id) {
+                continue;
             }
             let series = combinations[event.combination as usize];
             let (hour, day) = self.hours.find(event.second);
@@ -138,14 +270,24 @@ impl<'a> Numberer<'a> {
 
     fn number_visits(&mut self, combinations: &[EventSeries], facts: &mut Facts) {
         for visit in &facts.batch.visits {
+            if is_repeat(&self.is_repeat, visit.insert_id) {
+                continue;
+            }
             let coupons = [coupon(visit.hashes[0]), coupon(visit.hashes[1]), coupon(visit.hashes[2])];
             let series = combinations[visit.combination as usize];
             let (hour, day) = self.hours.find(visit.second);
-            facts.visits.push(VisitFact { coupons, page: visit.page, series, hour: hour as u32, day: day as u32 });
+            facts.visits.push(VisitFact {
+                coupons,
+                page: visit.page,
+                series,
+                second: visit.second,
+                hour: hour as u32,
+                day: day as u32,
+            });
         }
     }
 
-    fn number_flag<'b>(&self, switch: &'b FlagSwitch, now: Millis, facts: &mut Facts<'b>) {
+    fn number_flag<'b>(&mut self, switch: &'b FlagSwitch, now: Millis, facts: &mut Facts<'b>) {
         let series = Series::Flag(switch.flag.clone());
         let mut table = self.series.write();
         if table.flags >= self.budget.flags && table.id(&series).is_none() {
@@ -166,11 +308,7 @@ impl<'a> Numberer<'a> {
         facts.flags.push(FlagFact { flag, user, at: switch.at, on: switch.on });
     }
 
-    fn number_user<'b>(&self, id: PackedId<'b>, facts: &mut Facts<'b>) -> u32 {
-        let (number, is_new) = self.dictionary.write().number(id.fingerprint(&self.hash_key));
-        if is_new {
-            facts.new_users.push(NewUser { number, id });
-        }
-        number
+    fn number_user<'b>(&mut self, id: PackedId<'b>, facts: &mut Facts<'b>) -> u32 {
+        self.people.number_user(id.fingerprint(&self.hash_key), id, facts)
     }
 }

@@ -33,6 +33,9 @@ pub struct CatalogAnswer {
     pub events: BTreeSet<String>,
     pub dimensions: BTreeMap<String, BTreeSet<String>>,
     pub flags: BTreeSet<String>,
+    /// The names of the configured traits.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub traits: BTreeSet<String>,
     /// The first day with an event.
     pub from: Option<String>,
     pub to: Option<String>,
@@ -83,6 +86,7 @@ impl Question for Catalog {
             events,
             dimensions,
             flags,
+            traits: context.schema.traits.keys().cloned().collect(),
             from: days.map(|days| date_of(days.first).to_string()),
             to: days.map(|days| date_of(days.last).to_string()),
             timezone: calendar.timezone.name().into(),

@@ -12,7 +12,8 @@ use super::{Context, Figure, Merge, Name, Question, Reader, Spec, help, ratio};
 use crate::calendar::{DAY, Days, Period, Window};
 use crate::cell::{Traffic, Users};
 use crate::error::{Result, unless_unknown};
-use crate::store::Cached;
+use crate::shape::Who;
+use crate::store::WindowCell;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CompareRequest {
@@ -23,6 +24,8 @@ pub struct CompareRequest {
     #[serde(default)]
     #[schemars(description = help::OF)]
     pub of: Of,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +46,7 @@ impl Side {
         Ok(Self::Days(calendar.parse_range(text, context.today())?))
     }
 
-    fn read<T: Cached>(self, reader: &Reader) -> Result<Option<Arc<T>>> {
+    fn read<T: WindowCell>(self, reader: &Reader) -> Result<Option<Arc<T>>> {
         let selection = reader.select(T::KIND, &Filter::default());
         unless_unknown(match self {
             Self::Hour(hour) => reader.window(&selection, hour),
@@ -71,6 +74,7 @@ pub struct Compare {
     a: Side,
     b: Side,
     of: Of,
+    who: Option<Who>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -87,7 +91,7 @@ pub struct Comparison {
 }
 
 impl Compare {
-    fn measure<T: Cached>(&self, reader: &Reader, distinct: impl Fn(&T) -> Result<Distinct>) -> Result<Sides> {
+    fn measure<T: WindowCell>(&self, reader: &Reader, distinct: impl Fn(&T) -> Result<Distinct>) -> Result<Sides> {
         let a = self.a.read::<T>(reader)?;
         let b = self.b.read::<T>(reader)?;
         let union = a.as_deref().zip(b.as_deref()).map(|(a, b)| T::sum(&[a, b]));
@@ -107,11 +111,16 @@ impl Question for Compare {
             a: Side::parse(&request.a, context).map_err(|error| error.about("a"))?,
             b: Side::parse(&request.b, context).map_err(|error| error.about("b"))?,
             of: request.of,
+            who: request.of.who(request.who, context)?,
         })
     }
 
     fn names(&self) -> Vec<Name> {
         Vec::new()
+    }
+
+    fn who(&self) -> Option<Who> {
+        self.who
     }
 
     fn partial(&self, reader: &Reader) -> Result<Sides> {

@@ -2,11 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Deadline;
+use super::{Deadline, Question};
 use crate::calendar::{Calendar, Day, Window};
+use crate::error::{Result, invalid};
 use crate::event::Schema;
 use crate::settings::Reward;
+use crate::shape::{TraitRule, Who};
 use crate::store::Metadata;
+
+/// An answer warns of a handover that is older.
+const LATE_HANDOVER_SECONDS: i64 = 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Context {
@@ -35,6 +40,37 @@ impl Context {
             series_budget: 0,
             metadata: Metadata::default(),
         }
+    }
+
+    pub fn who(&self, asked: Option<Who>) -> Result<Who> {
+        match asked {
+            Some(who) => Ok(who),
+            None => self.schema.default_who(),
+        }
+    }
+
+    pub(super) fn rule_of_trait(&self, name: &str) -> Result<TraitRule> {
+        let known: Vec<_> = self.schema.traits.keys().collect();
+        self.schema
+            .traits
+            .get(name)
+            .copied()
+            .ok_or_else(|| invalid(format!("{name:?} is not a trait; `traits` has {known:?}")))
+    }
+
+    /// In seconds, since the oldest handover that has not been sent.
+    pub fn handover_age(&self) -> i64 {
+        self.metadata.people.oldest_handover.map_or(0, |written| (self.now - written).max(0))
+    }
+
+    /// A warning, if the question needs what is still on its way between shards.
+    pub fn late_handovers(&self, question: &impl Question) -> Option<String> {
+        let age = self.handover_age();
+        let needs_them =
+            question.who().is_some_and(|who| who != Who::Users) || question.names().iter().any(super::Name::is_trait);
+        (needs_them && age > LATE_HANDOVER_SECONDS).then(|| {
+            format!("some guests have been on their way to their users' shards for {age} s, and may be missing")
+        })
     }
 
     pub fn calendar(&self) -> Calendar {

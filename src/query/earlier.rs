@@ -59,9 +59,10 @@ impl Reader<'_> {
     }
 
     pub fn expired_users(&self, selection: &Selection, period: Period) -> Result<Vec<Arc<Users>>> {
-        let selection =
-            self.corrected(selection, |event| Ok(!self.snapshot.users_of_expired(period, event)?.members.is_empty()))?;
-        selection.totals.iter().map(|&total| self.snapshot.users_of_expired(period, total)).collect()
+        let selection = self.corrected(selection, |event| {
+            Ok(!self.snapshot.users_of_expired(self.who, period, event)?.members.is_empty())
+        })?;
+        selection.totals.iter().map(|&total| self.snapshot.users_of_expired(self.who, period, total)).collect()
     }
 
     pub(super) fn firsts(&self, filter: &Filter) -> Firsts<'_> {
@@ -97,7 +98,7 @@ impl Reader<'_> {
         let left_out = table.events().filter(|event| event.activeness != Activeness::Active);
         let totals = left_out.map(|event| event.id).chain([ANY]).collect();
         drop(table);
-        let flagged = self.snapshot.flagged_users()?;
-        self.without_erased(self.ever(&Selection::of_totals(totals))?.or(&flagged.members))
+        let flagged = self.without_aliases(self.snapshot.flagged_users()?.members.clone());
+        self.without_erased(self.ever(&Selection::of_totals(totals))?.or(&flagged))
     }
 }

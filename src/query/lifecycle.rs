@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::breakdown::{Breakdown, Slice, Sliced};
 use super::merge::Truncatable;
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
@@ -10,6 +11,7 @@ use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, i
 use crate::calendar::{Period, Window};
 use crate::cell::CellKind;
 use crate::error::{Result, unless_unknown};
+use crate::shape::Who;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct LifecycleRequest {
@@ -25,6 +27,10 @@ pub struct LifecycleRequest {
     pub conditions: Vec<String>,
     #[schemars(description = help::SEGMENT)]
     pub segment: Option<String>,
+    #[schemars(description = help::BY)]
+    pub by: Option<String>,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 /// The users in each state in one window.
@@ -49,11 +55,15 @@ pub struct Lifecycle {
     windows: Vec<Window>,
     filter: Filter,
     segment: Option<Segment>,
+    by: Option<Breakdown>,
+    who: Who,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct LifecycleRow {
     pub window: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
     pub new: Figure,
     pub returning: Figure,
     pub resurrected: Figure,
@@ -78,32 +88,32 @@ pub struct LifecycleAnswer {
     pub truncated: bool,
 }
 
-impl Question for Lifecycle {
-    const SPEC: Spec = Spec::new("lifecycle", "New, returning, resurrected and dormant users in each window");
-    type Request = LifecycleRequest;
-    type Partial = Truncatable<Vec<States>>;
-    type Answer = LifecycleAnswer;
+type WindowStates = Truncatable<Vec<States>>;
 
-    fn plan(request: &LifecycleRequest, context: &Context) -> Result<Self> {
-        Ok(Self {
-            windows: request.range.windows(request.period, context)?,
-            filter: Filter::new(&request.event, &request.conditions, request.period, context)?,
-            segment: Segment::narrowing(&request.segment, context)?,
+impl Slice for WindowStates {
+    fn cells(&self) -> usize {
+        self.value.len()
+    }
+
+    fn has_anybody(&self) -> bool {
+        self.value.iter().any(|states| {
+            [states.new, states.returning, states.resurrected, states.dormant].iter().any(|&users| users > Some(0))
         })
     }
 
-    fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(self.filter.names()).collect()
+    fn knows_less_than(&self, overall: &Self) -> bool {
+        self.value.iter().zip(&overall.value).any(|(own, overall)| own.new.is_none() && overall.new.is_some())
     }
+}
 
-    fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let selection = reader.select(CellKind::Users, &self.filter);
+impl Lifecycle {
+    fn states(&self, reader: &Reader, filter: &Filter, narrowing: &Narrowing) -> Result<WindowStates> {
+        let selection = reader.select(CellKind::Users, filter);
         let matching =
             |window| unless_unknown(reader.window(&selection, window).and_then(|users| narrowing.apply(users)));
         let before = reader.calendar.previous(self.windows[0]);
         let mut previous = matching(before)?;
-        let mut firsts = reader.firsts(&self.filter);
+        let mut firsts = reader.firsts(filter);
         let mut rows = Vec::new();
         for &window in &self.windows {
             let current = matching(window)?;
@@ -125,22 +135,68 @@ impl Question for Lifecycle {
             previous = current;
         }
         let days = reader.calendar.span(&self.windows).spanning(reader.calendar.days(before));
-        let truncated = narrowing.truncated || reader.are_firsts_truncated(&self.filter, days)?;
+        let truncated = narrowing.truncated || reader.are_firsts_truncated(filter, days)?;
         Ok(Truncatable { value: rows, truncated })
+    }
+}
+
+impl Question for Lifecycle {
+    const SPEC: Spec = Spec::new("lifecycle", "New, returning, resurrected and dormant users in each window");
+    type Request = LifecycleRequest;
+    type Partial = Sliced<WindowStates>;
+    type Answer = LifecycleAnswer;
+
+    fn plan(request: &LifecycleRequest, context: &Context) -> Result<Self> {
+        Ok(Self {
+            windows: request.range.windows(request.period, context)?,
+            filter: Filter::new(&request.event, &request.conditions, request.period, context)?,
+            segment: Segment::narrowing(&request.segment, context)?,
+            by: Breakdown::new(&request.by, request.period, context)?,
+            who: context.who(request.who)?,
+        })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        self.segment
+            .iter()
+            .flat_map(Segment::names)
+            .chain(Breakdown::name(&self.by))
+            .chain(self.filter.names())
+            .collect()
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(self.who)
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
+        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
+        Breakdown::read(&self.by, reader, &self.filter, &narrowing, |filter, narrowing| {
+            self.states(reader, filter, narrowing)
+        })
     }
 
     fn finish(self, merged: Self::Partial, context: &Context) -> Result<LifecycleAnswer> {
+        let slices = merged.slices(&self.by, context)?;
         let mut rows = Vec::new();
-        for (window, states) in self.windows.into_iter().zip(merged.value) {
-            rows.push(LifecycleRow {
-                window: context.calendar().label(window),
-                new: states.new,
-                returning: states.returning,
-                resurrected: states.resurrected,
-                dormant: states.dormant.filter(|_| context.has_reached(window)),
-                complete: context.has_ended(window),
-            });
+        for (index, &window) in self.windows.iter().enumerate() {
+            let overall = &merged.overall.value[index];
+            for &(value, slice) in &slices {
+                let states = &slice.value[index];
+                rows.push(LifecycleRow {
+                    window: context.calendar().label(window),
+                    value: value.cloned(),
+                    new: overall.new.and(states.new),
+                    returning: overall.returning.and(states.returning),
+                    resurrected: overall.resurrected.and(states.resurrected),
+                    dormant: overall.dormant.and(states.dormant).filter(|_| context.has_reached(window)),
+                    complete: context.has_ended(window),
+                });
+            }
         }
-        Ok(LifecycleAnswer { rows, truncated: merged.truncated })
+        Ok(LifecycleAnswer {
+            rows,
+            truncated: merged.overall.truncated || slices.iter().any(|(_, slice)| slice.truncated),
+        })
     }
 }

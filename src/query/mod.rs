@@ -7,6 +7,7 @@
 
 pub mod active;
 mod allowance;
+mod breakdown;
 pub mod catalog;
 pub mod checkin;
 pub mod compare;
@@ -27,6 +28,7 @@ pub mod segment;
 mod select;
 pub mod stickiness;
 mod tally;
+mod traits;
 mod trend;
 pub mod uniques;
 pub mod user;
@@ -49,6 +51,7 @@ pub use select::BY_EVENT;
 pub use warnings::{Answered, Name, Notes};
 
 use crate::error::{Result, invalid};
+use crate::shape::Who;
 use crate::store::Snapshot;
 
 /// The type that implements this is the plan: the request, checked and with its windows worked out.
@@ -68,6 +71,11 @@ pub trait Question: Sized {
     fn names(&self) -> Vec<Name>;
     fn partial(&self, reader: &Reader) -> Result<Self::Partial>;
     fn finish(self, merged: Self::Partial, context: &Context) -> Result<Self::Answer>;
+
+    /// Whom it counts, if it takes `who`. Any other question is about users' own events.
+    fn who(&self) -> Option<Who> {
+        None
+    }
 
     /// A segment that names a user tells about that user, even as a count.
     fn access(&self) -> Access {
@@ -99,7 +107,7 @@ pub fn read<Q: Question>(
     context: &Context,
     memory: &Reservation,
 ) -> Result<ShardAnswer<Q::Partial>> {
-    let reader = Reader::new(snapshot, context, memory);
+    let reader = Reader::new(snapshot, context, memory, question.who());
     for name in question.names() {
         reader.look_up(name)?;
     }

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reader::sum;
-use super::{Context, Name, Question, Reader, Spec};
+use super::{Context, Name, Question, Reader, Spec, help};
 use crate::cell::Users;
 use crate::error::Result;
+use crate::shape::Who;
 
 pub(super) const DEFAULT_MINUTES: usize = 5;
 
@@ -17,11 +18,14 @@ pub struct OnlineRequest {
     /// Default 5, at most 60
     #[schemars(range(min = 1, max = 60))]
     pub minutes: Option<usize>,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 pub struct Online {
     now: i64,
     minutes: usize,
+    who: Who,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -35,7 +39,7 @@ pub(super) fn minutes<'a>(
     now: i64,
     minutes: usize,
 ) -> impl Iterator<Item = Result<Arc<Users>>> + 'a {
-    (now / 60 - minutes as i64..=now / 60).map(|minute| reader.snapshot.users_online(minute))
+    (now / 60 - minutes as i64..=now / 60).map(|minute| reader.snapshot.users_online(reader.who, minute))
 }
 
 impl Question for Online {
@@ -45,11 +49,19 @@ impl Question for Online {
     type Answer = OnlineAnswer;
 
     fn plan(request: &OnlineRequest, context: &Context) -> Result<Self> {
-        Ok(Self { now: context.now, minutes: request.minutes.unwrap_or(DEFAULT_MINUTES) })
+        Ok(Self {
+            who: context.who(request.who)?,
+            now: context.now,
+            minutes: request.minutes.unwrap_or(DEFAULT_MINUTES),
+        })
     }
 
     fn names(&self) -> Vec<Name> {
         Vec::new()
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(self.who)
     }
 
     fn partial(&self, reader: &Reader) -> Result<u64> {

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use croaring::Bitmap;
 
 use super::select::{Filter, Selection, is_activity};
-use super::warnings::missing_dimension;
+use super::warnings::{Doers, missing_dimension};
 use super::{Context, Notes, Reservation};
 use crate::calendar::{Calendar, DaySet, Days, Period, Window};
-use crate::cell::{CellKind, Users};
+use crate::cell::{Cell, CellKind, Users};
 use crate::error::{Kind, Result, unless_unknown};
 use crate::event::canonical_id;
 use crate::numbering::{ANY, SeriesId};
-use crate::store::{Cached, Metadata, Snapshot, part_of};
+use crate::shape::Who;
+use crate::store::{Cached, Metadata, PeopleByValue, Snapshot, WindowCell, part_of};
 
 /// What a cell of an answer takes as a partial, a row and JSON.
 pub(super) const CELL_BYTES: usize = 256;
@@ -26,7 +27,12 @@ pub struct Reader<'a> {
     pub context: &'a Context,
     /// Takes whatever grows with the answer or with the number of users.
     pub memory: &'a Reservation,
+    /// Whom its sets of users stand for.
+    pub who: Who,
+    /// The asker could have chosen otherwise.
+    takes_who: bool,
     pub(super) notes: RefCell<Notes>,
+    pub(super) traits: RefCell<BTreeMap<String, Arc<PeopleByValue>>>,
     days_with_events: DaySet,
 }
 
@@ -47,7 +53,7 @@ pub(super) fn sum<T: Cached>(cells: impl IntoIterator<Item = Result<Arc<T>>>) ->
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(snapshot: &'a Snapshot, context: &'a Context, memory: &'a Reservation) -> Self {
+    pub fn new(snapshot: &'a Snapshot, context: &'a Context, memory: &'a Reservation, who: Option<Who>) -> Self {
         let metadata = &snapshot.metadata;
         Self {
             snapshot,
@@ -55,6 +61,9 @@ impl<'a> Reader<'a> {
             calendar: snapshot.store.manifest.calendar,
             context,
             memory,
+            who: who.unwrap_or(Who::Users),
+            takes_who: who.is_some(),
+            traits: RefCell::default(),
             notes: RefCell::default(),
             days_with_events: metadata.coverage.days(),
         }
@@ -100,7 +109,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn select(&self, kind: CellKind, filter: &Filter) -> Selection {
-        self.groups(kind, filter, None).into_values().next().unwrap_or_default()
+        let selection = self.groups(kind, filter, None).into_values().next().unwrap_or_default();
+        Selection { subject: Some(filter.describe()), ..selection }
     }
 
     pub(super) fn check_dimensions(&self, selection: &Selection, days: Days) -> Result<()> {
@@ -129,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether events past the series budget may be missing from a filtered answer about `days`.
-    pub fn is_truncated<T: Cached>(&self, filter: &Filter, by: Option<&str>, days: Days) -> Result<bool> {
+    pub fn is_truncated<T: WindowCell>(&self, filter: &Filter, by: Option<&str>, days: Days) -> Result<bool> {
         let overflow = filter.overflow(&self.snapshot.store.series.read(), by);
         Ok(!overflow.leaves.is_empty()
             && unless_unknown(self.days::<T>(&overflow, days))?.is_none_or(|cell| !cell.is_empty()))
@@ -161,7 +171,26 @@ impl<'a> Reader<'a> {
         events
     }
 
-    pub fn window<T: Cached>(&self, selection: &Selection, window: Window) -> Result<Arc<T>> {
+    pub fn window<T: WindowCell>(&self, selection: &Selection, window: Window) -> Result<Arc<T>> {
+        let cell = self.window_of::<T>(self.who, selection, window)?;
+        let has_guests = self.context.metadata.people.counts.guests > 0;
+        if T::KIND == CellKind::Users
+            && self.who == Who::Users
+            && self.takes_who
+            && has_guests
+            && let Some(subject) = &selection.subject
+        {
+            let known = self.notes.borrow().doers_of(subject);
+            if !cell.is_empty() {
+                self.notes.borrow_mut().note_doers(subject, Doers::Users);
+            } else if known.is_none() && !self.window_of::<T>(Who::People, selection, window)?.is_empty() {
+                self.notes.borrow_mut().note_doers(subject, Doers::OnlyGuests);
+            }
+        }
+        Ok(cell)
+    }
+
+    fn window_of<T: WindowCell>(&self, who: Who, selection: &Selection, window: Window) -> Result<Arc<T>> {
         self.check_time()?;
         if !self.keeps(window) {
             return Err(self.expired(window));
@@ -174,7 +203,7 @@ impl<'a> Reader<'a> {
         let parts_of_totals = self.stored_parts(window, false);
         let selection = self.corrected(selection, |event| {
             for &part in &parts_of_totals {
-                if !self.snapshot.cell::<Users>(part, event)?.members.is_empty() {
+                if !Users::read(self.snapshot, who, part, event)?.is_empty() {
                     return Ok(true);
                 }
             }
@@ -182,21 +211,21 @@ impl<'a> Reader<'a> {
         })?;
         if window.period == Period::Hour && selection.totals == [ANY] {
             // Hours are stored by event only.
-            return Ok(Arc::new(self.snapshot.sum_of_cells(window, &self.counted_events(T::KIND))?));
+            return T::read_sum(self.snapshot, who, window, &self.counted_events(T::KIND));
         }
 
-        let cells_of = |part| selection.totals.iter().map(move |&total| self.snapshot.cell(part, total));
+        let cells_of = |part| selection.totals.iter().map(move |&total| T::read(self.snapshot, who, part, total));
         let of_totals = parts_of_totals.into_iter().flat_map(cells_of);
         let parts_of_leaves = if selection.leaves.is_empty() { Vec::new() } else { self.stored_parts(window, true) };
         let of_leaves = parts_of_leaves.into_iter().map(|part| {
             self.check_time()?;
-            Ok(Arc::new(self.snapshot.sum_of_cells(part, &selection.leaves)?))
+            T::read_sum(self.snapshot, who, part, &selection.leaves)
         });
         sum(of_totals.chain(of_leaves))
     }
 
     /// Reads whole years and months where `days` holds them, which also reaches back past expired days.
-    pub fn days<T: Cached>(&self, selection: &Selection, days: Days) -> Result<Arc<T>> {
+    pub fn days<T: WindowCell>(&self, selection: &Selection, days: Days) -> Result<Arc<T>> {
         let mut windows = Vec::new();
         let mut next = days.first;
         while next <= days.last {
@@ -216,6 +245,14 @@ impl<'a> Reader<'a> {
     pub fn without_erased(&self, mut users: Bitmap) -> Result<Bitmap> {
         users.andnot_inplace(&self.snapshot.erased_users()?.members);
         Ok(users)
+    }
+
+    /// These users as the question counts them. Among people, an alias has nothing of its own.
+    pub fn without_aliases(&self, mut users: Bitmap) -> Bitmap {
+        if self.who != Who::Users {
+            users.andnot_inplace(self.snapshot.follows.linked());
+        }
+        users
     }
 
     /// The number of a user who was seen and not erased.

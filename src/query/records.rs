@@ -48,18 +48,35 @@ pub struct StatusAnswer {
     pub rejected: BTreeMap<&'static str, u64>,
     pub skipped: BTreeMap<&'static str, u64>,
     pub users: u64,
+    /// Ever seen, whether they follow a user or not.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub guests: u64,
+    /// The ids that are linked to a user.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub links: u64,
     /// Combinations of an event and dimension values.
     pub series: u32,
     pub newest_event: Option<String>,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl From<&Metadata> for StatusAnswer {
     fn from(metadata: &Metadata) -> Self {
+        let people = &metadata.people;
         Self {
-            events: metadata.counts.accepted,
+            events: metadata.counts.accepted.saturating_sub(people.duplicates),
             rejected: Reason::NAMES.into_iter().zip(metadata.counts.rejected).collect(),
-            skipped: Skip::NAMES.into_iter().zip(metadata.counts.skipped).collect(),
-            users: metadata.users,
+            skipped: Skip::NAMES
+                .into_iter()
+                .zip(metadata.counts.skipped)
+                .chain([("duplicate", people.duplicates)])
+                .collect(),
+            users: metadata.users - people.foreign_users,
+            guests: people.counts.guests,
+            links: people.counts.links,
             series: metadata.leaves,
             newest_event: metadata.newest.map(|second| instant(second * 1000)),
         }

@@ -1,5 +1,6 @@
 //! Whether each window's cohort came back.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -8,15 +9,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::allowance::check_cells;
+use super::breakdown::{Breakdown, Slice, Sliced};
 use super::merge::Truncatable;
 use super::reader::{CELL_BYTES, sum};
 use super::segment::{Narrowing, Segment};
 use super::select::{Filter, Selection};
-use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false, ratio};
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Reservation, Spec, help, is_false, ratio};
 use crate::calendar::{Days, Period, Window};
 use crate::cell::{Cell, CellKind, Users};
 use crate::error::{Result, invalid, unless_unknown};
 use crate::limits;
+use crate::shape::Who;
 
 /// By period.
 const DEFAULT_PERIODS: [usize; 5] = [24, 30, 12, 12, 5];
@@ -48,6 +51,10 @@ pub struct RetentionRequest {
     pub conditions: Vec<String>,
     #[schemars(description = help::SEGMENT)]
     pub segment: Option<String>,
+    #[schemars(description = help::BY)]
+    pub by: Option<String>,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,11 +98,15 @@ pub struct Retention {
     start: Filter,
     returns: Filter,
     segment: Option<Segment>,
+    by: Option<Breakdown>,
+    who: Who,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Cohort {
     pub window: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
     pub size: Figure,
     /// Null where the window begins after the newest event.
     pub retained: Vec<Figure>,
@@ -119,6 +130,9 @@ pub struct RetentionAnswer {
     pub rows: Vec<Cohort>,
     /// Retained over size, summed over the cohorts for which the column has ended.
     pub average: Vec<Option<f64>>,
+    /// With `by`, the same for each value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub averages: Option<BTreeMap<String, Vec<Option<f64>>>>,
     /// The ages that each column covers, such as `7` or `8-30`.
     pub columns: Vec<String>,
     #[serde(skip_serializing_if = "is_false")]
@@ -169,7 +183,64 @@ fn average(rows: &[Cohort], column: usize) -> Option<f64> {
     ratio(all_retained, all_sizes)
 }
 
+/// By cohort.
+type Triangle = Truncatable<Vec<Option<CohortCounts>>>;
+
+impl Slice for Triangle {
+    fn cells(&self) -> usize {
+        self.value.iter().map(|counts| counts.as_ref().map_or(1, |counts| counts.retained.len())).sum()
+    }
+
+    fn has_anybody(&self) -> bool {
+        self.value.iter().flatten().any(|counts| counts.size > 0)
+    }
+
+    fn knows_less_than(&self, overall: &Self) -> bool {
+        self.value.iter().zip(&overall.value).any(|(own, overall)| own.is_none() && overall.is_some())
+    }
+}
+
 impl Retention {
+    fn triangle(&self, reader: &Reader, start: &Filter, narrowing: &Narrowing) -> Result<Triangle> {
+        // The cohorts' sets are let go before the next value's are read.
+        let memory = Reservation::default();
+        let cohorts = self.cohorts(reader, start, narrowing, &memory)?;
+        Ok(Truncatable {
+            value: self.count_returns(reader, &cohorts)?,
+            truncated: narrowing.truncated || self.is_truncated(reader, start)?,
+        })
+    }
+
+    /// A row for each cohort.
+    fn rows(&self, value: Option<&String>, triangle: &Triangle, overall: &Triangle, context: &Context) -> Vec<Cohort> {
+        let begun = self.windows.partition_point(|&window| context.has_reached(window));
+        let ended = self.windows.partition_point(|&window| context.has_seen_end(window));
+        let mut rows = Vec::new();
+        for (index, counts) in triangle.value.iter().enumerate() {
+            let counts = overall.value[index].as_ref().and(counts.as_ref());
+            let mut retained = Vec::new();
+            for (column, ages) in self.columns.iter().enumerate() {
+                retained.push(match counts {
+                    Some(counts) if index + ages.start() < begun => Some(counts.retained[column]),
+                    _ => None,
+                });
+            }
+            rows.push(Cohort {
+                window: context.calendar().label(self.windows[index]),
+                value: value.cloned(),
+                size: counts.map(|counts| counts.size),
+                retained,
+                ended: self.columns.partition_point(|ages| index + ages.end() < ended),
+                complete: context.has_ended(self.windows[index]),
+            });
+        }
+        rows
+    }
+
+    fn averages(&self, rows: &[Cohort]) -> Vec<Option<f64>> {
+        (0..self.columns.len()).map(|column| average(rows, column)).collect()
+    }
+
     /// Everybody who returned after the last of `self.windows`.
     fn later_returns(&self, reader: &Reader, returns: &Selection) -> Result<Arc<Users>> {
         let last_day = reader.metadata.days.map_or(Days::ALL.first, |days| days.last);
@@ -179,16 +250,22 @@ impl Retention {
     }
 
     /// `None` for one that is not known.
-    fn cohorts(&self, reader: &Reader, narrowing: &Narrowing) -> Result<Vec<Option<Arc<Users>>>> {
-        let starts = reader.select(CellKind::Users, &self.start);
-        let mut firsts = reader.firsts(&self.start);
+    fn cohorts(
+        &self,
+        reader: &Reader,
+        start: &Filter,
+        narrowing: &Narrowing,
+        memory: &Reservation,
+    ) -> Result<Vec<Option<Arc<Users>>>> {
+        let starts = reader.select(CellKind::Users, start);
+        let mut firsts = reader.firsts(start);
         let mut cohort_of = |window| {
             let first_seen = if self.cohort == CohortKind::First { Some(firsts.next(window)?) } else { None };
             let mut cohort = narrowing.apply(reader.window(&starts, window)?)?;
             if let Some(first_seen) = first_seen {
                 cohort = Arc::new(Users { events: 0, members: first_seen.and(&cohort.members) });
             }
-            reader.memory.add(cohort.heap_bytes() + self.columns.len() * CELL_BYTES / 4)?;
+            memory.add(cohort.heap_bytes() + self.columns.len() * CELL_BYTES / 4)?;
             Ok(cohort)
         };
         let mut cohorts = Vec::new();
@@ -236,14 +313,14 @@ impl Retention {
         Ok(rows)
     }
 
-    fn is_truncated(&self, reader: &Reader) -> Result<bool> {
+    fn is_truncated(&self, reader: &Reader, start: &Filter) -> Result<bool> {
         let cohort_days = reader.calendar.span(&self.windows[..self.cohorts]);
         let mut return_days = reader.calendar.span(&self.windows);
         if self.mode == Mode::Unbounded {
             return_days.last = return_days.last.max(Days::ALL.last);
         }
-        Ok(reader.is_truncated::<Users>(&self.start, None, cohort_days)?
-            || (self.cohort == CohortKind::First && reader.are_firsts_truncated(&self.start, cohort_days)?)
+        Ok(reader.is_truncated::<Users>(start, None, cohort_days)?
+            || (self.cohort == CohortKind::First && reader.are_firsts_truncated(start, cohort_days)?)
             || reader.is_truncated::<Users>(&self.returns, None, return_days)?)
     }
 }
@@ -251,7 +328,7 @@ impl Retention {
 impl Question for Retention {
     const SPEC: Spec = Spec::new("retention", "How many of each window's cohort came back in the windows after it");
     type Request = RetentionRequest;
-    type Partial = Truncatable<Vec<Option<CohortCounts>>>;
+    type Partial = Sliced<Triangle>;
     type Answer = RetentionAnswer;
 
     fn plan(request: &RetentionRequest, context: &Context) -> Result<Self> {
@@ -268,47 +345,57 @@ impl Question for Retention {
             start: Filter::new(&request.start_event, &request.conditions, request.period, context)?,
             returns: Filter::event(request.return_event.clone()),
             segment: Segment::narrowing(&request.segment, context)?,
+            by: Breakdown::new(&request.by, request.period, context)?,
+            who: context.who(request.who)?,
         })
     }
 
     fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(self.start.names()).chain(self.returns.names()).collect()
+        self.segment
+            .iter()
+            .flat_map(Segment::names)
+            .chain(Breakdown::name(&self.by))
+            .chain(self.start.names())
+            .chain(self.returns.names())
+            .collect()
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(self.who)
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
         let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
-        let cohorts = self.cohorts(reader, &narrowing)?;
-        Ok(Truncatable {
-            value: self.count_returns(reader, &cohorts)?,
-            truncated: narrowing.truncated || self.is_truncated(reader)?,
+        Breakdown::read(&self.by, reader, &self.start, &narrowing, |start, narrowing| {
+            self.triangle(reader, start, narrowing)
         })
     }
 
     fn finish(self, merged: Self::Partial, context: &Context) -> Result<RetentionAnswer> {
-        let begun = self.windows.partition_point(|&window| context.has_reached(window));
-        let ended = self.windows.partition_point(|&window| context.has_seen_end(window));
-        let mut rows = Vec::new();
-        for (index, counts) in merged.value.into_iter().enumerate() {
-            let mut retained = Vec::new();
-            for (column, ages) in self.columns.iter().enumerate() {
-                retained.push(match &counts {
-                    Some(counts) if index + ages.start() < begun => Some(counts.retained[column]),
-                    _ => None,
-                });
-            }
-            rows.push(Cohort {
-                window: context.calendar().label(self.windows[index]),
-                size: counts.map(|counts| counts.size),
-                retained,
-                ended: self.columns.partition_point(|ages| index + ages.end() < ended),
-                complete: context.has_ended(self.windows[index]),
-            });
-        }
-        Ok(RetentionAnswer {
-            average: (0..self.columns.len()).map(|column| average(&rows, column)).collect(),
+        let rows = self.rows(None, &merged.overall, &merged.overall, context);
+        let mut answer = RetentionAnswer {
+            average: self.averages(&rows),
             rows,
+            averages: None,
             columns: self.columns.iter().map(column_name).collect(),
-            truncated: merged.truncated,
-        })
+            truncated: merged.overall.truncated,
+        };
+        if self.by.is_none() {
+            return Ok(answer);
+        }
+        let mut averages = BTreeMap::new();
+        let mut of_values = Vec::new();
+        for (value, triangle) in merged.slices(&self.by, context)? {
+            let rows = self.rows(value, triangle, &merged.overall, context);
+            averages.insert(value.cloned().unwrap_or_default(), self.averages(&rows));
+            of_values.push(rows.into_iter());
+            answer.truncated |= triangle.truncated;
+        }
+        answer.averages = Some(averages);
+        answer.rows.clear();
+        for _ in 0..self.cohorts {
+            answer.rows.extend(of_values.iter_mut().filter_map(Iterator::next));
+        }
+        Ok(answer)
     }
 }

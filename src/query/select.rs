@@ -26,6 +26,8 @@ pub struct Selection {
     pub totals: Vec<SeriesId>,
     /// Stored by day, and sorted.
     pub leaves: Vec<SeriesId>,
+    /// What it selects, in words, if a warning may have to say so.
+    pub subject: Option<String>,
     pub correction: Option<Box<Correction>>,
     /// For each dimension that it needs, the days with events that were folded without it.
     pub missing: Arc<BTreeMap<String, DaySet>>,
@@ -97,6 +99,25 @@ impl Filter {
         check_dimension(dimension, period, context)?;
         self.values.entry(dimension.into()).or_default().insert(clean_value(value).into());
         Ok(())
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let mut words = self.event.as_ref().map_or("any event".into(), |event| format!("{event:?}"));
+        for (dimension, values) in &self.values {
+            words += &format!(" with {dimension} {}", Vec::from_iter(values.iter().map(String::as_str)).join(" or "));
+        }
+        words
+    }
+
+    /// Narrowed to one value of what `by` names.
+    pub(super) fn with_value(&self, by: &str, value: &str) -> Self {
+        let mut filter = self.clone();
+        if by == BY_EVENT {
+            filter.event = Some(value.into());
+        } else {
+            filter.values.insert(by.into(), [value.into()].into());
+        }
+        filter
     }
 
     pub fn without_values(&self) -> Self {

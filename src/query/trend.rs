@@ -11,7 +11,7 @@ use super::{Merge, Reader};
 use crate::calendar::{Days, Period, Window};
 use crate::error::{Result, unless_unknown};
 use crate::event::NONE;
-use crate::store::Cached;
+use crate::store::WindowCell;
 
 pub(super) struct TrendPlan {
     pub windows: Vec<Window>,
@@ -48,7 +48,7 @@ pub(super) struct TrendRow<'a, T> {
 
 impl TrendPlan {
     /// `measure` makes a figure of a cell.
-    pub fn read<T: Cached, M>(&self, reader: &Reader, measure: impl Fn(&T) -> Result<M>) -> Result<Trend<M>> {
+    pub fn read<T: WindowCell, M>(&self, reader: &Reader, measure: impl Fn(&T) -> Result<M>) -> Result<Trend<M>> {
         let by = self.by.as_deref();
         let span = reader.calendar.span(&self.windows);
         let cell_of = |selection: &Selection, window: Window| match self.rolling {
@@ -90,12 +90,12 @@ impl TrendPlan {
         Ok(Trend { overall, by_value, total: unless_unknown(total.and_then(|cell| measure(&cell)))?, truncated })
     }
 
-    pub fn rows<'a, T>(&self, merged: &'a Trend<T>) -> Result<Vec<TrendRow<'a, T>>> {
+    pub fn rows<'a, T>(&self, merged: &'a Trend<T>, is_broken_down: bool) -> Result<Vec<TrendRow<'a, T>>> {
         check_cells(merged.by_value.len() * self.windows.len(), self.cell_limit)?;
         let mut rows = Vec::new();
         for (index, &window) in self.windows.iter().enumerate() {
             let overall = merged.overall[index].as_ref();
-            if self.by.is_none() {
+            if !is_broken_down {
                 rows.push(TrendRow { window, value: None, figure: overall });
             }
             for (value, figures) in &merged.by_value {

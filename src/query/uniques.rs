@@ -14,6 +14,7 @@ use crate::cell::{Traffic, Users};
 use crate::error::{Result, invalid, unless_unknown};
 use crate::event::clean_page;
 use crate::limits;
+use crate::shape::Who;
 use crate::sketch::Sketch;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -34,8 +35,10 @@ pub struct UniquesRequest {
     #[serde(default, rename = "where")]
     #[schemars(description = help::WHERE)]
     pub conditions: Vec<String>,
-    #[schemars(description = help::BY)]
+    #[schemars(description = help::BY_DIMENSION)]
     pub by: Option<String>,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 /// What is counted.
@@ -56,6 +59,11 @@ impl Of {
     /// Which of a traffic cell's sketches counts it.
     pub(super) fn sketch(self) -> Option<usize> {
         Self::SKETCHED.iter().position(|&of| of == self)
+    }
+
+    /// Sketches count ids as they were sent, whatever `who` says.
+    pub(super) fn who(self, asked: Option<Who>, context: &Context) -> Result<Option<Who>> {
+        if self == Self::User { context.who(asked).map(Some) } else { Ok(None) }
     }
 
     pub fn name(self) -> &'static str {
@@ -118,6 +126,7 @@ pub struct Uniques {
     trend: TrendPlan,
     of: Of,
     pages: BTreeSet<String>,
+    who: Option<Who>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -196,11 +205,15 @@ impl Question for Uniques {
             rolling: None,
             cell_limit: limits::SKETCH_CELLS,
         };
-        Ok(Self { trend, of: request.of, pages })
+        Ok(Self { trend, of: request.of, who: request.of.who(request.who, context)?, pages })
     }
 
     fn names(&self) -> Vec<Name> {
         self.trend.filter.names()
+    }
+
+    fn who(&self) -> Option<Who> {
+        self.who
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
@@ -215,7 +228,7 @@ impl Question for Uniques {
 
     fn finish(self, trend: Self::Partial, context: &Context) -> Result<UniquesAnswer> {
         let mut rows = Vec::new();
-        for row in self.trend.rows(&trend)? {
+        for row in self.trend.rows(&trend, self.trend.by.is_some())? {
             rows.push(UniquesRow {
                 window: context.calendar().label(row.window),
                 value: row.value.cloned(),

@@ -1,5 +1,7 @@
 //! One user's calendar, streaks, rewards and flags.
 
+use std::collections::BTreeMap;
+
 use chrono::{Datelike, NaiveDate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::merge::Collected;
 use super::select::Filter;
 use super::user_days::{History, find_user, longest_streak, streaks, unknown_user};
-use super::{Bound, Context, Figure, Name, Question, Reader, Spec, help, is_false, online};
+use super::{Bound, Context, Figure, Merge, Name, Question, Reader, Spec, help, is_false, online};
 use crate::calendar::{Day, Days, Period, date_of};
 use crate::codec;
 use crate::error::Result;
 use crate::event::canonical_id;
-use crate::numbering::Series;
+use crate::numbering::{NOBODY, Series};
 use crate::settings::Reward;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +43,24 @@ pub struct UserRecord {
     earning: Vec<History>,
     flags: Vec<String>,
     online: bool,
+}
+
+/// A person's values of the traits that it has.
+type Traits = BTreeMap<String, String>;
+
+#[derive(Serialize, Deserialize)]
+pub struct UserParts {
+    /// From the user's own shard.
+    record: Collected<UserRecord>,
+    /// From the shard of the user that it follows, or else its own.
+    traits: Collected<Traits>,
+}
+
+impl Merge for UserParts {
+    fn merge(&mut self, other: Self) {
+        self.record.merge(other.record);
+        self.traits.merge(other.traits);
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -72,6 +92,9 @@ pub struct UserAnswer {
     pub month_days: Figure,
     pub rewards: Vec<Earned>,
     pub flags: Vec<String>,
+    /// Those of the user's person. Only where the store has `traits`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traits: Option<Traits>,
     pub online: bool,
     #[serde(default, skip_serializing_if = "is_false")]
     pub truncated: bool,
@@ -138,10 +161,33 @@ fn flags(reader: &Reader, user: u32) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// `None` unless the user's person is counted on this shard.
+fn traits(reader: &Reader, id: &str) -> Result<Option<Traits>> {
+    if reader.context.schema.traits.is_empty() {
+        return Ok(None);
+    }
+    let snapshot = reader.snapshot;
+    let fingerprint = snapshot.store.manifest.hash_key.fingerprint(id);
+    // An alias that was handed over has its number only in its identity.
+    let handed_over = snapshot.identity(fingerprint.into())?.and_then(|identity| identity.user);
+    let Some(number) = handed_over.or(snapshot.user_number(fingerprint)?) else { return Ok(None) };
+    let head = snapshot.follows.user_of(number).unwrap_or(number);
+    if head == NOBODY || snapshot.foreign_users()?.members.contains(head) {
+        return Ok(None);
+    }
+    let mut traits = Traits::new();
+    for (name, &rule) in &reader.context.schema.traits {
+        if let Some(value) = snapshot.trait_of(head, name, rule)? {
+            traits.insert(name.clone(), value);
+        }
+    }
+    Ok(Some(traits))
+}
+
 impl Question for User {
     const SPEC: Spec = Spec::new("user", "One user's calendar, streaks, rewards and flags").about_people("users/{id}");
     type Request = UserRequest;
-    type Partial = Collected<UserRecord>;
+    type Partial = UserParts;
     type Answer = UserAnswer;
 
     fn plan(request: &UserRequest, context: &Context) -> Result<Self> {
@@ -164,9 +210,10 @@ impl Question for User {
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
+        let traits = Collected(Vec::from_iter(traits(reader, &self.id)?));
         let range = Days { last: self.on, ..Days::ALL };
         let Some(found) = find_user(reader, &self.id, &self.event, range)? else {
-            return Ok(Collected(Vec::new()));
+            return Ok(UserParts { record: Collected(Vec::new()), traits });
         };
         let mut earning = Vec::new();
         for reward in &self.rewards {
@@ -177,11 +224,11 @@ impl Question for User {
             online |= users?.members.contains(found.number);
         }
         let flags = flags(reader, found.number)?;
-        Ok(Collected(vec![UserRecord { history: found.history, earning, flags, online }]))
+        Ok(UserParts { record: Collected(vec![UserRecord { history: found.history, earning, flags, online }]), traits })
     }
 
-    fn finish(self, Collected(mut records): Self::Partial, context: &Context) -> Result<UserAnswer> {
-        let UserRecord { history, earning, flags, online } = records.pop().ok_or_else(unknown_user)?;
+    fn finish(self, mut parts: UserParts, context: &Context) -> Result<UserAnswer> {
+        let UserRecord { history, earning, flags, online } = parts.record.0.pop().ok_or_else(unknown_user)?;
         let calendar = context.calendar();
         let days = &history.days;
         let is_whole = history.known_from.is_none();
@@ -212,6 +259,7 @@ impl Question for User {
             month_days: count(month),
             rewards,
             flags,
+            traits: (!context.schema.traits.is_empty()).then(|| parts.traits.0.pop().unwrap_or_default()),
             online,
             truncated: history.truncated || earning.iter().any(|history| history.truncated),
             first_today: None,

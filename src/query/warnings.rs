@@ -30,14 +30,23 @@ pub enum Name {
         dimension: String,
         value: String,
     },
+    Trait {
+        name: String,
+        value: Option<String>,
+    },
     /// Whoever it is. No answer warns of an unknown one, which would tell who is known.
     User,
 }
 
 impl Name {
+    pub(super) fn is_trait(&self) -> bool {
+        matches!(self, Self::Trait { .. })
+    }
+
     fn text(&self) -> &str {
         match self {
             Self::Event(text) | Self::Flag(text) | Self::Value { value: text, .. } => text,
+            Self::Trait { value, .. } => value.as_deref().unwrap_or_default(),
             Self::User => "",
         }
     }
@@ -74,24 +83,53 @@ impl Merge for Days {
     }
 }
 
+/// Who did something, in the windows that a question about users has read. The order says which of two stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Doers {
+    OnlyGuests,
+    Users,
+}
+
+impl Merge for Doers {
+    fn merge(&mut self, other: Self) {
+        *self = other.max(*self);
+    }
+}
+
 /// What a shard noticed while it read its partial.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Notes {
     names: BTreeMap<Name, Lookup>,
     /// By dimension, the span of the days that were asked for and lack it.
     missing: BTreeMap<String, Days>,
+    /// By what they did.
+    pub(super) doers: BTreeMap<String, Doers>,
+    /// How many users lack the traits of their person, who is on another shard.
+    pub(super) aliases_elsewhere: u64,
 }
 
 impl Merge for Notes {
     fn merge(&mut self, other: Self) {
         Merge::merge(&mut self.names, other.names);
         Merge::merge(&mut self.missing, other.missing);
+        Merge::merge(&mut self.doers, other.doers);
+        self.aliases_elsewhere += other.aliases_elsewhere;
     }
 }
 
 impl Notes {
     pub(super) fn note_missing(&mut self, dimension: &str, days: Days) {
         self.missing.entry(dimension.into()).or_insert(days).merge(days);
+    }
+
+    pub(super) fn doers_of(&self, subject: &str) -> Option<Doers> {
+        self.doers.get(subject).copied()
+    }
+
+    pub(super) fn note_doers(&mut self, subject: &str, doers: Doers) {
+        if self.doers_of(subject) < Some(doers) {
+            self.doers.insert(subject.into(), doers);
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -101,6 +139,10 @@ impl Notes {
                 Name::Event(event) => format!("no event is named {event:?}"),
                 Name::Flag(flag) => format!("no flag is named {flag:?}"),
                 Name::Value { dimension, value } => format!("no event has the value {value:?} of {dimension}"),
+                Name::Trait { name, value: Some(value) } => {
+                    format!("nobody has the value {value:?} of the trait {name}")
+                }
+                Name::Trait { name, value: None } => format!("nobody has a value of the trait {name}"),
                 Name::User => continue,
             };
             match lookup {
@@ -112,6 +154,15 @@ impl Notes {
         for (dimension, days) in &self.missing {
             warnings.push(missing_dimension(dimension, *days));
         }
+        for (subject, _) in self.doers.iter().filter(|(_, doers)| **doers == Doers::OnlyGuests) {
+            warnings.push(format!("only guests did {subject}, and who=users leaves them out; ask with who=people"));
+        }
+        if self.aliases_elsewhere > 0 {
+            warnings.push(format!(
+                "{} users are aliases of users on other shards, and have no traits here; ask with who=people",
+                self.aliases_elsewhere
+            ));
+        }
         warnings
     }
 }
@@ -120,11 +171,36 @@ pub(super) fn missing_dimension(dimension: &str, days: Days) -> String {
     format!("events from {days} were folded without the dimension {dimension}, so its figures there are unknown")
 }
 
+fn near(wanted: &str, rival: &str) -> Lookup {
+    let likeness = strsim::jaro_winkler(&wanted.to_lowercase(), &rival.to_lowercase());
+    Lookup::Near { distance: (1e6 * (1.0 - likeness)) as u32, name: rival.into() }
+}
+
 impl Reader<'_> {
     pub(super) fn look_up(&self, name: Name) -> Result<()> {
-        let lookup = if self.knows(&name) { Lookup::Known } else { self.nearest(&name)? };
+        let lookup = match &name {
+            Name::Trait { name, value } => self.look_up_trait(name, value.as_deref())?,
+            _ if self.knows(&name) => Lookup::Known,
+            _ => self.nearest(&name)?,
+        };
         self.notes.borrow_mut().names.insert(name, lookup);
         Ok(())
+    }
+
+    fn look_up_trait(&self, name: &str, value: Option<&str>) -> Result<Lookup> {
+        let people = self.people_by_trait(name)?;
+        let Some(value) = value else {
+            return Ok(if people.is_empty() { Lookup::NothingLikeIt } else { Lookup::Known });
+        };
+        if value == NONE || people.contains_key(value) {
+            return Ok(Lookup::Known);
+        }
+        let mut best = Lookup::NothingLikeIt;
+        for rival in people.keys() {
+            self.check_time()?;
+            best.merge(near(value, rival));
+        }
+        Ok(best)
     }
 
     fn knows(&self, name: &Name) -> bool {
@@ -138,19 +214,17 @@ impl Reader<'_> {
             Name::Value { dimension, value } => {
                 value == NONE || value == OTHER || is_in_use(Series::Value { dimension, value })
             }
-            Name::User => true,
+            Name::Trait { .. } | Name::User => true,
         }
     }
 
     fn nearest(&self, name: &Name) -> Result<Lookup> {
-        let wanted = name.text().to_lowercase();
         let mut best = Lookup::NothingLikeIt;
         for id in self.series_in_use().iter() {
             let series = self.snapshot.store.series.read().get(id).clone();
             if let Some(rival) = name.rival(&series) {
                 self.check_time()?;
-                let likeness = strsim::jaro_winkler(&wanted, &rival.to_lowercase());
-                best.merge(Lookup::Near { distance: (1e6 * (1.0 - likeness)) as u32, name: rival.into() });
+                best.merge(near(name.text(), rival));
             }
         }
         Ok(best)

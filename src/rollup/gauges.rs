@@ -10,11 +10,12 @@ use crate::query::online::{Online, OnlineRequest};
 use crate::query::pages::{Pages, PagesRequest};
 use crate::query::records::StatusAnswer;
 use crate::query::retention::{Retention, RetentionRequest};
-use crate::query::segment::{Segment, SegmentRequest};
+use crate::query::segment::{SegmentRequest, SegmentSize};
 use crate::query::stickiness::{Stickiness, StickinessRequest};
 use crate::query::uniques::{Of, Uniques, UniquesRequest};
 use crate::query::{BY_EVENT, Context, Figure, Question, Range};
 use crate::settings::Settings;
+use crate::shape::Who;
 use crate::shard::Service;
 use crate::telemetry::TELEMETRY;
 use crate::text::printable;
@@ -42,9 +43,10 @@ pub(super) struct Job {
     pub run: fn(&Pass) -> Result<()>,
 }
 
-pub(super) const JOBS: [Job; 6] = [
+pub(super) const JOBS: [Job; 7] = [
     Job { revision: |_| None, run: live },
     Job { revision: |context| Some(context.metadata.revisions.activity + newest_day(context)), run: activity },
+    Job { revision: |context| Some(context.metadata.revisions.activity), run: audience },
     Job { revision: |context| Some(context.metadata.revisions.activity), run: breakdowns },
     Job { revision: |context| Some(context.metadata.revisions.past_activity + newest_day(context)), run: retention },
     Job { revision: |context| Some(context.metadata.revisions.visits), run: traffic },
@@ -135,6 +137,26 @@ fn live(pass: &Pass) -> Result<()> {
     set("known_users", "Ids ever seen or erased.", Some(status.users));
     set("series", "Combinations of an event and dimension values.", Some(status.series.into()));
     set("series_limit", "The budget of such combinations.", Some(pass.settings.limits.series.into()));
+    let people = &metadata.people;
+    set("known_guests", "Guests ever seen.", Some(status.guests));
+    set("linked_ids", "Ids that are linked to a user.", Some(status.links));
+    set(
+        "aliases_set_aside",
+        "Aliases that follow nobody, as another id is linked to them.",
+        Some(people.counts.aliases_set_aside),
+    );
+    let crowded = pass.family(
+        "crowded_ids",
+        "Users that 1,000 ids follow, and guests that have changed hands 1,000 times.",
+        &["kind"],
+    );
+    crowded.count(&["user"], Some(people.crowded_users));
+    crowded.count(&["guest"], Some(people.counts.crowded_guests));
+    set(
+        "handover_age_seconds",
+        "How long the oldest handover between shards has waited.",
+        Some(pass.context.handover_age() as u64),
+    );
     let online = pass.ask::<Online>(OnlineRequest::default())?;
     set("online_users", "Users active in the last five minutes.", Some(online.users));
     Ok(())
@@ -175,6 +197,23 @@ fn activity(pass: &Pass) -> Result<()> {
     let request = StickinessRequest { range: Range::of_days(Days::ending(today, 30)), ..Default::default() };
     for row in pass.ask::<Stickiness>(request)?.rows {
         stickiness.count(&[&row.days.to_string()], row.users);
+    }
+    Ok(())
+}
+
+fn audience(pass: &Pass) -> Result<()> {
+    let audience = pass.family(
+        "audience",
+        "Active users as they were sent, people, and the guests among those.",
+        &["who", "period", "window"],
+    );
+    for period in PERIODS {
+        for (who, name) in [(Who::Users, "users"), (Who::People, "people"), (Who::Guests, "guests")] {
+            let request = ActiveRequest { who: Some(who), ..pass.active_request(period) };
+            for (row, window) in pass.ask::<Active>(request)?.rows.iter().zip(WINDOWS) {
+                audience.count(&[name, period.name(), window], row.activity.users);
+            }
+        }
     }
     Ok(())
 }
@@ -280,7 +319,8 @@ fn traffic(pass: &Pass) -> Result<()> {
 fn segments(pass: &Pass) -> Result<()> {
     let users = pass.family("segment_users", "The users of a segment named in the configuration.", &["segment"]);
     for (name, text) in &pass.settings.segments {
-        let answered = pass.service.answer_in::<Segment>(pass.context, &SegmentRequest { q: text.clone() })?;
+        let answered =
+            pass.service.answer_in::<SegmentSize>(pass.context, &SegmentRequest { q: text.clone(), who: None })?;
         // A gauge cannot say that it is too low.
         if !answered.answer.truncated {
             users.count(&[name], answered.answer.users);

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{Limits, Secret, Settings};
 use crate::error::{Result, invalid};
+use crate::event::FIELD_NAMES;
 use crate::limits;
+use crate::shape::Who;
 
 const SHORTEST_TOKEN: usize = 16;
 
@@ -32,10 +34,32 @@ fn check_dimensions(dimensions: &[String]) -> Result<()> {
     Ok(())
 }
 
+fn check_traits(settings: &Settings) -> Result<()> {
+    let is_usable = |name: &String| {
+        (1..=limits::NAME_BYTES).contains(&name.len()) && !name.contains('\0') && !FIELD_NAMES.contains(&name.as_str())
+    };
+    if settings.traits.len() > limits::TRAITS || !settings.traits.keys().all(is_usable) {
+        return Err(invalid(format!(
+            "traits: at most {} names of up to {} bytes, and not those of fields, such as `user_id`",
+            limits::TRAITS,
+            limits::NAME_BYTES
+        )));
+    }
+    Ok(())
+}
+
 impl Settings {
     pub fn check(&self) -> Result<()> {
         self.keep.check()?;
         check_dimensions(&self.dimensions)?;
+        check_traits(self)?;
+        let shape = self.shape();
+        if self.who == Some(Who::Guests) || shape.presets_count.contains(&Who::Guests) {
+            return Err(invalid("who: it is `users` or `people`"));
+        }
+        if self.who.is_none() && shape.presets_count.len() > 1 {
+            return Err(invalid("who: one preset counts users and another people; set it to `users` or `people`"));
+        }
         check_token("auth.read_token", self.auth.read_token.as_ref())?;
         check_token("auth.write_token", self.auth.write_token.as_ref())?;
         check_token("auth.admin_token", self.auth.admin_token.as_ref())?;

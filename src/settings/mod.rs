@@ -21,7 +21,7 @@ pub use kafka::{Cluster, Kafka};
 pub use secret::Secret;
 
 use crate::event::input::Input;
-use crate::shape::{Budget, Keep, Shape};
+use crate::shape::{Budget, Keep, Shape, TraitRule, Who};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +32,9 @@ pub struct Settings {
     pub timezone: Option<Tz>,
     pub week_start: Option<Weekday>,
     pub dimensions: Vec<String>,
+    /// Unset, it follows the presets.
+    pub who: Option<Who>,
+    pub traits: BTreeMap<String, TraitRule>,
     pub activity: Activity,
     pub keep: Keep,
     pub storage: Storage,
@@ -56,6 +59,8 @@ impl Default for Settings {
             timezone: None,
             week_start: None,
             dimensions: Vec::new(),
+            who: None,
+            traits: BTreeMap::new(),
             activity: Activity::default(),
             keep: Keep::default(),
             storage: Storage::default(),
@@ -195,10 +200,13 @@ impl Settings {
 
     pub fn shape(&self) -> Shape {
         let mut excluded = BTreeSet::from_iter(self.activity.exclude.iter().cloned());
+        let mut presets_count = BTreeSet::new();
         let of_topics = self.topic.keys().map(|topic| self.input_of(topic));
         for input in of_topics.chain([self.input.clone()]) {
             // An unknown preset is reported by `check`.
-            excluded.extend(input.with_preset_applied().ok().and_then(|input| input.exclude).unwrap_or_default());
+            let Ok(input) = input.with_preset_applied() else { continue };
+            excluded.extend(input.exclude.unwrap_or_default());
+            presets_count.extend(input.counts);
         }
         let included = BTreeSet::from_iter(self.activity.include.iter().cloned());
         Shape {
@@ -207,6 +215,9 @@ impl Settings {
             dimensions: self.dimensions.iter().cloned().collect(),
             excluded: &excluded - &included,
             included,
+            traits: self.traits.clone(),
+            who: self.who,
+            presets_count,
         }
     }
 }

@@ -22,11 +22,15 @@ impl Settings {
         if !path.exists() {
             return Ok((Self { data, ..given }, toml::Table::new()));
         }
-        let settings =
+        let mut settings =
             Self::read([&read_toml(&path)?].into_iter().chain(&text)).map_err(|error| error.about(path.display()))?;
+        // Tables would merge, and then no trait could ever be given up.
+        if !given.traits.is_empty() {
+            settings.traits = given.traits.clone();
+        }
         let given = given.lasting();
         let mut adopted = settings.lasting();
-        adopted.retain(|key, value| given[key] != *value);
+        adopted.retain(|key, value| given.get(key) != Some(value));
         Ok((Self { data, ..settings }, adopted))
     }
 
@@ -45,11 +49,22 @@ impl Settings {
             limits.series = series
             limits.flags = flags
         };
-        // 0.1.0 would stumble over the key before it could say that the store is too new.
+        // 0.1.0 would stumble over these keys before it could say that the store is too new.
         if !include.is_empty()
             && let Some(activity) = lasting["activity"].as_table_mut()
         {
             activity.insert("include".into(), include.into());
+        }
+        if self.keep.insert_ids > Keep::default().insert_ids
+            && let Some(keep) = lasting["keep"].as_table_mut()
+        {
+            keep.insert("insert_ids".into(), String::from(self.keep.insert_ids).into());
+        }
+        if !self.traits.is_empty() {
+            lasting.insert("traits".into(), toml::Value::try_from(&self.traits).expect("plain data encodes"));
+        }
+        if let Some(who) = self.who {
+            lasting.insert("who".into(), toml::Value::try_from(who).expect("plain data encodes"));
         }
         lasting
     }

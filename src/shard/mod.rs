@@ -21,11 +21,12 @@ pub use shards::{Part, Shards};
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
-use crate::event::{Batch, Rejected};
+use crate::event::Batch;
 use crate::settings::Settings;
 use crate::shape::{Budget, Keep};
 use crate::stop::Worker;
-use crate::store::{Committer, Expected, Snapshot, Store};
+use crate::store::{Committer, Expected, Outgoing, Snapshot, Store};
+pub use writer::LeftOut;
 use writer::{Submission, Writer};
 
 const QUEUED_BATCHES: usize = 64;
@@ -72,6 +73,8 @@ impl OpenShard {
             store,
             latest: latest.clone(),
             budget: options.budget,
+            keep: options.keep,
+            memory_bytes: options.cache_bytes,
             clock: options.clock.clone(),
             failure: Arc::clone(&failure),
         };
@@ -105,8 +108,17 @@ impl OpenShard {
         self.queue.send(Submission { batch, acknowledger: None }).map_err(|_| self.stopped())
     }
 
-    /// Waits until the batch, and all before it, are on disk and visible. Returns what there was no room for.
-    pub fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
+    /// Has `send` put the oldest part of the outbox into the other shards' logs. Says whether there was any.
+    pub fn hand_over(&self, send: impl FnOnce(Batch) -> Result<()>) -> Result<bool> {
+        let outgoing = self.snapshot().next_handovers()?;
+        let Some(Outgoing { handovers, last_entry }) = outgoing else { return Ok(false) };
+        send(Batch { handovers, ..Batch::default() })?;
+        self.commit(Batch { relayed: Some(last_entry), ..Batch::default() })?;
+        Ok(true)
+    }
+
+    /// Waits until the batch, and all before it, are on disk and visible.
+    pub fn commit(&self, batch: Batch) -> Result<LeftOut> {
         let (reply, outcome) = bounded(1);
         self.queue.send(Submission { batch, acknowledger: Some(reply) }).map_err(|_| self.stopped())?;
         outcome.recv().map_err(|_| self.stopped())?

@@ -23,7 +23,7 @@ pub static QUESTIONS: LazyLock<Vec<PublicQuestion>> = LazyLock::new(|| {
         public::<query::pages::Pages>(),
         public::<query::compare::Compare>(),
         public::<query::online::Online>(),
-        public::<query::segment::Segment>(),
+        public::<query::segment::SegmentSize>(),
         public::<query::user::User>(),
         public::<query::user_days::UserDays>(),
         public::<query::leaderboard::Leaderboard>(),

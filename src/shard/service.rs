@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::questions::AccessCheck;
-use super::{Disk, Part, Shards};
+use super::{Disk, LeftOut, Part, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result, invalid};
-use crate::event::{Batch, Rejected, Schema, StoreCommand};
-use crate::query::segment::{ExportCheck, Segment, SegmentRequest};
+use crate::event::{Batch, Schema, StoreCommand};
+use crate::query::segment::{ExportCheck, SegmentRequest, SegmentSize};
 use crate::query::{
     AllMetadata, Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest,
 };
@@ -53,6 +53,7 @@ impl Service {
         if let Some(agreed) = &context.metadata.agreement {
             context.schema.adopt(&agreed.shape);
         }
+        context.schema.presets_count.extend(&context.metadata.people.presets_count);
         context.schema.exclude(&context.metadata.exclusions);
         Ok(context)
     }
@@ -107,7 +108,9 @@ impl Service {
             }
         }
         let ShardAnswer { partial, notes } = merged.expect("there is at least one shard");
-        Ok(Answered { answer: question.finish(partial, context)?, warnings: notes.warnings() })
+        let mut warnings = notes.warnings();
+        warnings.extend(context.late_handovers(&question));
+        Ok(Answered { answer: question.finish(partial, context)?, warnings })
     }
 
     /// How many users a segment has, and their ids.
@@ -117,7 +120,7 @@ impl Service {
         if !warnings.is_empty() {
             return Err(invalid(warnings.join("; ")).about("q"));
         }
-        let request = ShardRequest::new::<Segment>(request, &context);
+        let request = ShardRequest::new::<SegmentSize>(request, &context);
         let mut streams = Vec::new();
         for part in self.shards.gather_ids(&request)? {
             streams.push(match part {
@@ -129,7 +132,7 @@ impl Service {
     }
 
     /// Commits events, unless the disk is too full.
-    pub fn ingest(&self, batch: Batch) -> Result<Vec<Rejected>> {
+    pub fn ingest(&self, batch: Batch) -> Result<LeftOut> {
         self.disk.check()?;
         self.admit_projects(&batch)?;
         self.shards.commit(batch)

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::OpenShard;
+use super::{LeftOut, OpenShard};
 use crate::error::Result;
-use crate::event::{Batch, Rejected};
+use crate::event::Batch;
 use crate::query::{IdStream, ShardRequest};
 use crate::shape::Shape;
 use crate::store::Snapshot;
@@ -23,7 +23,7 @@ pub trait Shards: Send + Sync {
     /// See [`OpenShard::submit`].
     fn submit(&self, batch: Batch) -> Result<()>;
     /// See [`OpenShard::commit`].
-    fn commit(&self, batch: Batch) -> Result<Vec<Rejected>>;
+    fn commit(&self, batch: Batch) -> Result<LeftOut>;
     /// Waits until all that was submitted is on disk and visible, and fails if any of it was lost.
     fn settle(&self) -> Result<()> {
         self.commit(Batch::default()).map(drop)
@@ -53,7 +53,7 @@ impl Shards for Arc<OpenShard> {
         OpenShard::submit(self, batch)
     }
 
-    fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
+    fn commit(&self, batch: Batch) -> Result<LeftOut> {
         OpenShard::commit(self, batch)
     }
 

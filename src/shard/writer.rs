@@ -27,9 +27,9 @@ use super::OpenShard;
 use crate::calendar::Period;
 use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
-use crate::event::{Batch, Pace, Rejected};
-use crate::numbering::Numberer;
-use crate::shape::Budget;
+use crate::event::{Batch, Pace, Rejected, StoreCommand};
+use crate::numbering::{Numberer, NumbererOptions};
+use crate::shape::{Budget, Keep};
 use crate::store::{Committer, Delta, Store};
 use crate::telemetry::TELEMETRY;
 use crate::watchdog::Pulse;
@@ -37,8 +37,16 @@ use crate::watchdog::Pulse;
 /// A delta is committed at this size at the latest.
 const DELTA_BYTES: usize = 64 << 20;
 
-/// Gets the records that there was no room for, once the batch is committed.
-pub(super) type Acknowledger = Sender<Result<Vec<Rejected>>>;
+/// The accepted records of a batch that the store did not count.
+#[derive(Default)]
+pub struct LeftOut {
+    /// There was no room for these.
+    pub refused: Vec<Rejected>,
+    pub duplicates: u64,
+}
+
+/// Answers once the batch is committed.
+pub(super) type Acknowledger = Sender<Result<LeftOut>>;
 
 pub(super) struct Submission {
     pub batch: Batch,
@@ -49,7 +57,7 @@ pub(super) struct Submission {
 /// A caller who waits for the commit of its batch.
 struct Waiter {
     acknowledger: Acknowledger,
-    refused: Vec<Rejected>,
+    left_out: LeftOut,
 }
 
 struct SealedDelta {
@@ -70,6 +78,9 @@ pub(super) struct Writer {
     pub store: Arc<Store>,
     pub latest: super::Published,
     pub budget: Budget,
+    pub keep: Keep,
+    /// For the guests and insert ids that are kept in memory.
+    pub memory_bytes: usize,
     pub clock: Clock,
     pub failure: Arc<OnceLock<Error>>,
 }
@@ -104,7 +115,7 @@ impl Writer {
                 return;
             }
             for waiter in waiters {
-                let _ = waiter.acknowledger.send(Ok(waiter.refused));
+                let _ = waiter.acknowledger.send(Ok(waiter.left_out));
             }
             let _ = report_idle.send(());
         }
@@ -124,23 +135,41 @@ impl Writer {
     ) -> Option<()> {
         // A store that is only read never has to load its dictionary.
         let mut submission = queue.recv().ok()?;
-        let dictionary = match self.store.dictionary() {
-            Ok(dictionary) => dictionary,
-            Err(error) => {
-                self.fail(error);
-                return None;
-            }
-        };
-        let manifest = &self.store.manifest;
-        let numberer = Numberer::new(dictionary, &self.store.series, manifest.calendar, manifest.hash_key, self.budget);
-        let mut open = OpenDelta { numberer, delta: Delta::default(), waiters: Vec::new(), due: None, to_commit, idle };
+        let numberer = self.unless_failed(self.numberer())?;
+        let latest = &self.latest;
+        let mut open =
+            OpenDelta { numberer, latest, delta: Delta::default(), waiters: Vec::new(), due: None, to_commit, idle };
         loop {
             self.fold_one(submission, &mut open)?;
             submission = open.next_submission(queue)?;
         }
     }
 
-    /// `None` if the commit thread has gone.
+    fn numberer(&self) -> Result<Numberer<'_>> {
+        let manifest = &self.store.manifest;
+        let options = NumbererOptions {
+            calendar: manifest.calendar,
+            hash_key: manifest.hash_key,
+            shard: manifest.shard,
+            budget: self.budget,
+            keep_insert_ids: self.keep.insert_ids,
+            memory_bytes: self.memory_bytes,
+        };
+        let latest = self.latest.read().clone();
+        Numberer::new(self.store.dictionary()?, &self.store.series, &options, &*latest)
+    }
+
+    fn unless_failed<T>(&self, result: Result<T>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.fail(error);
+                None
+            }
+        }
+    }
+
+    /// `None` if the commit thread has gone, or the store could not be read.
     fn fold_one(&self, Submission { batch, acknowledger }: Submission, open: &mut OpenDelta<'_>) -> Option<()> {
         // A command reads what is committed, so it gets a delta of its own.
         let is_command = batch.command.is_some();
@@ -153,15 +182,26 @@ impl Writer {
         let latest = self.latest.read().clone();
         let hours_from = latest.metadata.horizons.of(Period::Hour);
         open.numberer.budget = latest.metadata.budget_or(self.budget);
+        open.numberer.keep_insert_ids = latest.metadata.keep_or(self.keep).insert_ids;
+        let facts = self.unless_failed(open.numberer.number(&batch, self.clock.millis(), hours_from, &*latest))?;
         drop(latest);
 
-        let facts = open.numberer.number(&batch, self.clock.millis(), hours_from);
         open.delta.fold(&facts);
         if let Some(acknowledger) = acknowledger {
-            open.waiters.push(Waiter { acknowledger, refused: facts.refused });
+            open.waiters.push(Waiter {
+                acknowledger,
+                left_out: LeftOut { refused: facts.refused, duplicates: facts.duplicates.len() as u64 },
+            });
         }
-        if is_command || open.delta.bytes() >= DELTA_BYTES {
+        if is_command || open.delta.bytes() >= DELTA_BYTES || open.numberer.is_full() {
             open.seal_when_idle()?;
+        }
+        if is_command {
+            // Numbering reads what is committed, so it waits for the command, behind an empty delta.
+            open.seal_when_idle()?;
+        }
+        if matches!(batch.command, Some(StoreCommand::Forget(_))) {
+            open.numberer.on_forget();
         }
         Some(())
     }
@@ -170,6 +210,7 @@ impl Writer {
 /// The delta that batches are folded into. Its methods give `None` once the fold thread has to end.
 struct OpenDelta<'a> {
     numberer: Numberer<'a>,
+    latest: &'a super::Published,
     delta: Delta,
     waiters: Vec<Waiter>,
     /// When its least patient batch wants a commit. `None` while it holds no batch.
@@ -216,6 +257,8 @@ impl OpenDelta<'_> {
     /// Only after a message was taken from `idle`.
     fn seal(&mut self) -> Option<()> {
         self.due = None;
+        let latest = self.latest.read().clone();
+        self.numberer.on_seal(&*latest);
         let sealed = SealedDelta { delta: std::mem::take(&mut self.delta), waiters: std::mem::take(&mut self.waiters) };
         self.to_commit.send(sealed).ok()
     }

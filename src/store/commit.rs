@@ -6,10 +6,10 @@ use parking_lot::RwLock;
 
 use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::METADATA;
-use super::spaces::{ErasedUser, Expiry, SPACES, online, space_of};
+use super::spaces::{ErasedUser, Expiry, SPACES, follows, online, space_of};
 use super::writes::{Operand, Writes};
-use super::{Delta, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
-use crate::calendar::{Calendar, HOUR};
+use super::{Delta, FollowTable, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
+use crate::calendar::{Calendar, DAY, HOUR};
 use crate::cell::CellKind;
 use crate::codec;
 use crate::error::Result;
@@ -24,6 +24,7 @@ pub struct Committer {
     pub(super) keep: Keep,
     published: Arc<RwLock<Arc<Snapshot>>>,
     minutes_expired_at: i64,
+    insert_ids_expired_at: i64,
     pub(super) doubts_clock: bool,
 }
 
@@ -33,6 +34,7 @@ pub(super) struct Change {
     pub base: Arc<Snapshot>,
     /// As it will be stored.
     pub metadata: Metadata,
+    pub follows: Arc<FollowTable>,
     writes: Writes,
     removes_cells: bool,
 }
@@ -65,6 +67,10 @@ impl Change {
     pub fn delete_key(&mut self, key: &[u8]) {
         self.writes.removals.delete(key);
         self.removes_cells = true;
+    }
+
+    pub fn delete_key_keeping_cache(&mut self, key: &[u8]) {
+        self.writes.removals.delete(key);
     }
 
     /// Removes keys from the store, from the cache and, before long, from the files.
@@ -117,12 +123,13 @@ impl Change {
 
 impl Committer {
     pub fn new(store: &Arc<Store>, keep: Keep) -> Result<Self> {
-        let snapshot = Snapshot::new(store, store.stored_metadata()?, 0);
+        let snapshot = Snapshot::new(store, store.stored_metadata()?, follows::load(&store.db)?.into(), 0);
         Ok(Self {
             store: store.clone(),
             keep,
             published: Arc::new(RwLock::new(snapshot)),
             minutes_expired_at: 0,
+            insert_ids_expired_at: 0,
             doubts_clock: false,
         })
     }
@@ -134,7 +141,13 @@ impl Committer {
 
     pub(super) fn begin(&self) -> Change {
         let base = self.published.read().clone();
-        Change { metadata: base.metadata.clone(), base, writes: Writes::default(), removes_cells: false }
+        Change {
+            metadata: base.metadata.clone(),
+            follows: base.follows.clone(),
+            base,
+            writes: Writes::default(),
+            removes_cells: false,
+        }
     }
 
     /// After an error, nothing in memory may be trusted.
@@ -144,6 +157,14 @@ impl Committer {
         if has_recent_events && now - self.minutes_expired_at >= HOUR {
             change.expire(Expiry::Minutes { before: (now - online::KEPT) / 60 })?;
             self.minutes_expired_at = now;
+        }
+        // A cluster goes by the time in its log, so that a replay finds the same repeats.
+        let last_arrival = i64::from(change.metadata.people.last_arrival);
+        let log_time = if self.store.manifest.shard.of > 1 { now.min(last_arrival) } else { now };
+        if last_arrival > 0 && log_time - self.insert_ids_expired_at >= HOUR && !self.doubts_clock {
+            let keep = change.metadata.keep_or(self.keep).insert_ids;
+            change.expire(Expiry::InsertIds { arrived_before: log_time - keep.days() * DAY - HOUR })?;
+            self.insert_ids_expired_at = log_time;
         }
         let command = delta.command.take();
         delta.write_into(&mut change, now)?;
@@ -177,7 +198,7 @@ impl Committer {
                 None => {}
             }
         }
-        *self.published.write() = Snapshot::new(store, change.metadata, version);
+        *self.published.write() = Snapshot::new(store, change.metadata, change.follows, version);
         if version.is_multiple_of(COMMITS_PER_FLUSH) {
             let mut in_background = rocksdb::FlushOptions::default();
             in_background.set_wait(false);

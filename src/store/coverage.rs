@@ -30,6 +30,10 @@ impl Coverage {
         self.0.retain(|_, days| !days.is_empty());
     }
 
+    pub fn by_dimensions(&self) -> &BTreeMap<BTreeSet<String>, DaySet> {
+        &self.0
+    }
+
     /// The days with any event.
     pub fn days(&self) -> DaySet {
         self.days_where(|_| true)

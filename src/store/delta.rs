@@ -8,8 +8,10 @@ use super::spaces::{Pending, SPACES};
 use super::{Coverage, Revisions};
 use crate::calendar::Days;
 use crate::error::Result;
+use crate::event::imported::ImportId;
 use crate::event::{Counts, Project, StoreCommand};
 use crate::numbering::Facts;
+use crate::shape::Who;
 
 pub struct Delta {
     /// What each key space has folded, in the order of [`SPACES`].
@@ -21,6 +23,9 @@ pub struct Delta {
     /// The second of the newest event.
     pub newest: Option<i64>,
     counts: Counts,
+    /// By the import that brought them.
+    duplicates: BTreeMap<Option<ImportId>, u64>,
+    presets_count: BTreeSet<Who>,
     has_renamed_pages: bool,
     exclusions: BTreeSet<String>,
     projects: BTreeSet<Project>,
@@ -36,6 +41,8 @@ impl Default for Delta {
             visit_days: None,
             newest: None,
             counts: Counts::default(),
+            duplicates: BTreeMap::new(),
+            presets_count: BTreeSet::new(),
             has_renamed_pages: false,
             exclusions: BTreeSet::new(),
             projects: BTreeSet::new(),
@@ -62,13 +69,18 @@ impl Delta {
             space.fold(facts);
         }
         let seen = self.days.entry(facts.dimensions.clone()).or_default();
-        let activity_days = mark_days(facts.activity.iter().map(|fact| fact.day), seen);
+        let activity = facts.activity.iter().chain(&facts.guest_activity);
+        let activity_days = mark_days(activity.clone().map(|fact| fact.day), seen);
         let visit_days = mark_days(facts.visits.iter().map(|fact| fact.day), seen);
         self.activity_days = Days::span_of(self.activity_days, activity_days);
         self.visit_days = Days::span_of(self.visit_days, visit_days);
 
         let batch = facts.batch;
-        self.newest = self.newest.max(batch.seconds().max().map(i64::from));
+        let seconds = activity.map(|fact| fact.second).chain(facts.visits.iter().map(|fact| fact.second));
+        self.newest = self.newest.max(seconds.max().map(i64::from));
+        for &import in &facts.duplicates {
+            *self.duplicates.entry(import).or_default() += 1;
+        }
         self.counts.add(&batch.counts);
         for _ in &facts.refused {
             self.counts.refuse_one();
@@ -77,6 +89,7 @@ impl Delta {
         self.projects.extend(batch.projects.iter().cloned());
         if let Some(conventions) = &batch.conventions {
             self.exclusions.extend(conventions.exclusions.iter().cloned());
+            self.presets_count.extend(conventions.counts);
         }
         self.command = batch.command.clone();
     }
@@ -111,6 +124,13 @@ impl Delta {
         if !self.exclusions.is_subset(&metadata.exclusions) {
             metadata.exclusions.extend(self.exclusions.iter().cloned());
             metadata.revisions.add(Revisions::EVERYTHING);
+        }
+        if !self.presets_count.is_subset(&metadata.people.presets_count) {
+            metadata.people.presets_count.extend(&self.presets_count);
+            metadata.revisions.add(Revisions::EVERYTHING);
+        }
+        for (&import, &count) in &self.duplicates {
+            metadata.people.add_duplicates(import, count);
         }
         metadata.counts.add(&self.counts);
         metadata.revisions.add(Revisions {

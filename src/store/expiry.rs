@@ -57,7 +57,7 @@ impl Committer {
             tracing::warn!("the clock has leapt from {from} to {to}; expiry waits a few days in case it is wrong");
         }
         self.doubts_clock = anchor < wanted;
-        let keep = change.metadata.agreement.as_ref().map_or(self.keep, |agreed| agreed.shape.keep);
+        let keep = change.metadata.keep_or(self.keep);
         let cutoff = |lifetime: Lifetime| Some(anchor - lifetime.days()).filter(|&day| day > 0);
 
         // Parts go first, so that a window holds them all when its own turn comes.

@@ -1,7 +1,7 @@
 //! Removes days. Each key space removes its own part, and the metadata shrinks to the days that remain.
 
 use super::commit::Change;
-use super::spaces::{Forgotten, SPACES, pages, traffic, users};
+use super::spaces::{Forgotten, SPACES, guests, pages, traffic, users};
 use super::{Metadata, Revisions};
 use crate::calendar::{Calendar, Days, Period, Window, date_of};
 use crate::error::{Result, invalid};
@@ -72,7 +72,7 @@ impl Change {
 
     /// A shard may have nothing of a day but pages.
     fn has_cells(&self, window: Window) -> Result<bool> {
-        for space in [users::SPACE, traffic::SPACE, pages::SPACE] {
+        for space in [users::SPACE, guests::SPACE, traffic::SPACE, pages::SPACE] {
             let mut cursor = self.base.cursor(&space.between(window, self.calendar().next(window)));
             cursor.seek_to_first();
             cursor.status()?;

@@ -10,20 +10,9 @@ use crate::calendar::Calendar;
 use crate::error::{Result, damaged, invalid};
 use crate::event::{HashKey, Schema};
 use crate::settings::Settings;
+use crate::shape::ShardNumber;
 
 pub(super) const FORMAT: u64 = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ShardNumber {
-    pub index: u32,
-    pub of: u32,
-}
-
-impl Default for ShardNumber {
-    fn default() -> Self {
-        Self { index: 0, of: 1 }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -62,6 +51,9 @@ impl Manifest {
             dimensions: settings.dimensions.clone(),
             excluded: shape.excluded,
             included: shape.included,
+            traits: shape.traits,
+            who: shape.who,
+            presets_count: shape.presets_count,
         }
     }
 

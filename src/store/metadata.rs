@@ -1,14 +1,16 @@
 //! The small facts about a store that every commit rewrites, and from which questions are planned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::expiry::TrustedClock;
 use super::{Coverage, Horizons};
 use crate::calendar::Days;
+use crate::event::imported::ImportId;
 use crate::event::{Counts, Project};
-use crate::shape::{Agreement, Budget};
+use crate::numbering::IdCounts;
+use crate::shape::{Agreement, Budget, Keep, Who};
 
 /// Each counts the commits that changed that part, so that the scheduler can skip what stayed the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +19,7 @@ pub struct Revisions {
     /// Activity on days that had ended.
     pub past_activity: u64,
     pub visits: u64,
-    /// Flags and erasures.
+    /// Flags, erasures, links and traits.
     pub people: u64,
 }
 
@@ -32,8 +34,66 @@ impl Revisions {
     }
 }
 
+/// The small facts about guests, links, repeats and traits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PeopleMetadata {
+    pub counts: IdCounts,
+    /// With those of the ids that were handed over to this shard.
+    pub guest_numbers: u32,
+    /// The users of other shards that have a number here.
+    pub foreign_users: u64,
+    pub crowded_users: u64,
+    pub has_identities: bool,
+    pub has_aliases: bool,
+    /// Those that have had a value.
+    pub traits: BTreeSet<String>,
+    /// Whom the presets that have fed the store count.
+    pub presets_count: BTreeSet<Who>,
+    /// The repeats among the accepted records. They are counted apart, as another shard may have accepted them.
+    pub duplicates: u64,
+    /// Of the latest imports.
+    pub duplicates_by_import: BTreeMap<ImportId, u64>,
+    /// The second at which the latest insert id was read.
+    pub last_arrival: u32,
+    /// How many the outbox has ever had.
+    pub outbox_entries: i64,
+    /// When the oldest of those that it still has was written.
+    pub oldest_handover: Option<i64>,
+}
+
+impl PeopleMetadata {
+    /// More than can run at once.
+    const IMPORTS_KEPT: usize = 32;
+
+    pub(super) fn add_duplicates(&mut self, import: Option<ImportId>, count: u64) {
+        self.duplicates += count;
+        if let Some(import) = import {
+            *self.duplicates_by_import.entry(import).or_default() += count;
+        }
+        if self.duplicates_by_import.len() > Self::IMPORTS_KEPT {
+            self.duplicates_by_import.pop_first();
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.counts.add(other.counts);
+        self.foreign_users += other.foreign_users;
+        self.crowded_users += other.crowded_users;
+        self.has_aliases |= other.has_aliases;
+        self.traits.extend(other.traits.iter().cloned());
+        self.presets_count.extend(&other.presets_count);
+        self.duplicates += other.duplicates;
+        for (&import, count) in &other.duplicates_by_import {
+            *self.duplicates_by_import.entry(import).or_default() += count;
+        }
+        self.last_arrival = self.last_arrival.max(other.last_arrival);
+        self.oldest_handover = self.oldest_handover.into_iter().chain(other.oldest_handover).min();
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
+    /// How many have a number.
     pub users: u64,
     pub series: u32,
     /// The series that count against the budget.
@@ -62,12 +122,14 @@ pub struct Metadata {
     pub agreement: Option<Agreement>,
     /// A migration renamed pages on these days, so one page may be on several shards.
     pub renamed_pages: Option<Days>,
+    pub people: PeopleMetadata,
 }
 
 impl Metadata {
     /// The metadata of two shards together.
     pub fn merge(&mut self, other: &Self) {
         self.users += other.users;
+        self.people.merge(&other.people);
         self.leaves = self.leaves.max(other.leaves);
         self.dimensions.extend(other.dimensions.iter().cloned());
         self.widen(other.days, other.newest);
@@ -86,6 +148,10 @@ impl Metadata {
     /// The cluster's budget, where there is one.
     pub fn budget_or(&self, own: Budget) -> Budget {
         self.agreement.as_ref().map_or(own, |agreed| agreed.shape.budget)
+    }
+
+    pub fn keep_or(&self, own: Keep) -> Keep {
+        self.agreement.as_ref().map_or(own, |agreed| agreed.shape.keep)
     }
 
     pub(super) fn agree(&mut self, agreement: &Agreement) {

@@ -13,6 +13,7 @@ mod database;
 mod delta;
 mod expiry;
 mod folder_lock;
+mod follow_table;
 mod forget;
 mod horizons;
 mod key;
@@ -21,9 +22,12 @@ mod metadata;
 pub mod migration;
 mod page_table;
 mod redistribute;
+mod relay;
+mod resolve;
 mod snapshot;
 pub mod spaces;
 mod tidy;
+mod trait_values;
 mod writes;
 
 use std::path::{Path, PathBuf};
@@ -32,6 +36,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 use rocksdb::DB;
 
+pub use crate::shape::ShardNumber;
 pub use backup::{Checked, restore};
 pub use cache::Cached;
 pub use commit::Committer;
@@ -39,12 +44,16 @@ pub use coverage::Coverage;
 pub use database::NewStore;
 pub use delta::Delta;
 pub use folder_lock::FolderLock;
+pub use follow_table::FollowTable;
 pub use forget::check_forgettable;
 pub use horizons::{Horizons, part_of};
-pub use manifest::{Expected, Manifest, ShardNumber};
-pub use metadata::{Metadata, Revisions};
+pub use manifest::{Expected, Manifest};
+pub use metadata::{Metadata, PeopleMetadata, Revisions};
 pub use redistribute::{Redistribution, Routing};
+pub use relay::Outgoing;
+pub use resolve::WindowCell;
 pub use snapshot::Snapshot;
+pub use trait_values::PeopleByValue;
 pub use writes::FILE_COMMIT_BYTES;
 
 use crate::cell::{Traffic, Users};
@@ -62,6 +71,8 @@ pub struct Store {
     dictionary: OnceLock<Result<RwLock<Dictionary>>>,
     users: Cache<Users>,
     traffic: Cache<Traffic>,
+    resolved: resolve::ResolvedCache,
+    traits: trait_values::TraitCache,
     /// Held for a backup, which lists the files and then measures the log, and would miss a file added between.
     copying: Mutex<()>,
     /// Last, so that it is released after the database has closed.
@@ -97,6 +108,8 @@ impl Store {
             dictionary: OnceLock::new(),
             users: Cache::new(cache_bytes / 16 * 11),
             traffic: Cache::new(cache_bytes / 16),
+            resolved: resolve::ResolvedCache::new(cache_bytes / 4),
+            traits: Default::default(),
             copying: Mutex::default(),
             _lock: lock,
         });

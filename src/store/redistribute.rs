@@ -8,29 +8,35 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 
+mod people;
+
 use super::key::Key;
 use super::spaces::bookkeeping::METADATA;
 use super::spaces::ids::IdBlock;
 use super::spaces::{series, space_of, unused};
-use super::{Horizons, Manifest, Metadata, NewStore, ShardNumber, Snapshot};
+use super::{Horizons, Manifest, Metadata, NewStore, PeopleMetadata, ShardNumber, Snapshot};
 use crate::calendar::Calendar;
 use crate::cell::{Cell, CellDelta, UserDelta, Users};
 use crate::codec;
 use crate::error::Result;
-use crate::event::{Counts, Fingerprint, hash_text};
-use crate::numbering::{Dictionary, OTHER, Series, SeriesId, SeriesTable};
+use crate::event::{Counts, PackedId, hash_text};
+use crate::numbering::{Dictionary, FIRST_GUEST, OTHER, Series, SeriesId, SeriesTable};
 
 #[derive(Clone, Copy)]
 pub struct Routing {
-    pub user: fn(Fingerprint, u32) -> u32,
     pub page: fn(u64, u32) -> u32,
     /// The name of a position that means nothing to the new shards.
     pub left_behind: &'static [u8],
+    /// In seconds.
+    pub now: i64,
 }
 
 pub struct Redistribution<'a> {
     stores: Vec<NewStore>,
     dictionaries: Vec<Dictionary>,
+    /// By shard, the ids that are not written yet.
+    open_blocks: Vec<Vec<IdBlock>>,
+    people: Vec<people::NewPeople>,
     /// Every new shard gets the same table.
     series: SeriesTable,
     used_series: Bitmap,
@@ -51,12 +57,25 @@ pub(super) struct Move<'a> {
     is_from_first_shard: bool,
     /// By their old numbers.
     users: Vec<MovedUser>,
+    /// `None` for an id that was handed over, which its own shard has too.
+    guests: Vec<Option<MovedUser>>,
     series: Vec<SeriesId>,
 }
 
 impl Move<'_> {
     pub fn user(&self, old: u32) -> MovedUser {
         self.users[old as usize]
+    }
+
+    pub fn user_or_guest(&self, old: u32) -> Option<MovedUser> {
+        match old.checked_sub(FIRST_GUEST) {
+            Some(guest) => self.guests[guest as usize],
+            None => Some(self.user(old)),
+        }
+    }
+
+    pub fn shards(&self) -> u32 {
+        self.new.shards()
     }
 
     pub fn series(&self, old: SeriesId) -> SeriesId {
@@ -100,8 +119,7 @@ impl Move<'_> {
     pub fn split_users(&self, value: &[u8], keys: &[Key]) -> Result<()> {
         let cell = Users::decode(&[value])?;
         let mut by_shard = vec![Vec::new(); self.new.stores.len()];
-        for old in cell.members.iter() {
-            let user = self.user(old);
+        for user in cell.members.iter().filter_map(|old| self.user_or_guest(old)) {
             by_shard[user.shard as usize].push(user.number);
         }
         for (shard, numbers) in (0..).zip(by_shard) {
@@ -153,11 +171,24 @@ impl<'a> Redistribution<'a> {
         metadata.agreement = None;
         metadata.renamed_pages = None;
         let series = first_series(old);
-        let mut new = Self { stores, dictionaries, series, used_series: Bitmap::new(), metadata, manifest, routing };
+        let open_blocks = folders.iter().map(|_| Vec::new()).collect();
+        let people = folders.iter().map(|_| people::NewPeople::default()).collect();
+        let mut new = Self {
+            stores,
+            dictionaries,
+            open_blocks,
+            people,
+            series,
+            used_series: Bitmap::new(),
+            metadata,
+            manifest,
+            routing,
+        };
         for (index, shard) in old.iter().enumerate() {
             let series = new.renumber_series(shard);
             let users = new.renumber_users(shard)?;
-            let to = Move { new: &new, is_from_first_shard: index == 0, users, series };
+            let guests = new.renumber_guests(shard, &users)?;
+            let to = Move { new: &new, is_from_first_shard: index == 0, users, guests, series };
             shard.scan_all(|key, value| (space_of(key)?.reshard)(&to, key, value))?;
         }
         new.finish()
@@ -180,30 +211,34 @@ impl<'a> Redistribution<'a> {
         new_ids
     }
 
-    /// Also writes their ids.
+    /// The user's number on `shard`, and whether it is new there. Also writes the id.
+    fn number_on(&mut self, shard: u32, id: PackedId) -> Result<(u32, bool)> {
+        let (number, is_new) = self.dictionaries[shard as usize].number(id.fingerprint(&self.manifest.hash_key));
+        let blocks = &mut self.open_blocks[shard as usize];
+        if is_new {
+            IdBlock::push(blocks, number, id);
+        }
+        let has_full_block = blocks.len() > 1;
+        if has_full_block {
+            blocks.remove(0).put_into(&self.stores[shard as usize])?;
+        }
+        Ok((number, is_new))
+    }
+
     fn renumber_users(&mut self, old: &Snapshot) -> Result<Vec<MovedUser>> {
         let mut users = Vec::new();
-        let mut blocks_by_shard: Vec<Vec<IdBlock>> = self.stores.iter().map(|_| Vec::new()).collect();
         old.ids(0..old.metadata.users as u32, |_, id| {
-            let fingerprint = id.fingerprint(&self.manifest.hash_key);
-            let shard = (self.routing.user)(fingerprint, self.shards());
-            let (number, is_new) = self.dictionaries[shard as usize].number(fingerprint);
+            let shard = id.fingerprint(&self.manifest.hash_key).shard(self.shards());
+            let (number, _) = self.number_on(shard, id)?;
             users.push(MovedUser { shard, number });
-            let blocks = &mut blocks_by_shard[shard as usize];
-            if is_new {
-                IdBlock::push(blocks, number, id);
-            }
-            let has_full_block = blocks.len() > 1;
-            if has_full_block {
-                blocks.remove(0).put_into(&self.stores[shard as usize])?;
+            // Every shard has to know of an erased user, or a later link would bring the id back.
+            if matches!(id, PackedId::Erased(_)) {
+                for other in (0..self.shards()).filter(|&other| other != shard) {
+                    self.number_foreign_user(other, id)?;
+                }
             }
             Ok(())
         })?;
-        for (store, blocks) in self.stores.iter().zip(blocks_by_shard) {
-            for block in blocks {
-                block.put_into(store)?;
-            }
-        }
         Ok(users)
     }
 
@@ -212,7 +247,15 @@ impl<'a> Redistribution<'a> {
         let is_leaf = |&id: &SeriesId| matches!(**self.series.get(id), Series::Leaf(_));
         self.metadata.leaves = self.used_series.iter().filter(is_leaf).count() as u32;
         let unused = unused::encode(&self.used_series.flip(0..self.series.count()));
-        for (store, dictionary) in self.stores.into_iter().zip(&self.dictionaries) {
+        let mut users = 0;
+        let mut of_all = std::mem::take(&mut self.metadata.people);
+        for (index, store) in self.stores.into_iter().enumerate() {
+            let dictionary = &self.dictionaries[index];
+            for block in &self.open_blocks[index] {
+                block.put_into(&store)?;
+            }
+            self.metadata.people = self.people[index].metadata(&of_all, self.routing.now);
+            users += u64::from(dictionary.users()) - self.metadata.people.foreign_users;
             for (id, description) in self.series.iter() {
                 store.put(&series::key_of(id), &codec::encode(description))?;
             }
@@ -223,7 +266,8 @@ impl<'a> Redistribution<'a> {
             // Only the first shard gets these.
             self.metadata.counts = Counts::default();
             self.metadata.rejected = 0;
+            of_all = PeopleMetadata { duplicates: 0, crowded_users: 0, ..of_all };
         }
-        Ok(self.dictionaries.iter().map(|dictionary| u64::from(dictionary.users())).sum())
+        Ok(users)
     }
 }

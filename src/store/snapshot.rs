@@ -1,5 +1,6 @@
 //! The store as one commit left it. Questions read it through the accessors in the files of `spaces/`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rocksdb::{DBPinnableSlice, DBRawIterator, ReadOptions};
@@ -7,22 +8,26 @@ use serde::de::DeserializeOwned;
 
 use super::database::{self, OwnedSnapshot};
 use super::key::{Bounds, Key};
-use super::{Cached, Metadata, Store};
+use super::{Cached, FollowTable, Metadata, Store};
+use crate::calendar::Day;
 use crate::codec;
 use crate::error::Result;
+use crate::event::IdKey;
+use crate::numbering::{Committed, FIRST_GUEST, FirstCopy, Identity, StoredPeople};
 
 pub struct Snapshot {
     // Before `store`, whose lock must outlive the last handle on the database.
     rocksdb: OwnedSnapshot,
     pub store: Arc<Store>,
     pub metadata: Metadata,
+    pub follows: Arc<FollowTable>,
     /// Counts this process's commits.
     pub(super) version: u64,
 }
 
 impl Snapshot {
-    pub(super) fn new(store: &Arc<Store>, metadata: Metadata, version: u64) -> Arc<Self> {
-        Arc::new(Self { rocksdb: OwnedSnapshot::new(&store.db), store: store.clone(), metadata, version })
+    pub(super) fn new(store: &Arc<Store>, metadata: Metadata, follows: Arc<FollowTable>, version: u64) -> Arc<Self> {
+        Arc::new(Self { rocksdb: OwnedSnapshot::new(&store.db), store: store.clone(), metadata, follows, version })
     }
 
     pub(super) fn get(&self, key: Key) -> Result<Option<DBPinnableSlice<'_>>> {
@@ -88,5 +93,47 @@ impl Snapshot {
         }
         cursor.status()?;
         Ok(values)
+    }
+}
+
+impl Committed for Snapshot {
+    fn users(&self) -> u32 {
+        self.metadata.users as u32
+    }
+
+    fn user_id(&self, user: u32) -> Result<Option<String>> {
+        let mut text = None;
+        self.ids([user].into_iter(), |_, id| {
+            text = id.with_text(str::to_owned).ok();
+            Ok(())
+        })?;
+        Ok(text)
+    }
+
+    fn identity(&self, key: IdKey) -> Result<Option<Identity>> {
+        Snapshot::identity(self, key)
+    }
+
+    fn first_copies(&self, day: Day, key: u64) -> Result<Vec<FirstCopy>> {
+        Snapshot::first_copies(self, day, key)
+    }
+
+    fn stored_people(&self) -> Result<StoredPeople> {
+        let foreign = self.foreign_users()?.members.clone();
+        let users = self.follows.linked().iter().take_while(|&number| number < FIRST_GUEST);
+        let is_leaving = |&user: &u32| self.follows.user_of(user).is_some_and(|followed| foreign.contains(followed));
+        let people = &self.metadata.people;
+        Ok(StoredPeople {
+            has_identities: people.has_identities,
+            has_aliases: people.has_aliases,
+            guest_numbers: people.guest_numbers,
+            targets: self.target_users()?.members.clone(),
+            leaving_users: users.filter(is_leaving).collect(),
+            foreign,
+        })
+    }
+
+    fn days_with_insert_ids(&self) -> Result<BTreeSet<Day>> {
+        Ok(self.last_arrivals()?.into_keys().collect())
     }
 }

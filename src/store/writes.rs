@@ -15,6 +15,8 @@ pub const FILE_COMMIT_BYTES: usize = 8 << 20;
 
 /// From here RocksDB slows writers down for compaction to catch up, but only those that use the log.
 const MOST_NEW_FILES: u64 = 20;
+/// What a key costs in the log and in memory, beside its value.
+const ENTRY_BYTES: usize = 48;
 const FILE_NAME: &str = "commit.sst";
 
 /// What a crash left may hold ids that are erased later, or still be a link to a file of the store.
@@ -47,7 +49,8 @@ impl Writes {
     }
 
     fn bytes(&self) -> usize {
-        self.operands.iter().map(|operand| &operand.value).chain(self.values.values()).map(Vec::len).sum()
+        let values = self.operands.iter().map(|operand| &operand.value).chain(self.values.values());
+        values.map(|value| ENTRY_BYTES + value.len()).sum()
     }
 
     /// Keeps `operands`, for the caches.

@@ -8,10 +8,12 @@ use serde_json::Value;
 use tallyfold::clock::Clock;
 use tallyfold::cluster::wire::{self, Splitter};
 use tallyfold::error::Result;
-use tallyfold::event::{Batch, Decoder, Mapping, NamedPosition, Origin, Pace, Rejected};
+use tallyfold::event::{Batch, Decoder, Mapping, NamedPosition, Origin, Pace};
 use tallyfold::query::{IdStream, Params, ShardRequest};
 use tallyfold::settings::Settings;
-use tallyfold::shard::{OpenShard, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial};
+use tallyfold::shard::{
+    LeftOut, OpenShard, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial,
+};
 use tallyfold::source::file::{Import, Summary};
 use tallyfold::store::{Expected, Manifest, Redistribution, Routing, ShardNumber};
 
@@ -42,7 +44,7 @@ impl Shards for Split {
         self.commit(batch).map(drop)
     }
 
-    fn commit(&self, batch: Batch) -> Result<Vec<Rejected>> {
+    fn commit(&self, batch: Batch) -> Result<LeftOut> {
         let hash_key = self.0[0].snapshot().store.manifest.hash_key;
         let mut splitter = Splitter::new(hash_key, self.0.len() as u32);
         splitter.add(batch);
@@ -52,7 +54,7 @@ impl Shards for Split {
             let batch = Batch { pace: Pace::Now, ..wire::read(&record, &hash_key)? };
             self.0[shard as usize].commit(batch)?;
         }
-        Ok(Vec::new())
+        Ok(LeftOut::default())
     }
 
     fn local(&self) -> Vec<Arc<OpenShard>> {
@@ -107,9 +109,18 @@ impl Rig {
         let place = tempfile::tempdir_in(&self.scratch).unwrap().keep();
         self.folders = (0..shards).map(|shard| place.join(shard.to_string())).collect();
         let old: Vec<_> = self.service().shards.local().iter().map(|open_shard| open_shard.snapshot()).collect();
-        let routing = Routing { user: wire::shard_of_user, page: wire::shard_of_page, left_behind: b"" };
+        let routing = Routing { now: self.service().clock.seconds(), page: wire::shard_of_page, left_behind: b"" };
         Redistribution::run(&old, &self.manifest, &self.folders, routing).unwrap();
         self.restart();
+        self.hand_over();
+    }
+
+    /// Empties the shards' outboxes, as a cluster's nodes do.
+    pub fn hand_over(&self) {
+        let shards = &self.service().shards;
+        for open_shard in shards.local() {
+            while open_shard.hand_over(|batch| shards.submit(batch)).unwrap() {}
+        }
     }
 
     pub fn service(&self) -> &Service {
@@ -132,6 +143,7 @@ impl Rig {
 
     pub fn post(&self, records: impl IntoIterator<Item = Value>) {
         self.service().ingest(self.decode(records)).unwrap();
+        self.hand_over();
     }
 
     pub fn import(&self, import: &Import, bytes: impl Into<Vec<u8>>) -> Result<Summary> {

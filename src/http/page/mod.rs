@@ -15,7 +15,7 @@ use crate::calendar::{Period, Window};
 use crate::error::{Kind, Result};
 use crate::query::catalog::{Catalog, CatalogAnswer};
 use crate::query::records::StatusAnswer;
-use crate::query::segment::{Segment, SegmentRequest};
+use crate::query::segment::{SegmentRequest, SegmentSize};
 use crate::query::user::{User, UserAnswer, UserRequest};
 use crate::query::{Access, Bound, Figure, NoParameters, Params};
 use crate::telemetry::{Severity, TELEMETRY};
@@ -98,7 +98,7 @@ pub(super) async fn render(
     let page = app.query(move |app| {
         let service = &app.node.service;
         let asker = Asker { service, grant, context: service.context()?, warnings: Default::default() };
-        let segment = |q: &str| Ok(asker.ask::<Segment>(&SegmentRequest { q: q.into() })?.users);
+        let segment = |q: &str| Ok(asker.ask::<SegmentSize>(&SegmentRequest { q: q.into(), who: None })?.users);
         let user = |id: &str| {
             let on = match params.get("to") {
                 Some(to) => Bound::Written(to.into()),

@@ -137,7 +137,8 @@ impl Asker<'_> {
             range: range.clone(),
             event,
             conditions: conditions.clone(),
-            segment: None,
+            who: asked.who,
+            ..Default::default()
         })?;
         let visits = self.ask::<Uniques>(&UniquesRequest { period, range, conditions, ..Default::default() })?;
         let labels: Vec<_> = active.rows.iter().map(|row| axis_label(period, &row.window)).collect();
@@ -217,6 +218,7 @@ impl Asker<'_> {
             start_event: asked.event.clone(),
             return_event: asked.event,
             conditions: asked.conditions,
+            who: asked.who,
             ..Default::default()
         })?;
         let deepest = answer.average[1..].iter().flatten().fold(0.01, |deepest: f64, &ratio| deepest.max(ratio));

@@ -38,7 +38,8 @@ impl Segment {
                 let enough = tallies.iter().filter(|tally| tally.days >= *count);
                 Ok(union(&enough.map(|tally| &tally.users).collect::<Vec<_>>()))
             }
-            Self::Flag(name) => flagged(reader, name),
+            Self::Flag(name) => Ok(reader.without_aliases(flagged(reader, name)?)),
+            Self::Trait { name, value } => reader.with_trait(name, value),
             Self::User(id) => Ok(reader.known_users()?.and(&reader.user(id)?.into_iter().collect())),
             Self::Not(inner) => Ok(reader.known_users()?.andnot(&inner.evaluate(reader)?)),
             Self::Joined(operator, parts) => {
@@ -94,6 +95,19 @@ impl Narrowing {
             Err(error) if error.kind != Kind::Unknown => Err(error),
             users => Ok(Self { users: Some(users), truncated }),
         }
+    }
+
+    /// Narrowed further.
+    pub fn within(&self, mut users: Bitmap) -> Self {
+        let users = match &self.users {
+            None => Ok(users),
+            Some(Ok(own)) => {
+                users &= own;
+                Ok(users)
+            }
+            Some(Err(unknown)) => Err(unknown.clone()),
+        };
+        Self { users: Some(users), truncated: self.truncated }
     }
 
     pub fn count(&self, members: &Bitmap) -> Result<u64> {

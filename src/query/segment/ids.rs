@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use croaring::Bitmap;
 
-use super::{Segment, SegmentRequest};
+use super::{SegmentRequest, SegmentSize};
 use crate::error::{Kind, Result, damaged};
 use crate::event::PackedId;
+use crate::numbering::FIRST_GUEST;
 use crate::query::{Context, Name, Question, Reader, Reservation, ShardRequest, Spec};
+use crate::shape::Who;
 use crate::store::Snapshot;
 
 const IDS_PER_REFILL: usize = 8192;
 
 pub struct IdStream {
     pub count: u64,
+    /// Those of the segment who have no id to list.
+    pub guests: u64,
     pub lines: Box<dyn Read + Send>,
 }
 
@@ -22,25 +26,35 @@ impl IdStream {
     pub const SPEC: Spec = Spec::new("segment-users", "The ids of a segment's users, one JSON string a line")
         .about_people("segment/users");
 
-    /// One shard's part, for a request of [`Segment`].
+    /// One shard's part, for a request of [`SegmentSize`].
     pub fn of(snapshot: Arc<Snapshot>, request: &ShardRequest) -> Result<Self> {
         let memory = Reservation::default();
-        let reader = Reader::new(&snapshot, &request.context, &memory);
-        let users = request.plan::<Segment>()?.users(&reader)?;
-        Ok(Self { count: users.cardinality(), lines: Box::new(Lines { snapshot, users, text: Cursor::default() }) })
+        let plan = request.plan::<SegmentSize>()?;
+        let mut users = plan.segment.users(&Reader::new(&snapshot, &request.context, &memory, plan.who()))?;
+        let guests = users.range_cardinality(FIRST_GUEST..);
+        users.remove_range(FIRST_GUEST..);
+        Ok(Self {
+            guests,
+            count: users.cardinality(),
+            lines: Box::new(Lines { snapshot, users, text: Cursor::default() }),
+        })
     }
 
     pub fn join(parts: Vec<Self>) -> Self {
-        let mut all = Self { count: 0, lines: Box::new(io::empty()) };
+        let mut all = Self { count: 0, guests: 0, lines: Box::new(io::empty()) };
         for part in parts {
-            all = Self { count: all.count + part.count, lines: Box::new(all.lines.chain(part.lines)) };
+            all = Self {
+                count: all.count + part.count,
+                guests: all.guests + part.guests,
+                lines: Box::new(all.lines.chain(part.lines)),
+            };
         }
         all
     }
 }
 
 /// A list of ids has no place for a caveat, so this is asked first, and refuses what a count would only flag.
-pub struct ExportCheck(Segment);
+pub struct ExportCheck(SegmentSize);
 
 impl Question for ExportCheck {
     const SPEC: Spec = Spec::internal("export-check");
@@ -50,15 +64,19 @@ impl Question for ExportCheck {
     type Answer = ();
 
     fn plan(request: &SegmentRequest, context: &Context) -> Result<Self> {
-        Segment::plan(request, context).map(Self)
+        SegmentSize::plan(request, context).map(Self)
     }
 
     fn names(&self) -> Vec<Name> {
         self.0.names()
     }
 
+    fn who(&self) -> Option<Who> {
+        self.0.who()
+    }
+
     fn partial(&self, reader: &Reader) -> Result<bool> {
-        self.0.is_truncated(reader)
+        self.0.segment.is_truncated(reader)
     }
 
     fn finish(self, truncated: bool, _: &Context) -> Result<()> {

@@ -13,14 +13,17 @@ pub use ids::{ExportCheck, IdStream};
 
 use super::merge::Truncatable;
 use super::select::Filter;
-use super::{Context, Figure, Name, Question, Reader, Spec, is_false};
+use super::{Context, Figure, Name, Question, Reader, Spec, help, is_false};
 use crate::calendar::Days;
 use crate::error::{Result, unless_unknown};
+use crate::shape::Who;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SegmentRequest {
     /// A segment, such as: new(2026-03) and not did(purchase, -29d..today)
     pub q: String,
+    #[schemars(description = help::WHO)]
+    pub who: Option<Who>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +40,10 @@ pub enum Segment {
     New(Days),
     AtLeast(u64, Filter, Days),
     Flag(String),
+    Trait {
+        name: String,
+        value: String,
+    },
     User(String),
     Not(Box<Segment>),
     Joined(Operator, Vec<Segment>),
@@ -65,32 +72,51 @@ pub struct SegmentAnswer {
     pub truncated: bool,
 }
 
-impl Question for Segment {
-    const SPEC: Spec = Spec::new("segment", "How many users a segment has");
-    type Request = SegmentRequest;
-    type Partial = Truncatable<Figure>;
-    type Answer = SegmentAnswer;
+pub struct SegmentSize {
+    segment: Segment,
+    who: Who,
+}
 
-    fn plan(request: &SegmentRequest, context: &Context) -> Result<Self> {
-        Self::parse(&request.q, context).map_err(|error| error.about("q"))
-    }
-
-    fn names(&self) -> Vec<Name> {
+impl Segment {
+    pub(super) fn names(&self) -> Vec<Name> {
         let mut names = Vec::new();
         for leaf in self.leaves() {
             match leaf {
                 Self::Did(filter, _) | Self::AtLeast(_, filter, _) => names.extend(filter.names()),
                 Self::Flag(flag) => names.push(Name::Flag(flag.clone())),
+                Self::Trait { name, value } => {
+                    names.push(Name::Trait { name: name.clone(), value: Some(value.clone()) })
+                }
                 Self::User(_) => names.push(Name::User),
                 _ => {}
             }
         }
         names
     }
+}
+
+impl Question for SegmentSize {
+    const SPEC: Spec = Spec::new("segment", "How many users a segment has");
+    type Request = SegmentRequest;
+    type Partial = Truncatable<Figure>;
+    type Answer = SegmentAnswer;
+
+    fn plan(request: &SegmentRequest, context: &Context) -> Result<Self> {
+        let segment = Segment::parse(&request.q, context).map_err(|error| error.about("q"))?;
+        Ok(Self { segment, who: context.who(request.who)? })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        self.segment.names()
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(self.who)
+    }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let users = unless_unknown(self.users(reader))?;
-        Ok(Truncatable { value: users.map(|users| users.cardinality()), truncated: self.is_truncated(reader)? })
+        let users = unless_unknown(self.segment.users(reader))?;
+        Ok(Truncatable { value: users.map(|users| users.cardinality()), truncated: self.segment.is_truncated(reader)? })
     }
 
     fn finish(self, merged: Self::Partial, _: &Context) -> Result<SegmentAnswer> {

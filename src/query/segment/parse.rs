@@ -3,6 +3,7 @@
 use super::{Operator, Segment};
 use crate::calendar::{Days, Period};
 use crate::error::{Error, Result, invalid};
+use crate::event::clean_value;
 use crate::limits;
 use crate::query::Context;
 use crate::query::select::Filter;
@@ -142,15 +143,18 @@ impl<'a> Parser<'a> {
 
     /// Up to the closing parenthesis.
     fn call(&mut self) -> Result<Segment> {
-        let functions = ["active", "new", "did", "at_least", "flag", "user"];
+        let functions = ["active", "new", "did", "at_least", "flag", "trait", "user"];
         let Some(function) = functions.into_iter().find(|function| self.keyword(function)) else {
-            return Err(self.expected("active(…), new(…), did(…), at_least(…), flag(…), user(…), `not` or `(`"));
+            return Err(
+                self.expected("active(…), new(…), did(…), at_least(…), flag(…), trait(…), user(…), `not` or `(`")
+            );
         };
         self.require('(')?;
         match function {
             "active" => Ok(Segment::Did(Filter::default(), Some(self.range()?))),
             "new" => self.range().map(Segment::New),
             "flag" => self.name("a flag").map(Segment::Flag),
+            "trait" => self.trait_and_value(),
             "user" => self.name("a user's id").map(Segment::User),
             "did" => self.event_and_conditions().map(|(filter, days)| Segment::Did(filter, days)),
             _ => {
@@ -160,6 +164,14 @@ impl<'a> Parser<'a> {
                 Ok(Segment::AtLeast(count, filter, days.ok_or_else(|| self.expected("`,` and a range"))?))
             }
         }
+    }
+
+    fn trait_and_value(&mut self) -> Result<Segment> {
+        let start = self.next_start();
+        let name = self.name("a trait")?;
+        self.context.rule_of_trait(&name).map_err(|error| self.error_at(start, error))?;
+        self.require('=')?;
+        Ok(Segment::Trait { name, value: clean_value(&self.name("a value")?).into() })
     }
 
     fn event_and_conditions(&mut self) -> Result<(Filter, Option<Days>)> {

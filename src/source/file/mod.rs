@@ -50,6 +50,8 @@ pub struct Import {
 pub struct Summary {
     pub counts: Counts,
     pub already_imported: u64,
+    /// The repeats of an `insert_id`, which are in none of `counts`.
+    pub duplicates: u64,
     /// The first few.
     pub rejected: Vec<Rejected>,
     pub warnings: Vec<String>,
@@ -63,6 +65,7 @@ impl Import {
         service.disk.check()?;
         let context = service.context()?;
         let mapping = Mapping::new(&self.input.clone().over(configured), &context.schema)?;
+        mapping.schema.default_who()?;
         let days = context.calendar().parse_bounds(self.from.as_deref(), self.to.as_deref(), context.today())?;
         let now = service.clock.millis();
         let scratch = &service.disk.folder;
@@ -107,6 +110,11 @@ impl Import {
         submitted?;
 
         let mut summary = recorder.summary;
+        if recorder.has_insert_ids {
+            let by_import = service.context()?.metadata.people.duplicates_by_import;
+            summary.duplicates = by_import.get(&recorder.id).copied().unwrap_or(0);
+            summary.counts.accepted -= summary.duplicates;
+        }
         // Only folding finds out that there is no room for a flag.
         if recorder.flags > 0 {
             let refused = |context: &Context| context.metadata.counts.rejected[Reason::Limit as usize];
@@ -115,7 +123,7 @@ impl Import {
                 summary.counts.refuse_one();
             }
         }
-        if is_mostly_rejected(&summary.counts) && summary.already_imported == 0 {
+        if is_mostly_rejected(&summary.counts) && summary.already_imported + summary.duplicates == 0 {
             summary.advice =
                 summary.rejected.first().map(|sample| mapping.advice_for(first_remedy, &sample.record, now));
         } else if summary.counts.total() > 0 {

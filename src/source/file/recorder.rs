@@ -51,7 +51,7 @@ impl Waiting {
 }
 
 pub struct Recorder<'a> {
-    id: ImportId,
+    pub id: ImportId,
     import: &'a Import,
     service: &'a Service,
     reading: u64,
@@ -66,6 +66,7 @@ pub struct Recorder<'a> {
     old_days_added: DaySet,
     parquet: Option<ParquetMark>,
     pub flags: u64,
+    pub has_insert_ids: bool,
     pub summary: Summary,
 }
 
@@ -93,6 +94,7 @@ impl<'a> Recorder<'a> {
             old_days_added: DaySet::default(),
             parquet,
             flags: 0,
+            has_insert_ids: false,
             summary: Summary::default(),
         })
     }
@@ -274,6 +276,10 @@ impl<'a> Recorder<'a> {
         self.flags += batch.flags.len() as u64;
         if let Some(block) = block {
             batch.imported = vec![block];
+        }
+        for insert_id in &mut batch.insert_ids {
+            insert_id.import = Some(self.id);
+            self.has_insert_ids = true;
         }
         batch.pace = Pace::Backlog;
         self.service.shards.submit(batch)

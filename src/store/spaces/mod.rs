@@ -7,14 +7,21 @@ pub mod anchors;
 pub mod bookkeeping;
 pub mod claims;
 pub mod flag_members;
+pub mod followers;
+pub mod follows;
+pub mod guests;
+pub mod identities;
 pub mod ids;
 pub mod imports;
+pub mod insert_ids;
 pub mod online;
+pub mod outbox;
 pub mod pages;
 pub mod positions;
 pub mod rejected;
 pub mod series;
 pub mod traffic;
+pub mod traits;
 pub mod unused;
 pub mod user_flags;
 pub mod user_lists;
@@ -34,9 +41,11 @@ use crate::error::{Result, damaged};
 use crate::event::Fingerprint;
 use crate::numbering::Facts;
 
-/// They commit in this order, so a space that looks at what others have written, as `unused` does, stands after them.
+/// They commit in this order, so a space that looks at what others have written, as `unused` and `traits` do, stands
+/// after them.
 pub(super) static SPACES: &[Listed] = &[
     listed::<users::UserSpace>(),
+    listed::<guests::GuestSpace>(),
     listed::<traffic::TrafficSpace>(),
     listed::<pages::PageSpace>(),
     listed::<online::OnlineSpace>(),
@@ -45,6 +54,12 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<user_flags::UserFlagSpace>(),
     listed::<user_lists::UserListSpace>(),
     listed::<ids::IdSpace>(),
+    listed::<identities::IdentitySpace>(),
+    listed::<follows::FollowSpace>(),
+    listed::<followers::FollowerSpace>(),
+    listed::<traits::TraitSpace>(),
+    listed::<outbox::OutboxSpace>(),
+    listed::<insert_ids::InsertIdSpace>(),
     listed::<series::SeriesSpace>(),
     listed::<unused::UnusedSpace>(),
     listed::<rejected::RejectedSpace>(),
@@ -98,6 +113,9 @@ pub(super) enum Expiry {
     },
     Pages {
         before: Day,
+    },
+    InsertIds {
+        arrived_before: i64,
     },
     /// Who was online, before this Unix minute.
     Minutes {

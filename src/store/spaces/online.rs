@@ -1,23 +1,24 @@
 //! `o`: who was active in each of the last minutes.
 //!
-//! Key: the Unix minute. Value: a [`Users`] cell.
-
-use std::sync::Arc;
+//! Key: the Unix minute, and [`USERS`] or [`GUESTS`]. Value: a [`Users`] cell.
 
 use foldhash::HashMap;
 
-use super::users::check_members;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
+use super::{guests, users};
 use crate::calendar::{HOUR, Window};
-use crate::cell::{CellDelta, CellKind, UserDelta, Users};
+use crate::cell::{CellDelta, CellKind, UserDelta};
 use crate::error::Result;
-use crate::numbering::Facts;
+use crate::numbering::handover::CellPlace;
+use crate::numbering::{ArrivedCell, Facts};
 use crate::store::Snapshot;
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
-const SPACE: Space = Space(b'o');
+pub(in crate::store) const SPACE: Space = Space(b'o');
+pub(in crate::store) const USERS: u32 = 0;
+pub(in crate::store) const GUESTS: u32 = 1;
 /// How many seconds a question reaches back: an hour, and to the start of that minute.
 pub(in crate::store) const REACH: i64 = HOUR + 60;
 /// Longer, for questions that were planned a while ago or by a node whose clock is behind.
@@ -25,8 +26,9 @@ pub(in crate::store) const KEPT: i64 = 2 * HOUR;
 
 #[derive(Default)]
 pub(super) struct OnlineSpace {
-    /// By minute, one user number for each event.
-    minutes: HashMap<u32, Vec<u32>>,
+    /// By minute and slot, one number for each event.
+    minutes: HashMap<(u32, u32), Vec<u32>>,
+    arrived: Vec<ArrivedCell>,
 }
 
 impl KeySpace for OnlineSpace {
@@ -35,11 +37,15 @@ impl KeySpace for OnlineSpace {
 
     fn fold(&mut self, facts: &Facts) {
         let first_second = facts.now - REACH;
-        for fact in &facts.activity {
-            if i64::from(fact.second) >= first_second && fact.series.makes_active {
-                self.minutes.entry(fact.second / 60).or_default().push(fact.user);
+        for (slot, activity) in [(USERS, &facts.activity), (GUESTS, &facts.guest_activity)] {
+            for fact in activity {
+                if i64::from(fact.second) >= first_second && fact.series.makes_active {
+                    self.minutes.entry((fact.second / 60, slot)).or_default().push(fact.user);
+                }
             }
         }
+        self.arrived
+            .extend(facts.arrived_cells.iter().filter(|cell| matches!(cell.place, CellPlace::Minute(_))).cloned());
     }
 
     fn bytes(&self) -> usize {
@@ -48,8 +54,15 @@ impl KeySpace for OnlineSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        for (minute, users) in self.minutes {
-            change.merge(SPACE.key(minute.into(), 0), UserDelta::of(users).encode());
+        for ((minute, slot), users) in self.minutes {
+            change.merge(SPACE.key(minute.into(), slot), UserDelta::of(users).encode());
+        }
+        for cell in self.arrived {
+            if let CellPlace::Minute(minute) = cell.place
+                && !guests::forgotten_since(change, cell.forgets).contains(change.calendar().day_at(minute * 60))
+            {
+                change.merge(SPACE.key(minute, GUESTS), UserDelta::counted(0, cell.members).encode());
+            }
         }
         Ok(())
     }
@@ -58,8 +71,11 @@ impl KeySpace for OnlineSpace {
         UserDelta::merge(parts)
     }
 
-    fn check(snapshot: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
-        check_members(snapshot, value)
+    fn check(snapshot: &Snapshot, key: &[u8], value: &[u8]) -> Result<()> {
+        match Key::decode(key)?.slot {
+            USERS => users::check_members(snapshot, value),
+            _ => guests::check_members(snapshot, value),
+        }
     }
 
     fn expire(change: &mut Change, expiry: Expiry) -> Result<()> {
@@ -86,11 +102,5 @@ impl KeySpace for OnlineSpace {
 
     fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()> {
         to.split_users(value, &[Key::decode(key)?])
-    }
-}
-
-impl Snapshot {
-    pub fn users_online(&self, minute: i64) -> Result<Arc<Users>> {
-        self.cached(SPACE.key(minute, 0))
     }
 }

@@ -42,7 +42,7 @@ impl KeySpace for TrafficSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        windowed::commit(change, self.hours, self.days, TrafficDelta::of);
+        windowed::commit(change, SPACE, self.hours, self.days, TrafficDelta::of);
         Ok(())
     }
 
@@ -61,7 +61,7 @@ impl KeySpace for TrafficSpace {
     }
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
-        windowed::forget::<TrafficDelta>(change, forgotten)
+        windowed::forget::<TrafficDelta>(change, SPACE, forgotten)
     }
 
     fn erase(_: &mut Change, _: ErasedUser) -> Result<()> {

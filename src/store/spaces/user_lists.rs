@@ -9,20 +9,34 @@ use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::cell::{CellDelta, CellKind, UserDelta, Users};
 use crate::error::Result;
 use crate::numbering::Facts;
-use crate::store::Snapshot;
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
+use crate::store::{NewStore, Snapshot};
 
 const SPACE: Space = Space(b's');
 /// Those whose ids were erased.
 const ERASED: Key = SPACE.key(0, 0);
 /// Those who ever had a flag switched.
 const FLAGGED: Key = SPACE.key(0, 1);
+/// Those to whom another id is linked.
+const TARGETS: Key = SPACE.key(0, 2);
+/// Those of other shards, who have a number here because a link names them or they were erased.
+const FOREIGN: Key = SPACE.key(0, 3);
+
+pub(in crate::store) fn add_foreign_user(store: &NewStore, user: u32, is_erased: bool) -> Result<()> {
+    let value = UserDelta::of(vec![user]).encode();
+    if is_erased {
+        store.merge(&ERASED.encode(), &value)?;
+    }
+    store.merge(&FOREIGN.encode(), &value)
+}
 
 #[derive(Default)]
 pub(super) struct UserListSpace {
     flagged: Vec<u32>,
+    targets: Vec<u32>,
+    foreign: Vec<u32>,
 }
 
 impl KeySpace for UserListSpace {
@@ -31,15 +45,20 @@ impl KeySpace for UserListSpace {
 
     fn fold(&mut self, facts: &Facts) {
         self.flagged.extend(facts.flags.iter().map(|switch| switch.user));
+        self.targets.extend_from_slice(&facts.targets);
+        self.foreign.extend_from_slice(&facts.foreign_users);
     }
 
     fn bytes(&self) -> usize {
-        self.flagged.len() * 4
+        (self.flagged.len() + self.targets.len() + self.foreign.len()) * 4
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        if !self.flagged.is_empty() {
-            change.merge(FLAGGED, UserDelta::of(self.flagged).encode());
+        change.metadata.people.foreign_users += self.foreign.len() as u64;
+        for (key, users) in [(FLAGGED, self.flagged), (TARGETS, self.targets), (FOREIGN, self.foreign)] {
+            if !users.is_empty() {
+                change.merge(key, UserDelta::of(users).encode());
+            }
         }
         Ok(())
     }
@@ -68,11 +87,24 @@ impl KeySpace for UserListSpace {
     }
 
     fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()> {
-        to.split_users(value, &[Key::decode(key)?])
+        match Key::decode(key)? {
+            // Each new shard has its own.
+            FOREIGN => Ok(()),
+            key => to.split_users(value, &[key]),
+        }
     }
 }
 
 impl Snapshot {
+    pub(in crate::store) fn target_users(&self) -> Result<Arc<Users>> {
+        self.cached(TARGETS)
+    }
+
+    /// Those of other shards, who count for nothing here.
+    pub fn foreign_users(&self) -> Result<Arc<Users>> {
+        self.cached(FOREIGN)
+    }
+
     pub fn erased_users(&self) -> Result<Arc<Users>> {
         self.cached(ERASED)
     }

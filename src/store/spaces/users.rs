@@ -1,16 +1,13 @@
 //! `u`: the users of each window and series.
 //!
-//! Key: the window, and the series. With the start [`BEFORE`], it has everybody from the period's expired windows.
+//! Key: the window, and the series. With the start `BEFORE`, it has everybody from the period's expired windows.
 //! Value: a [`Users`] cell.
 
-use std::sync::Arc;
-
-use super::windowed::{self, BEFORE, Cells};
+use super::windowed::{self, Cells};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::calendar::{Period, Window};
 use crate::cell::{Cell, CellDelta, CellKind, UserDelta, Users};
 use crate::error::{Result, damaged};
-use crate::numbering::{Facts, SeriesId};
+use crate::numbering::Facts;
 use crate::store::Snapshot;
 use crate::store::commit::Change;
 use crate::store::key::Space;
@@ -31,15 +28,7 @@ impl KeySpace for UserSpace {
     const CACHED_AS: Option<CellKind> = Some(CellKind::Users);
 
     fn fold(&mut self, facts: &Facts) {
-        // A short loop for each table lets its cache misses overlap.
-        for fact in &facts.activity {
-            if i64::from(fact.day) >= facts.hours_from {
-                self.hours.entry((fact.hour, fact.series.event)).or_default().push(fact.user);
-            }
-        }
-        for fact in &facts.activity {
-            self.days.entry((fact.day, fact.series.leaf)).or_default().push(fact.user);
-        }
+        windowed::fold_activity(&facts.activity, facts.hours_from, &mut self.hours, &mut self.days);
         self.events += facts.activity.len();
     }
 
@@ -48,7 +37,7 @@ impl KeySpace for UserSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        windowed::commit(change, self.hours, self.days, UserDelta::of);
+        windowed::commit(change, SPACE, self.hours, self.days, UserDelta::of);
         Ok(())
     }
 
@@ -66,7 +55,7 @@ impl KeySpace for UserSpace {
     }
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
-        windowed::forget::<UserDelta>(change, forgotten)
+        windowed::forget::<UserDelta>(change, SPACE, forgotten)
     }
 
     fn erase(_: &mut Change, _: ErasedUser) -> Result<()> {
@@ -86,11 +75,4 @@ pub(super) fn check_members(snapshot: &Snapshot, value: &[u8]) -> Result<()> {
         return Err(damaged("a set holds an unknown user"));
     }
     Ok(())
-}
-
-impl Snapshot {
-    /// Everybody from the expired windows of `period`. Only `ANY` and the totals of events have such a cell.
-    pub fn users_of_expired(&self, period: Period, series: SeriesId) -> Result<Arc<Users>> {
-        self.cell(Window { period, start: BEFORE }, series)
-    }
 }

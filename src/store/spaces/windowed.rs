@@ -1,4 +1,4 @@
-//! What the spaces of users and of traffic share: a cell for each window and series.
+//! What the spaces of users, guests and traffic share: a cell for each window and series.
 //!
 //! An event is folded into two cells: its event's hour, and its leaf's day. A commit derives the rest from the leaves:
 //! the days of their totals, and the months of those. Other windows are read from their parts (see [`part_of`]), and
@@ -7,31 +7,41 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Expiry, Forgotten, traffic, users};
-use crate::calendar::{Calendar, Days, Period, Window};
-use crate::cell::{Cell, CellDelta, CellKind};
+use super::{Expiry, Forgotten, guests, traffic, users};
+use crate::calendar::{Calendar, Day, Days, Period, Window};
+use crate::cell::CellDelta;
 use crate::error::{Result, damaged};
-use crate::numbering::{Series, SeriesId, SeriesTable};
+use crate::numbering::{ActivityFact, Series, SeriesId, SeriesTable};
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
-use crate::store::{Cached, Horizons, Snapshot, part_of};
+use crate::store::{Horizons, Snapshot, part_of};
 
-pub(in crate::store) const WINDOWED: [Space; 2] = [users::SPACE, traffic::SPACE];
+pub(in crate::store) const WINDOWED: [Space; 3] = [users::SPACE, guests::SPACE, traffic::SPACE];
 /// In place of a window's start, for the cell that holds the users of all the expired windows of a period.
-pub(super) const BEFORE: i64 = i64::MAX;
+pub(in crate::store) const BEFORE: i64 = i64::MAX;
 
 /// By the start of the window, and the series.
 pub(super) type Cells<T> = HashMap<(u32, SeriesId), T>;
 
-fn space_for(kind: CellKind) -> Space {
-    match kind {
-        CellKind::Users => users::SPACE,
-        CellKind::Traffic => traffic::SPACE,
+/// Adds the number of each event's user or guest to the event's two cells.
+pub(super) fn fold_activity(
+    activity: &[ActivityFact],
+    hours_from: Day,
+    hours: &mut Cells<Vec<u32>>,
+    days: &mut Cells<Vec<u32>>,
+) {
+    // A short loop for each table lets its cache misses overlap.
+    for fact in activity {
+        if i64::from(fact.day) >= hours_from {
+            hours.entry((fact.hour, fact.series.event)).or_default().push(fact.user);
+        }
+    }
+    for fact in activity {
+        days.entry((fact.day, fact.series.leaf)).or_default().push(fact.user);
     }
 }
 
@@ -51,13 +61,13 @@ fn keys_that_take(key: Key, horizons: &Horizons, calendar: &Calendar, table: &Se
         }
     }
     let has_new_users = matches!(**table.get(key.slot), Series::Any | Series::Event { .. });
-    if key.space == users::SPACE && key.period != Period::Hour && has_new_users {
+    if key.space != traffic::SPACE && key.period != Period::Hour && has_new_users {
         keys.push(Key { start: BEFORE, ..key });
     }
     keys
 }
 
-fn merge_where_kept(change: &mut Change, key: Key, value: &[u8]) {
+pub(super) fn merge_where_kept(change: &mut Change, key: Key, value: &[u8]) {
     let keys = keys_that_take(key, &change.metadata.horizons, &change.calendar(), &change.base.store.series.read());
     for key in keys {
         change.merge(key, value.into());
@@ -98,21 +108,27 @@ fn add_up<T: CellDelta>(summands: Summands<T>) -> Vec<Addition<T>> {
     sums
 }
 
-fn write<T: CellDelta>(change: &mut Change, period: Period, additions: &[Addition<T>]) {
+fn write<T: CellDelta>(change: &mut Change, space: Space, period: Period, additions: &[Addition<T>]) {
     for Addition { start, series, part } in additions {
-        let key = space_for(T::KIND).key_in(Window { period, start: *start }, *series);
+        let key = space.key_in(Window { period, start: *start }, *series);
         merge_where_kept(change, key, part.encoded.get_or_init(|| part.delta.encode()));
     }
 }
 
 /// `close` makes a delta of what was folded into a cell.
-pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days: Cells<C>, close: impl Fn(C) -> T) {
+pub(super) fn commit<C, T: CellDelta>(
+    change: &mut Change,
+    space: Space,
+    hours: Cells<C>,
+    days: Cells<C>,
+    close: impl Fn(C) -> T,
+) {
     let calendar = change.calendar();
     for ((start, event), folded) in hours {
         let hour = Window { period: Period::Hour, start: start.into() };
         // In an import of history, most hours expire with the very commit that brings them.
         if change.metadata.horizons.keeps(&calendar, hour) {
-            change.merge(space_for(T::KIND).key_in(hour, event), close(folded).encode());
+            change.merge(space.key_in(hour, event), close(folded).encode());
         }
     }
 
@@ -127,7 +143,7 @@ pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days
         }
     }
     let totals = add_up(of_totals);
-    write(change, Period::Day, &leaves);
+    write(change, space, Period::Day, &leaves);
     drop(leaves);
 
     let mut of_months = Summands::default();
@@ -136,8 +152,8 @@ pub(super) fn commit<C, T: CellDelta>(change: &mut Change, hours: Cells<C>, days
         of_months.entry((month.start, day.series)).or_default().push(&day.part);
     }
     let months = add_up(of_months);
-    write(change, Period::Day, &totals);
-    write(change, Period::Month, &months);
+    write(change, space, Period::Day, &totals);
+    write(change, space, Period::Month, &months);
 }
 
 pub(super) fn check_series(snapshot: &Snapshot, key: &[u8]) -> Result<()> {
@@ -163,23 +179,22 @@ pub(super) fn expire(change: &mut Change, space: Space, expiry: Expiry) -> Resul
     })
 }
 
-pub(super) fn forget<T: CellDelta>(change: &mut Change, forgotten: Forgotten) -> Result<()> {
+pub(super) fn forget<T: CellDelta>(change: &mut Change, space: Space, forgotten: Forgotten) -> Result<()> {
     let Some(days) = forgotten.stored else { return Ok(()) };
     let calendar = change.calendar();
     for period in [Period::Hour, Period::Day] {
         let first = calendar.window_on(period, days.first);
         let end = calendar.window_on(period, days.last + 1);
-        change.purge_range(space_for(T::KIND).between(first, end));
+        change.purge_range(space.between(first, end));
     }
     for month in calendar.windows(Period::Month, days) {
-        rebuild_month::<T>(change, month, days)?;
+        rebuild_month::<T>(change, space, month, days)?;
     }
     Ok(())
 }
 
 /// From its days that remain. Only totals are rebuilt: a leaf's month holds nothing but expired days.
-fn rebuild_month<T: CellDelta>(change: &mut Change, month: Window, forgotten: Days) -> Result<()> {
-    let space = space_for(T::KIND);
+fn rebuild_month<T: CellDelta>(change: &mut Change, space: Space, month: Window, forgotten: Days) -> Result<()> {
     let calendar = change.calendar();
     let base = change.base.clone();
     let is_total = |series| !base.store.series.read().is_leaf(series);
@@ -215,17 +230,4 @@ pub(super) fn new_keys(to: &Move, old_key: &[u8]) -> Result<Vec<Key>> {
     let old_key = Key::decode(old_key)?;
     let key = Key { slot: to.series(old_key.slot), ..old_key };
     Ok(keys_that_take(key, to.horizons(), to.calendar(), to.series_table()))
-}
-
-impl Snapshot {
-    /// Through the cache. A cell that was never written is empty.
-    pub fn cell<T: Cached>(&self, window: Window, series: SeriesId) -> Result<Arc<T>> {
-        self.cached(space_for(T::KIND).key_in(window, series))
-    }
-
-    /// The sum of the cells of the sorted `series`, read past the cache.
-    pub fn sum_of_cells<T: Cell>(&self, window: Window, series: &[SeriesId]) -> Result<T> {
-        let values = self.values_of_slots(space_for(T::KIND).key_in(window, 0), series)?;
-        T::decode(&values.iter().map(Vec::as_slice).collect::<Vec<_>>())
-    }
 }

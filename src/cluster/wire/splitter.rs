@@ -1,0 +1,312 @@
+//! Writes shuffle records.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{FIRST_SHARD, FORMAT, Head, Item, shard_of_page};
+use crate::codec;
+use crate::event::imported::ImportId;
+use crate::event::{
+    Activity, Batch, Conventions, Counts, GuestActivity, HashKey, InsertId, InsertRef, Link, NamedPosition, Pace,
+    PackedId, StoreCommand, TraitOffer, Visit, hash_text,
+};
+
+/// Well under a broker's default limit of 1 MB.
+const RECORD_BYTES: usize = 256 << 10;
+
+/// A combination, with the number that the splitter knows it by.
+#[derive(Clone, Copy)]
+struct NumberedCombination<'a> {
+    number: usize,
+    spelling: &'a str,
+}
+
+#[derive(Clone, Default)]
+struct OpenRecord {
+    bytes: Vec<u8>,
+    last_second: u32,
+    /// By the splitter's number of a combination: its number here, plus one.
+    numbers: Vec<u32>,
+    combinations: u32,
+    arrival: Option<(u32, Option<ImportId>)>,
+    /// The splitter's count of the source record whose insert id stands last, or 0 for none.
+    source_record: u64,
+}
+
+impl OpenRecord {
+    fn push(&mut self, item: &Item) {
+        if self.bytes.is_empty() {
+            self.bytes.push(FORMAT);
+        }
+        codec::append(item, &mut self.bytes);
+    }
+
+    /// The head of the next fact. Spells its combination out first, if this record has not had it yet.
+    fn head(&mut self, second: u32, combination: NumberedCombination<'_>) -> Head {
+        let NumberedCombination { number, spelling } = combination;
+        if self.numbers.len() <= number {
+            self.numbers.resize(number + 1, 0);
+        }
+        if self.numbers[number] == 0 {
+            self.push(&Item::Combination(spelling));
+            self.combinations += 1;
+            self.numbers[number] = self.combinations;
+        }
+        let seconds_later = i64::from(second) - i64::from(self.last_second);
+        self.last_second = second;
+        Head { seconds_later, combination: self.numbers[number] - 1 }
+    }
+}
+
+/// A record of a source that has an insert id.
+struct SourceRecord {
+    key: u64,
+    id: InsertId,
+}
+
+/// Those of a batch that have not been added yet.
+struct RemainingFacts<'a> {
+    activity: &'a [Activity],
+    guests: &'a [GuestActivity],
+    visits: &'a [Visit],
+    links: &'a [Link],
+    offers: &'a [TraitOffer],
+}
+
+fn take_while<'a, T>(rest: &mut &'a [T], is_taken: impl Fn(&T) -> bool) -> &'a [T] {
+    let (taken, after) = rest.split_at(rest.iter().position(|item| !is_taken(item)).unwrap_or(rest.len()));
+    *rest = after;
+    taken
+}
+
+/// Gathers the facts of many batches into few records.
+pub struct Splitter {
+    hash_key: HashKey,
+    open: Vec<OpenRecord>,
+    numbers: HashMap<Box<str>, usize>,
+    pace: Pace,
+    /// Those of all facts in the open records.
+    conventions: Option<Arc<Conventions>>,
+    /// Counts the source records with an insert id.
+    source_records: u64,
+    /// Records that are ready to send, each with its shard.
+    pub full: Vec<(u32, Vec<u8>)>,
+}
+
+impl Splitter {
+    pub fn new(hash_key: HashKey, shards: u32) -> Self {
+        let open = vec![OpenRecord::default(); shards as usize];
+        Self {
+            hash_key,
+            open,
+            numbers: HashMap::default(),
+            pace: Pace::Backlog,
+            conventions: None,
+            source_records: 0,
+            full: Vec::new(),
+        }
+    }
+
+    fn close(&mut self, shard: u32) {
+        let mut record = std::mem::take(&mut self.open[shard as usize]);
+        if !record.bytes.is_empty() {
+            record.push(&Item::Pace(self.pace));
+            if let Some(conventions) = &self.conventions {
+                record.push(&Item::Conventions(conventions.clone()));
+            }
+            self.full.push((shard, record.bytes));
+        }
+    }
+
+    /// Moves everything to `full`.
+    pub fn close_all(&mut self) {
+        for shard in 0..self.shards() {
+            self.close(shard);
+        }
+        self.numbers.clear();
+        self.pace = Pace::Backlog;
+    }
+
+    #[inline]
+    fn record(&mut self, shard: u32) -> &mut OpenRecord {
+        if self.open[shard as usize].bytes.len() >= RECORD_BYTES {
+            self.close(shard);
+        }
+        &mut self.open[shard as usize]
+    }
+
+    pub fn add(&mut self, mut batch: Batch) {
+        if batch.conventions.is_some() && batch.conventions != self.conventions {
+            self.close_all();
+            self.conventions = batch.conventions.take();
+            // So that the first shard hears of them even if no fact follows.
+            self.record(FIRST_SHARD).push(&Item::Pace(batch.pace));
+        }
+        self.pace = self.pace.min(batch.pace);
+        self.add_facts(&batch);
+        let command = batch.command.take();
+        self.add_other_items(batch);
+        if let Some(command) = command {
+            self.add_command(&command);
+        }
+    }
+
+    fn shards(&self) -> u32 {
+        self.open.len() as u32
+    }
+
+    fn shard_of_id(&self, id: &str) -> u32 {
+        self.hash_key.fingerprint(id).shard(self.shards())
+    }
+
+    #[inline]
+    fn number_of(&mut self, spelling: &str) -> usize {
+        if let Some(&known) = self.numbers.get(spelling) {
+            return known;
+        }
+        let next = self.numbers.len();
+        self.numbers.insert(spelling.into(), next);
+        next
+    }
+
+    /// The facts of one record with an insert id stay together, so that a shard finds all of them new or all repeated.
+    fn add_facts(&mut self, batch: &Batch) {
+        let mut combinations = Vec::with_capacity(batch.combinations.len());
+        for &text in &batch.combinations {
+            let spelling = batch.read(text);
+            combinations.push(NumberedCombination { number: self.number_of(spelling), spelling });
+        }
+        let mut rest = RemainingFacts {
+            activity: &batch.activity,
+            guests: &batch.guests,
+            visits: &batch.visits,
+            links: &batch.links,
+            offers: &batch.offers,
+        };
+        for (index, insert_id) in batch.insert_ids.iter().enumerate() {
+            self.add_next_facts(batch, &combinations, &mut rest, InsertRef::default(), &mut None);
+            // One that was taken out of the batch has left only what can be folded again.
+            let mut source = insert_id.key.map(|key| SourceRecord { key, id: *insert_id });
+            self.source_records += 1;
+            self.add_next_facts(batch, &combinations, &mut rest, InsertRef::to(index), &mut source);
+        }
+        self.add_next_facts(batch, &combinations, &mut rest, InsertRef::default(), &mut None);
+    }
+
+    /// Adds the facts at the front of `rest` that refer to `insert_id`.
+    fn add_next_facts(
+        &mut self,
+        batch: &Batch,
+        combinations: &[NumberedCombination],
+        rest: &mut RemainingFacts,
+        insert_id: InsertRef,
+        source: &mut Option<SourceRecord>,
+    ) {
+        let shards = self.shards();
+        for fact in take_while(&mut rest.activity, |fact| fact.insert_id == insert_id) {
+            let record = self.record_for_fact(fact.user.shard(shards), source);
+            let head = record.head(fact.second, combinations[fact.combination as usize]);
+            record.push(&Item::Activity(head, PackedId::pack(batch.read(fact.id))));
+        }
+        for fact in take_while(&mut rest.guests, |fact| fact.insert_id == insert_id) {
+            let record = self.record_for_fact(fact.guest.shard(shards), source);
+            let head = record.head(fact.second, combinations[fact.combination as usize]);
+            record.push(&Item::Guest(head, fact.guest.into()));
+        }
+        for visit in take_while(&mut rest.visits, |visit| visit.insert_id == insert_id) {
+            let page = batch.read(visit.page);
+            let hash = if page.is_empty() { visit.hashes[0] } else { hash_text(page) };
+            let record = self.record_for_fact(shard_of_page(hash, shards), source);
+            let head = record.head(visit.second, combinations[visit.combination as usize]);
+            record.push(&Item::Visit(head, page, visit.hashes.map(u64::to_le_bytes).as_flattened()));
+        }
+        for link in take_while(&mut rest.links, |link| link.insert_id == insert_id) {
+            let user = PackedId::pack(batch.read(link.user_id));
+            let item = Item::Link { id: link.id.into(), is_alias: link.is_alias, user, at: link.at };
+            self.record_for_fact(link.id.shard(shards), source).push(&item);
+            if link.user.shard(shards) != link.id.shard(shards) {
+                self.record_for_fact(link.user.shard(shards), source).push(&item);
+            }
+        }
+        for offer in take_while(&mut rest.offers, |offer| offer.insert_id == insert_id) {
+            let TraitOffer { subject, is_guest, name, at, .. } = *offer;
+            let item = Item::Offer { subject: subject.into(), is_guest, name, value: batch.read(offer.value), at };
+            self.record_for_fact(subject.shard(shards), source).push(&item);
+        }
+    }
+
+    /// The record that takes a fact of `source`, with the insert id of that before it.
+    #[inline]
+    fn record_for_fact(&mut self, shard: u32, source: &mut Option<SourceRecord>) -> &mut OpenRecord {
+        let Some(SourceRecord { key, id }) = source else {
+            let record = self.record(shard);
+            if std::mem::take(&mut record.source_record) != 0 {
+                record.push(&Item::NoInsertId);
+            }
+            return record;
+        };
+        let source_record = self.source_records;
+        if self.open[shard as usize].source_record != source_record {
+            let record = self.record(shard);
+            if record.arrival != Some((id.arrived, id.import)) {
+                record.arrival = Some((id.arrived, id.import));
+                record.push(&Item::Arrival(id.arrived, id.import));
+            }
+            record.source_record = source_record;
+            // The first shard to get a fact of it counts a repeat.
+            let is_counted_here = std::mem::take(&mut id.is_counted_here);
+            record.push(&Item::InsertId { key: key.to_le_bytes(), second: id.second, is_counted_here });
+        }
+        &mut self.open[shard as usize]
+    }
+
+    fn add_other_items(&mut self, mut batch: Batch) {
+        batch.rejected.truncate(crate::limits::REJECTED_RECORDS);
+        for rejected in &mut batch.rejected {
+            rejected.redact();
+        }
+        for flag in batch.flags {
+            let shard = self.shard_of_id(&flag.id);
+            self.record(shard).push(&Item::Flag(flag));
+        }
+        for claim in batch.claims {
+            let shard = self.shard_of_id(&claim.id);
+            self.record(shard).push(&Item::Claim(claim));
+        }
+        if batch.counts != Counts::default() {
+            self.record(FIRST_SHARD).push(&Item::Counts(batch.counts));
+        }
+        for rejected in batch.rejected {
+            let user = rejected.user;
+            let record = self.record(FIRST_SHARD);
+            record.push(&Item::Rejected(rejected));
+            if let Some(user) = user {
+                record.push(&Item::RejectedUser(user));
+            }
+        }
+        for NamedPosition { name, value } in batch.positions {
+            self.record(FIRST_SHARD).push(&Item::Position(name, value));
+        }
+        for project in batch.projects {
+            self.record(FIRST_SHARD).push(&Item::Project(project));
+        }
+        for handover in batch.handovers {
+            // It may be as large as a record by itself.
+            self.close(handover.shard);
+            self.record(handover.shard).push(&Item::Handover(&handover.bytes));
+        }
+        for block in batch.imported {
+            self.record(FIRST_SHARD).push(&Item::Imported(block));
+        }
+    }
+
+    fn add_command(&mut self, command: &StoreCommand) {
+        for shard in 0..self.shards() {
+            // A command shares its record with no facts.
+            self.close(shard);
+            self.record(shard).push(&Item::StoreCommand(command.clone()));
+            self.close(shard);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Makes handovers of a shard's outbox, by finding its leavers in the cells. `numbering/handover.rs` says why that is
+//! correct.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use croaring::Bitmap;
+use foldhash::HashMap;
+
+use super::Snapshot;
+use super::key::{Bounds, Key, Space};
+use super::spaces::traits::Offers;
+use super::spaces::windowed::BEFORE;
+use super::spaces::{guests, online, users};
+use crate::calendar::{Day, Days, Period, Window};
+use crate::cell::{Cell, Users};
+use crate::clock::Millis;
+use crate::codec;
+use crate::error::{Result, damaged};
+use crate::event::{Activeness, AddressedHandover, IdKey};
+use crate::numbering::handover::{CellPlace, HandedCell, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member};
+use crate::numbering::{ANY, FIRST_GUEST, Identity, Series, Side, WinningLink};
+
+/// With these, a handover stays well under a broker's default limit of 1 MB.
+const IDS_PER_HANDOVER: usize = 400;
+const CONTENT_BYTES: usize = 300 << 10;
+
+pub struct Outgoing {
+    pub handovers: Vec<AddressedHandover>,
+    /// The last entry of the outbox that they cover.
+    pub last_entry: i64,
+}
+
+struct LinkedUser {
+    shard: u32,
+    /// Its encoded `PackedId`.
+    id: Vec<u8>,
+}
+
+struct OwnedOffer {
+    member: Member,
+    name: String,
+    at: Millis,
+    value: String,
+}
+
+/// Some ids for one shard, with all that goes with them.
+struct Parcel {
+    shard: u32,
+    ids: Vec<(IdKey, Identity)>,
+    cells: Vec<HandedCell>,
+    offers: Vec<OwnedOffer>,
+}
+
+/// Where a number's memberships go.
+#[derive(Clone, Copy)]
+struct Destination {
+    parcel: usize,
+    member: Member,
+}
+
+struct Relay<'a> {
+    snapshot: &'a Snapshot,
+    /// By number, the users that the leavers' links name.
+    users: HashMap<u32, LinkedUser>,
+    parcels: Vec<Parcel>,
+    /// By shard, the parcel that takes its next id.
+    open_parcels: HashMap<u32, usize>,
+    destinations: HashMap<u32, Destination>,
+    numbers: Bitmap,
+    /// Those of them whose whole history goes.
+    with_history: Bitmap,
+}
+
+impl Snapshot {
+    /// `None` if the outbox is empty.
+    pub fn next_handovers(&self) -> Result<Option<Outgoing>> {
+        if self.metadata.people.oldest_handover.is_none() {
+            return Ok(None);
+        }
+        let entries = self.outbox()?;
+        let Some(last_entry) = entries.last().map(|entry| entry.number) else { return Ok(None) };
+        let mut leavers: Vec<Leaver> = entries.into_iter().flat_map(|entry| entry.leavers).collect();
+        leavers.sort_by_key(|leaver| leaver.key);
+        let mut relay = Relay {
+            snapshot: self,
+            users: HashMap::default(),
+            parcels: Vec::new(),
+            open_parcels: HashMap::default(),
+            destinations: HashMap::default(),
+            numbers: Bitmap::new(),
+            with_history: Bitmap::new(),
+        };
+        relay.address(&leavers)?;
+        let days = leavers.iter().filter_map(|leaver| leaver.day).map(Day::from).collect();
+        relay.find_cells(&days)?;
+        relay.find_offers()?;
+        Ok(Some(Outgoing { handovers: relay.encode()?, last_entry }))
+    }
+}
+
+impl Relay<'_> {
+    /// `leavers` are sorted by key.
+    fn address(&mut self, leavers: &[Leaver]) -> Result<()> {
+        let of_ids: Vec<&[Leaver]> = leavers.chunk_by(|a, b| a.key == b.key).collect();
+        let mut identities = Vec::new();
+        let mut named: Bitmap = leavers.iter().filter_map(|leaver| leaver.former_user).collect();
+        for of_id in &of_ids {
+            let identity = self.snapshot.identity(of_id[0].key)?.ok_or_else(|| damaged("a leaver is unknown"))?;
+            named.extend(identity.link.iter().chain(&identity.alias).map(|link| link.user));
+            identities.push(identity);
+        }
+        let manifest = &self.snapshot.store.manifest;
+        self.snapshot.ids(named.iter(), |number, id| {
+            let shard = id.fingerprint(&manifest.hash_key).shard(manifest.shard.of);
+            self.users.insert(number, LinkedUser { shard, id: codec::encode(&id) });
+            Ok(())
+        })?;
+        for (of_id, identity) in of_ids.into_iter().zip(identities) {
+            self.address_one(of_id, identity);
+        }
+        Ok(())
+    }
+
+    fn address_one(&mut self, of_id: &[Leaver], identity: Identity) {
+        // By shard, the sides that count there now.
+        let mut sides: BTreeMap<u32, Vec<Side>> = BTreeMap::new();
+        for user in of_id.iter().filter_map(|leaver| leaver.former_user) {
+            sides.entry(self.users[&user].shard).or_default();
+        }
+        for side in Side::BOTH {
+            if let Some(user) = identity.follows(side, true).and_then(|user| self.users.get(&user)) {
+                sides.entry(user.shard).or_default().push(side);
+            }
+        }
+        sides.remove(&self.snapshot.store.manifest.shard.index);
+        for (shard, sides) in sides {
+            let parcel = self.parcel_with_room(shard);
+            let id = self.parcels[parcel].ids.len() as u16;
+            self.parcels[parcel].ids.push((of_id[0].key, identity));
+            for side in sides {
+                let number = identity.number(side).expect("only a side with a number follows");
+                self.destinations.insert(number, Destination { parcel, member: Member { id, side } });
+                self.numbers.add(number);
+                if of_id.iter().any(|leaver| leaver.day.is_none()) {
+                    self.with_history.add(number);
+                }
+            }
+        }
+    }
+
+    fn parcel_with_room(&mut self, shard: u32) -> usize {
+        if let Some(&open) = self.open_parcels.get(&shard)
+            && self.parcels[open].ids.len() < IDS_PER_HANDOVER
+        {
+            return open;
+        }
+        self.open_parcels.insert(shard, self.parcels.len());
+        self.parcels.push(Parcel { shard, ids: Vec::new(), cells: Vec::new(), offers: Vec::new() });
+        self.parcels.len() - 1
+    }
+
+    /// `new_days` are those of the leavers' new events.
+    fn find_cells(&mut self, new_days: &BTreeSet<Day>) -> Result<()> {
+        if self.numbers.minimum().is_some_and(|number| number < FIRST_GUEST) {
+            self.find_in_windows(users::SPACE, new_days)?;
+        }
+        if self.numbers.maximum().is_some_and(|number| number >= FIRST_GUEST) {
+            self.find_in_windows(guests::SPACE, new_days)?;
+        }
+        self.scan(online::SPACE.bounds())
+    }
+
+    fn find_in_windows(&mut self, space: Space, new_days: &BTreeSet<Day>) -> Result<()> {
+        let metadata = &self.snapshot.metadata;
+        let calendar = self.snapshot.store.manifest.calendar;
+        let Some(all_days) = metadata.days else { return Ok(()) };
+        let first_kept = metadata.horizons.of(Period::Day);
+        for month in calendar.windows(Period::Month, all_days) {
+            let days = calendar.days(month);
+            let has_history = self.has_history_in(space, month)?;
+            if !has_history && new_days.range(days.iter()).next().is_none() {
+                continue;
+            }
+            // The receiver makes a month of its days, as long as there are any.
+            if days.first < first_kept {
+                self.scan(space.between(month, calendar.next(month)))?;
+            }
+            for day in days.within(Days { first: first_kept, last: all_days.last }).iter() {
+                if new_days.contains(&day) || (has_history && self.has_history_in(space, Window::day(day))?) {
+                    self.scan(space.starting(day..day + 1))?;
+                    self.scan(
+                        space.between(calendar.window_on(Period::Hour, day), calendar.window_on(Period::Hour, day + 1)),
+                    )?;
+                }
+            }
+        }
+        // These exist only once days have expired.
+        for period in [Period::Day, Period::Week, Period::Month, Period::Year] {
+            let first = if matches!(period, Period::Week | Period::Year) { i64::MIN } else { BEFORE };
+            let start = space.key_in(Window { period, start: first }, 0);
+            let end = space.key_in(Window { period, start: BEFORE }, u32::MAX);
+            self.scan(start.encode().into()..end.encode().into())?;
+        }
+        Ok(())
+    }
+
+    /// Goes by the few totals that hold every event between them, which are cached.
+    fn has_history_in(&self, space: Space, window: Window) -> Result<bool> {
+        if self.with_history.is_empty() {
+            return Ok(false);
+        }
+        let mut totals = vec![ANY];
+        let table = self.snapshot.store.series.read();
+        totals.extend(table.events().filter(|event| event.activeness != Activeness::Active).map(|event| event.id));
+        drop(table);
+        for total in totals {
+            if self.snapshot.cached::<Users>(space.key_in(window, total))?.members.intersect(&self.with_history) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn scan(&mut self, bounds: Bounds) -> Result<()> {
+        let snapshot = self.snapshot;
+        snapshot.scan(bounds, |key, value| {
+            let mut members: BTreeMap<usize, Vec<Member>> = BTreeMap::new();
+            for number in Users::decode(&[value])?.members.and(&self.numbers).iter() {
+                let destination = self.destinations[&number];
+                members.entry(destination.parcel).or_default().push(destination.member);
+            }
+            let key = Key::decode(key)?;
+            for (parcel, members) in members {
+                let place = if key.space == online::SPACE {
+                    CellPlace::Minute(key.start)
+                } else {
+                    CellPlace::Window(key.window(), Series::clone(snapshot.store.series.read().get(key.slot)))
+                };
+                self.parcels[parcel].cells.push(HandedCell { place, members });
+            }
+            Ok(())
+        })
+    }
+
+    fn find_offers(&mut self) -> Result<()> {
+        for name in &self.snapshot.metadata.people.traits {
+            self.snapshot.offers_of(name, &self.numbers, |number, Offers { first, latest }| {
+                let Destination { parcel, member } = self.destinations[&number];
+                for offer in [first, latest] {
+                    let owned = OwnedOffer { member, name: name.clone(), at: offer.at, value: offer.value.into() };
+                    self.parcels[parcel].offers.push(owned);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn handed(&self, link: Option<WinningLink>) -> Result<Option<HandedLink<'_>>> {
+        let Some(link) = link else { return Ok(None) };
+        Ok(Some(HandedLink { at: link.at(), user: codec::decode(&self.users[&link.user].id)? }))
+    }
+
+    /// A parcel takes as many handovers as its content needs, and each of them has all its ids.
+    fn encode(&self) -> Result<Vec<AddressedHandover>> {
+        let metadata = &self.snapshot.metadata;
+        let mut all = Vec::new();
+        for parcel in &self.parcels {
+            let mut handover = Handover {
+                forgets: metadata.forgotten.len(),
+                days: metadata.coverage.by_dimensions().clone(),
+                ..Handover::default()
+            };
+            for (key, identity) in &parcel.ids {
+                let link = self.handed(identity.link)?;
+                let alias = self.handed(identity.alias)?;
+                handover.ids.push(HandedId { key: *key, link, alias, is_target: identity.is_target });
+            }
+            let mut bytes = 0;
+            let mut send_if_full = |handover: &mut Handover, added: usize| {
+                bytes += added;
+                if bytes >= CONTENT_BYTES {
+                    all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(handover) });
+                    handover.cells.clear();
+                    handover.offers.clear();
+                    bytes = 0;
+                }
+            };
+            for cell in &parcel.cells {
+                handover.cells.push(cell.clone());
+                send_if_full(&mut handover, codec::encode(cell).len());
+            }
+            for OwnedOffer { member, name, at, value } in &parcel.offers {
+                handover.offers.push(HandedOffer { member: *member, name, at: *at, value });
+                send_if_full(&mut handover, name.len() + value.len() + 16);
+            }
+            all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(&handover) });
+        }
+        Ok(all)
+    }
+}
