@@ -1,6 +1,7 @@
 """The questions that Tallyfold and its peers share, with every answer brought to one form for comparing.
 
-`dau` is a count a day, `mau` and `uv` are one count, and a retention is a triangle: a row a cohort, a cell an age.
+A `dau` is a count a day, `mau` and `uv` are one count, and a retention is a triangle: a row a cohort, a cell an age.
+`channels` is a count for each of `CHANNELS`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from benches.client import Client
+from benches.journeys import CHANNELS
 from benches.measure import Figures, median_ms
 from benches.workload import Shape
 
@@ -24,10 +26,12 @@ Rows = Sequence[Sequence[int]]
 
 
 def from_rows(name: str, rows: Rows) -> Any:
-    """A peer's rows: (count), (day, count) or (cohort's day, age, count), with days counted from `FIRST`."""
+    """A peer's rows: (count), (day or channel, count) or (cohort's day, age, count), with days counted from `FIRST`."""
     counts = {tuple(row[:-1]): row[-1] for row in rows}
-    if name == "dau":
+    if name.startswith("dau"):
         return [counts.get((day,), 0) for day in range(DAYS)]
+    if name == "channels":
+        return [counts.get((index,), 0) for index in range(len(CHANNELS))]
     if name.startswith("retention"):
         return [[counts.get((day, age), 0) for age in range(DAYS - day)] for day in range(DAYS)]
     return counts[()]
@@ -39,13 +43,15 @@ def ask_peer(run: Callable[[str], Rows], questions: Mapping[str, str]) -> Figure
     return _figures((name, took, from_rows(name, rows)) for name, (took, rows) in timings.items())
 
 
+def triangle(answer: Any) -> Any:
+    """Tallyfold's retention, without the cells after `LAST`."""
+    return [row["retained"][: DAYS - day] for day, row in enumerate(answer["rows"])]
+
+
 def ask_tallyfold(client: Client) -> Figures:
     """Time the same questions through HTTP."""
     month = f"from={FIRST}&to={LAST}"
     retention = f"retention?{month}&periods={DAYS - 1}"
-
-    def triangle(answer: Any) -> Any:
-        return [row["retained"][: DAYS - day] for day, row in enumerate(answer["rows"])]
 
     def ask(name: str, question: str, read: Callable[[Any], Any]) -> tuple[str, float, Any]:
         took, answer = median_ms(lambda: client.ask(question))

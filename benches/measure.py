@@ -65,7 +65,16 @@ def isolated[**P, T](job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
 
 def peak_mib(pid: int | str = "self") -> float:
     """The most memory that a running process has had resident."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    return _memory_mib(pid, "VmHWM")
+
+
+def resident_mib(pid: int) -> float:
+    """The memory that a process has resident now."""
+    return _memory_mib(pid, "VmRSS")
+
+
+def _memory_mib(pid: int | str, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def disk_mib(folder: Path) -> float:

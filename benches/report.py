@@ -29,7 +29,7 @@ def problems(results: Results) -> list[str]:
     """What failed or disagreed. A missed target is not among them."""
     failed = [f"{case}: {problem}" for case, figures in results.items() for problem in figures.get("problems", [])]
     return failed + [
-        f"{case}: {TITLES[name]} differs from that of {results[case]['baseline']}"
+        f"{case}: {TITLES.get(name, name)} differs from that of {results[case]['baseline']}"
         for case, verdict in verdicts(results).items()
         for name, equal in verdict.items()
         if not equal

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 
-from benches import rewrite
+from benches import journeys, rewrite
 from benches.measure import isolated, say
 from benches.workload import Shape, run_sql, statements
 
@@ -78,6 +78,16 @@ class Streams:
         shape = replace(RECENT, events=6_000_000, days=365 - RECENT.days, everyone=True, first_user=first_user)
         return self._generate(self._dated / "history.jsonl", replace(shape, start=self._ending_now(365)))
 
+    def journeys(self) -> Stream:
+        """Guests who sign up, with retries and a trait. Its shape gives the number of events only roughly."""
+        return self._generate(self.folder / "journeys.jsonl", journeys.SHAPE, journeys.statements)
+
+    def sign_ups(self, count: int) -> Path:
+        """Events that link up to so many of the guests who have no link in `journeys`."""
+        source = self.journeys()
+        path = source.path.with_stem(f"sign-ups-{count}")
+        return self._from_sql(path, partial(journeys.sign_ups, source.path, source.shape, count))
+
     def head(self, source: Stream, events: int) -> Stream:
         """The first lines of a stream."""
 
@@ -117,9 +127,9 @@ class Streams:
     def _ending_now(self, days: int) -> date:
         return date.fromisoformat(self._dated.name) - timedelta(days - 1)
 
-    def _generate(self, path: Path, full: Shape) -> Stream:
+    def _generate(self, path: Path, full: Shape, sql: Callable[[Shape, Path], str] = statements) -> Stream:
         shape = replace(full, events=self.scaled(full.events), users=self.scaled(full.users), ids=self.ids)
-        return Stream(self._from_sql(path, partial(statements, shape)), shape)
+        return Stream(self._from_sql(path, partial(sql, shape)), shape)
 
     def _from_sql(self, path: Path, sql: Callable[[Path], str]) -> Path:
         return cached(path, lambda target: isolated(run_sql, sql(target), self.folder / "spill"))

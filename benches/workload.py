@@ -63,9 +63,16 @@ def copy_lines(select: str, path: Path) -> str:
     return f"copy ({select}) to '{path}' (format csv, header false, quote '', delimiter '\t')"
 
 
+def macros(shape: Shape) -> str:
+    """The SQL that defines `draw(n, k)`, a seeded number from 0 to 1, and `uuid_of(n, k)`."""
+    bits = "hash(hash(n) // 16 + k) >> 32" if shape.quick else f"('0x' || md5({SEED} || ':' || k || ':' || n)[:8])"
+    return f"""
+        create macro draw(n, k) as (({bits})::ubigint) / 4294967296.0;
+        create macro uuid_of(n, k) as md5({SEED} || k || n)::uuid::varchar;"""
+
+
 def statements(shape: Shape, path: Path) -> str:
     """The SQL that writes the stream."""
-    bits = "hash(hash(n) // 16 + k) >> 32" if shape.quick else f"('0x' || md5({SEED} || ':' || k || ':' || n)[:8])"
     person, kind = f"floor(pow(who, 2) * {shape.users} * (0.3 + 0.7 * progress))", "kind"
     if shape.everyone:
         newest = f"i * {shape.users} // {shape.events}"
@@ -103,10 +110,7 @@ def statements(shape: Shape, path: Path) -> str:
                 'device_id', 'd' || (2 * person + (kind > 0.95)::int), {dimensions}),
                 json_object('user_id', if(person % 2 = 0, user_id, null)))
         end from fields"""
-    return f"""
-        create macro draw(n, k) as (({bits})::ubigint) / 4294967296.0;
-        create macro uuid_of(n, k) as md5({SEED} || k || n)::uuid::varchar;
-        {copy_lines(select, path)}"""
+    return f"{macros(shape)} {copy_lines(select, path)}"
 
 
 def columns(ids: str) -> dict[str, str]:

@@ -20,12 +20,38 @@ CONFIG = """<clickhouse>
 </clickhouse>"""
 
 
-class ClickHouse:
+class Database:
+    """An empty database in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        (folder / "config.xml").write_text(CONFIG)
+        self._session = import_module("chdb.session").Session(f"{folder}/data?config-file={folder}/config.xml")
+        self.run("create database bench engine Atomic")
+        self.run("use bench")
+        self.run("set date_time_input_format = 'best_effort'")
+
+    def run(self, sql: str) -> Rows:
+        """Run a statement whose answer, if any, is made of integers."""
+        answer = self._session.query(sql, "TSV").bytes()
+        return [[int(cell) for cell in line.split()] for line in answer.splitlines()]
+
+    def ask(self, questions: dict[str, str]) -> Figures:
+        """Answer at the peer's best: merges done, and replaced parts left out of its size."""
+        wait_for("merges", lambda: self.run("select count() from system.merges") == [[0]], every=0.1)
+        figures = ask_peer(self.run, questions)
+        [[size]] = self.run("select sum(bytes_on_disk) from system.parts where active")
+        return figures | {"disk_mib": size / MIB, "version": self.version()}
+
+    def version(self) -> str:
+        """The engine's name and release."""
+        return f"ClickHouse {self._session.query('select version()', 'TSV').bytes().decode().strip()} (chDB)"
+
+
+class ClickHouse(Database):
     """A database whose table `events` takes the workload, one way or the other."""
 
     def __init__(self, folder: Path, ids: str, rollup: bool) -> None:
-        (folder / "config.xml").write_text(CONFIG)
-        self._session = import_module("chdb.session").Session(f"{folder}/data?config-file={folder}/config.xml")
+        super().__init__(folder)
         self._rollup, self._texts = rollup, ids == "uuid"
         self._known = "user_id != ''" if self._texts else "user_id != 0"
         # Bitmaps hold integers only. For text ids the fast choice is a set of 64-bit hashes.
@@ -34,31 +60,16 @@ class ClickHouse:
             event LowCardinality(String), platform LowCardinality(String),
             visitor_id String, page String, ip String, device_id String"""
         engine = "Null" if rollup else "MergeTree order by toStartOfHour(ts)"
-        self.run("create database bench engine Atomic")
-        self.run("use bench")
-        self.run("set date_time_input_format = 'best_effort'")
         self.run(f"create table events ({self.columns}) engine {engine}")
         if rollup:
             self._create_views()
 
-    def run(self, sql: str) -> Rows:
-        """Run a statement whose answer, if any, is made of integers."""
-        answer = self._session.query(sql, "TSV").bytes()
-        return [[int(cell) for cell in line.split()] for line in answer.splitlines()]
-
     def report(self) -> Figures:
-        """Answer the questions at the peer's best: merges done, and replaced parts left out of its size."""
+        """Answer the shared questions."""
         if self._rollup:
             self.run("optimize table by_day final")
             self.run("optimize table site final")
-        wait_for("merges", lambda: self.run("select count() from system.merges") == [[0]], every=0.1)
-        figures = ask_peer(self.run, self._rollup_questions() if self._rollup else self._raw_questions())
-        [[size]] = self.run("select sum(bytes_on_disk) from system.parts where active")
-        return figures | {"disk_mib": size / MIB, "version": self.version()}
-
-    def version(self) -> str:
-        """The engine's name and release."""
-        return f"ClickHouse {self._session.query('select version()', 'TSV').bytes().decode().strip()} (chDB)"
+        return self.ask(self._rollup_questions() if self._rollup else self._raw_questions())
 
     def _create_views(self) -> None:
         users = f"{self._users}State({'cityHash64(user_id)' if self._texts else 'user_id'}) u"

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from benches.context import Bench, Results
 from benches.measure import Figures
-from benches.suites import cluster, inputs, kafka, load, post, questions, wide
+from benches.suites import cluster, guests, inputs, kafka, load, people, post, questions, wide
 
 
 class Suite(Protocol):
@@ -29,5 +29,7 @@ SUITES: dict[str, Suite] = {
     "questions": questions,
     "inputs": inputs,
     "wide": wide,
+    "people": people,
+    "guests": guests,
     "cluster": cluster,
 }
