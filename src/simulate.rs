@@ -1,8 +1,10 @@
-//! A believable app: sign-ups grow, most people drift away, a few stay, and everybody sleeps at night.
+//! A believable app: guests look around and some sign up, most people drift away, a few stay, and everybody sleeps at
+//! night. Some share a device, and now and then a record is sent twice.
 //!
 //! Each day is a function of the seed, so history and live traffic join without a seam.
 
-use std::fmt::Write;
+use std::fmt::{Arguments, Write};
+use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -11,6 +13,7 @@ use crate::clock::Millis;
 
 const PLATFORMS: [&str; 8] = ["ios", "ios", "ios", "android", "android", "web", "web", "desktop"];
 const EVENTS: [&str; 8] = ["view", "search", "like", "comment", "share", "add_to_cart", "purchase", "invite"];
+const CHANNELS: [&str; 5] = ["search", "direct", "social", "ads", "mail"];
 const PAGES: [&str; 12] = [
     "/",
     "/pricing",
@@ -27,8 +30,11 @@ const PAGES: [&str; 12] = [
 ];
 /// How busy each hour of the day is.
 const RHYTHM: [u32; 24] = [3, 2, 2, 1, 1, 2, 3, 5, 7, 8, 8, 8, 9, 8, 8, 8, 8, 9, 10, 11, 12, 10, 7, 5];
+/// A guest who signs up does so at most so many days after the first visit.
+const DAYS_TO_DECIDE: i64 = 3;
 
 pub struct Event {
+    /// When it is sent. For a retry, that is after its `ts`.
     pub at: Millis,
     pub is_visit: bool,
     pub json: String,
@@ -78,30 +84,48 @@ impl Simulation {
 
     /// The events of one day in UTC, in order.
     pub fn day(&self, day: Day) -> Vec<Event> {
-        let mut events = Vec::new();
-        let people = self.add_sessions(day, &mut events);
-        self.add_visits(day, people + people / 2, &mut events);
+        let mut log = Log { random: self.random([-3, day]), events: Vec::new() };
+        let people = self.add_sessions(day, &mut log);
+        self.add_first_looks(day, &mut log);
+        self.add_strangers(day, people, &mut log);
+        let mut events = log.events;
         events.retain(|event| event.at < (day + 1) * DAY * 1000);
         events.sort_by_key(|event| event.at);
         events
     }
 
+    /// The users who sign up on `day`.
+    fn joining(&self, day: Day) -> Range<u32> {
+        self.signed_up(day)..self.signed_up(day + 1)
+    }
+
+    /// The same on every day.
+    fn person(&self, user: u32) -> Person {
+        let mut nature = self.random([user.into(), -1]);
+        let shares_device = nature.f64() < 0.04;
+        Person {
+            user,
+            device: if shares_device { user.saturating_sub(1) } else { user },
+            platform: PLATFORMS[nature.usize(..PLATFORMS.len())],
+            habit: 0.25 + 0.72 * nature.f64(),
+            patience: 1.0 / nature.f64().powf(1.7).max(1e-3),
+            days_to_decide: nature.i64(0..=DAYS_TO_DECIDE),
+        }
+    }
+
     /// Returns how many users came.
-    fn add_sessions(&self, day: Day, events: &mut Vec<Event>) -> u32 {
+    fn add_sessions(&self, day: Day, log: &mut Log) -> u32 {
         let is_weekend = chrono::Datelike::weekday(&date_of(day)).number_from_monday() > 5;
         let mut people = 0;
         for joined in self.first_day..=day {
             let age = (day - joined) as f64;
-            for user in self.signed_up(joined)..self.signed_up(joined + 1) {
-                // A user's nature is the same on every day.
-                let mut nature = self.random([user.into(), -1]);
+            for user in self.joining(joined) {
+                let person = self.person(user);
                 let mut random = self.random([user.into(), day]);
-                let habit = 0.25 + 0.72 * nature.f64();
-                let patience = 1.0 / nature.f64().powf(1.7).max(1e-3);
-                let chance = (habit * (-age / (2.0 * patience)).exp() + 0.012) * if is_weekend { 0.82 } else { 1.0 };
+                let interest = person.habit * (-age / (2.0 * person.patience)).exp() + 0.012;
+                let chance = interest * if is_weekend { 0.82 } else { 1.0 };
                 if joined == day || random.f64() < chance {
-                    let platform = PLATFORMS[nature.usize(..PLATFORMS.len())];
-                    session(user, platform, joined == day, day, &mut random, events);
+                    session(&person, joined == day, day, &mut random, log);
                     people += 1;
                 }
             }
@@ -109,27 +133,82 @@ impl Simulation {
         people
     }
 
-    fn add_visits(&self, day: Day, visitors: u32, events: &mut Vec<Event>) {
+    /// The visits of guests who will sign up on a later day.
+    fn add_first_looks(&self, day: Day, log: &mut Log) {
+        for days_ahead in 1..=DAYS_TO_DECIDE {
+            for user in self.joining(day + days_ahead) {
+                let person = self.person(user);
+                if person.days_to_decide == days_ahead {
+                    let mut random = self.random([user.into(), day]);
+                    browse(person.device, day, &mut random, log);
+                }
+            }
+        }
+    }
+
+    /// The visits of guests who never sign up.
+    fn add_strangers(&self, day: Day, visitors: u32, log: &mut Log) {
         let mut random = self.random([-2, day]);
         for _ in 0..visitors {
-            let visitor = random.u32(..=self.users.saturating_mul(4));
-            let mut at = moment(&mut random, day);
-            // Two visitors share an address.
-            let [_, b, c, d] = (visitor / 2).to_be_bytes();
-            for _ in 0..random.u32(1..4) {
-                let page = popular(&mut random, &PAGES);
-                let fields = format_args!(
-                    r#""visitor_id":"v{visitor}","page":"{page}","ip":"10.{b}.{c}.{d}","device_id":"d{visitor}""#
-                );
-                events.push(event(at, true, "web", fields));
-                at += random.i64(5000..90_000);
-            }
+            // Users' devices are numbered from the other end.
+            let device = u32::MAX - random.u32(..=self.users.saturating_mul(4));
+            browse(device, day, &mut random, log);
         }
     }
 }
 
-fn session(user: u32, platform: &str, is_first: bool, day: Day, random: &mut Rng, events: &mut Vec<Event>) {
+struct Person {
+    user: u32,
+    device: u32,
+    platform: &'static str,
+    /// The chance of coming on a day, at first.
+    habit: f64,
+    /// The greater, the more slowly that chance falls.
+    patience: f64,
+    days_to_decide: i64,
+}
+
+/// The records of one day.
+struct Log {
+    /// For insert ids and retries.
+    random: Rng,
+    events: Vec<Event>,
+}
+
+impl Log {
+    /// Gives the event an insert id, and sends one in a hundred twice.
+    fn send(&mut self, at: Millis, is_visit: bool, platform: &str, fields: Arguments) {
+        let insert_id = self.random.u64(..);
+        let first = event(at, is_visit, platform, format_args!(r#"{fields},"insert_id":"{insert_id:016x}""#));
+        if self.random.f64() < 0.01 {
+            let retried_at = at + self.random.i64(1000..60_000);
+            self.events.push(Event { at: retried_at, is_visit, json: first.json.clone() });
+        }
+        self.events.push(first);
+    }
+}
+
+/// A guest's visit, whose first page says where it came from. Returns when it ends.
+fn browse(device: u32, day: Day, random: &mut Rng, log: &mut Log) -> Millis {
     let mut at = moment(random, day);
+    // Two devices share an address.
+    let [_, b, c, d] = (device / 2).to_be_bytes();
+    let ids = format!(r#""guest_id":"g-{device}","ip":"10.{b}.{c}.{d}","device_id":"d{device}""#);
+    let channel = popular(random, &CHANNELS);
+    let mut origin = format!(r#","channel":"{channel}""#);
+    for _ in 0..random.u32(1..4) {
+        let page = popular(random, &PAGES);
+        log.send(at, true, "web", format_args!(r#"{ids},"page":"{page}"{origin}"#));
+        origin.clear();
+        at += random.i64(5000..90_000);
+    }
+    at
+}
+
+/// The first session begins as a guest's visit.
+fn session(person: &Person, is_first: bool, day: Day, random: &mut Rng, log: &mut Log) {
+    let Person { user, device, platform, .. } = *person;
+    let mut at = if is_first { browse(device, day, random, log) } else { moment(random, day) };
     let mut doings = Vec::with_capacity(6);
     doings.push(if is_first { "signup" } else { "login" });
     if random.f64() < 0.8 {
@@ -138,17 +217,23 @@ fn session(user: u32, platform: &str, is_first: bool, day: Day, random: &mut Rng
     for _ in 0..random.u32(0..5) {
         doings.push(popular(random, &EVENTS));
     }
+    let ids = format!(r#""user_id":"u-{user}","guest_id":"g-{device}""#);
     for name in doings {
-        events.push(event(at, false, platform, format_args!(r#""user_id":"u-{user}","event":"{name}""#)));
+        let plan = match name {
+            "signup" => r#","plan":"free""#,
+            "purchase" => r#","plan":"pro""#,
+            _ => "",
+        };
+        log.send(at, false, platform, format_args!(r#"{ids},"event":"{name}"{plan}"#));
         if name == "purchase" && random.f64() < 0.3 {
-            events.push(event(at, false, platform, format_args!(r#""user_id":"u-{user}","set_flag":"vip""#)));
+            log.events.push(event(at, false, platform, format_args!(r#""user_id":"u-{user}","set_flag":"vip""#)));
         }
         at += random.i64(5000..180_000);
     }
 }
 
-fn event(at: Millis, is_visit: bool, platform: &str, fields: std::fmt::Arguments) -> Event {
-    let mut json = String::with_capacity(160);
+fn event(at: Millis, is_visit: bool, platform: &str, fields: Arguments) -> Event {
+    let mut json = String::with_capacity(200);
     write!(json, r#"{{"ts":{at},{fields},"platform":"{platform}"}}"#).expect("a string takes any text");
     Event { at, is_visit, json }
 }

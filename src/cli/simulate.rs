@@ -15,6 +15,7 @@ use crate::event::{Batch, Decoder, Mapping, Origin, Pace};
 use crate::kafka::{EmbeddedBroker, Sender};
 use crate::settings::Reward;
 use crate::settings::{Kafka, Settings};
+use crate::shape::{TraitRule, Who};
 use crate::simulate::{Event, Simulation};
 use crate::source::decode_in_order;
 use crate::stop::{Stop, Worker};
@@ -128,6 +129,8 @@ pub fn demo(
         data,
         listen: listen.unwrap_or(base.listen),
         dimensions: vec!["platform".into()],
+        who: Some(Who::People),
+        traits: [("channel".to_owned(), TraitRule::First), ("plan".to_owned(), TraitRule::Latest)].into(),
         kafka,
         segments: segments.map(|(name, query)| (name.into(), query.into())).into(),
         rewards: vec![Reward { event: "checkin".into(), every, kind: "coins".into(), amount: 50 }],
