@@ -66,6 +66,21 @@ HOURLY = chart(
     query(history(PAST_ACTIVE, period="hour"), "HAU"),
 ) | {"timeFrom": "7d"}
 
+AUDIENCE = chart(
+    "Users and guests by $period",
+    "As scraped, so each window's figure appears in the next. Guests have not signed in. "
+    "People are the guests and the users, with each user's aliases counted once.",
+    query(store("tallyfold_audience", by="who", period="$period", window="previous"), "{{who}}"),
+    overrides=colors(people="purple", users="blue", guests="orange"),
+)
+AUDIENCE_NOW = chart(
+    "Users and guests today",
+    "Those active so far in the day, at each scrape. A guest who signs in moves to the users.",
+    query(store("tallyfold_audience", by="who", who="users|guests", period="day", window="current"), "{{who}}"),
+    stacked=True,
+    overrides=colors(users="blue", guests="orange"),
+) | {"timeFrom": "24h"}
+
 LIFECYCLE = chart(
     "Lifecycle by $period",
     "New: first time ever. Returning: also active in the window before. Resurrected: back after a break. "
@@ -135,6 +150,7 @@ DASHBOARD = dashboard(
     "90d",
     section("Now", NOW),
     section("Active users", [DAILY, ROLLING], [CALENDAR, HOURLY]),
+    section("Guests", [AUDIENCE, AUDIENCE_NOW]),
     section("Engagement", [LIFECYCLE, STICKINESS], [DAU_OVER_MAU, ONLINE]),
     section("Breakdowns", [BY_EVENT, BY_DIMENSION, SEGMENTS]),
     variables=(choice_variable("period", "Period", "day", "week", "month"),),

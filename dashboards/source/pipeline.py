@@ -8,8 +8,8 @@ EVENT_AGE = f"clamp_min(time() - ({store('tallyfold_last_event_timestamp_seconds
 ROLLUP_AGE = f"time() - ({node('tallyfold_rollup_timestamp_seconds')} > 0)"
 
 
-def rate(metric: str) -> str:
-    return f"rate({node(metric)}[$__rate_interval])"
+def rate(metric: str, **labels: str) -> str:
+    return f"rate({node(metric, **labels)}[$__rate_interval])"
 
 
 def quantile(fraction: float, histogram: str, by: str) -> str:
@@ -85,10 +85,17 @@ REJECTED = chart(
 )
 SKIPPED = chart(
     "Skipped events",
-    "Events left out on purpose, such as bots and those that a drop rule matches.",
+    "Events left out on purpose, such as bots, repeats and those that a drop rule matches.",
     query(f"max by (reason) ({rate('tallyfold_skipped_events_total')})", "{{reason}}"),
     unit="cps",
     stacked=True,
+)
+DUPLICATES = f"max({rate('tallyfold_skipped_events_total', reason='duplicate')})"
+REPEATS = chart(
+    "Repeats",
+    "The share of readable events that repeat an earlier one by its insert_id, and so are not counted.",
+    query(f"{DUPLICATES} / ({DUPLICATES} + max({rate('tallyfold_events_total')}) > 0)", "Repeats"),
+    unit="percentunit",
 )
 LAG_BY_TOPIC = chart(
     "Lag by topic",
@@ -167,14 +174,20 @@ CHECKPOINTS = chart(
     unit="s",
     noValue="Not a cluster",
 )
+HANDOVERS = chart(
+    "Handover age",
+    "How long the oldest guest or alias has waited to go to its user's shard. Answers warn past 10 seconds.",
+    query(store("tallyfold_handover_age_seconds"), "Oldest"),
+    unit="s",
+)
 
 DASHBOARD = dashboard(
     "Pipeline",
     "Ingest, freshness, latency and resources.",
     "6h",
     section("Now", NOW),
-    section("Ingest", [ACCEPTED, REJECTED, SKIPPED], [LAG_BY_TOPIC, STALLS, FRESHNESS]),
+    section("Ingest", [ACCEPTED, REJECTED, SKIPPED, REPEATS], [LAG_BY_TOPIC, STALLS, FRESHNESS]),
     section("Latency", [COMMITS, QUERIES, ROLLUPS]),
     section("Resources", [MEMORY, CPU], [STORE_SIZE, DISK]),
-    section("Cluster", [SHARDS, SHARD_LAG, CHECKPOINTS], collapsed=True),
+    section("Cluster", [SHARDS, SHARD_LAG, CHECKPOINTS, HANDOVERS], collapsed=True),
 )

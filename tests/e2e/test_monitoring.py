@@ -39,6 +39,9 @@ def bad_week(now):
     for ago in (2, 8, 9, 14, 31, 35, 63):
         events += [event(f"new{ago}-", n, ago * DAY) for n in range(400)]
         events += [event(f"new{ago}-", n, (ago - 1) * DAY) for n in range(300 if ago > 2 else 30)]
+    # Guests, of whom some are regulars who have not signed in.
+    events += [{"ts": (now - ago) * 1000, "guest_id": f"guest{n}"} for n in range(40) for ago in (0, DAY)]
+    events += [event("regular", n, 7 * DAY) | {"guest_id": f"guest{n}"} for n in range(10)]
     return events
 
 

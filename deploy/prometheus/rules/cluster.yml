@@ -1,4 +1,4 @@
-# A single machine exports none of the series that these need, so they stay quiet there.
+# A single machine has no handovers, and exports none of the other series, so these stay quiet there.
 groups:
   - name: tallyfold-cluster
     rules:
@@ -19,6 +19,15 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: shard {{ $labels.shard }} is {{ $value | humanize }} shuffle records behind."
           runbook: docs/runbook.md#tallyfoldshardlag
+
+      # The age at which answers start to warn.
+      - alert: TallyfoldHandoverLate
+        expr: max by (job) (tallyfold_handover_age_seconds) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: a handover between shards has waited {{ $value | humanizeDuration }}, so counts of people may be too low."
+          runbook: docs/runbook.md#tallyfoldhandoverlate
 
       # A retention that the nodes may not read is taken as an hour. The second half is a shard with no checkpoint at all.
       - alert: TallyfoldCheckpointOld

@@ -45,6 +45,29 @@ tests:
               summary: "shop: shard 3 is 5k shuffle records behind."
               runbook: docs/runbook.md#tallyfoldshardlag
 
+  - name: a handover is not sent
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_handover_age_seconds{job="shop", instance="a"}', values: 0+60x10}
+      - {series: 'tallyfold_handover_age_seconds{job="shop", instance="b"}', values: 0+60x10}
+    alert_rule_test:
+      - alertname: TallyfoldHandoverLate
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: shop, severity: warning}
+            exp_annotations:
+              summary: "shop: a handover between shards has waited 10m 0s, so counts of people may be too low."
+              runbook: docs/runbook.md#tallyfoldhandoverlate
+
+  - name: no handover is late for long
+    interval: 1m
+    input_series:
+      - {series: 'tallyfold_handover_age_seconds{job="busy", instance="a"}', values: 2x10}
+      - {series: 'tallyfold_handover_age_seconds{job="rebalancing", instance="a"}', values: 0x7 30 90 150}
+      - {series: 'tallyfold_handover_age_seconds{job="one-machine", instance="a"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: TallyfoldHandoverLate, eval_time: 10m, exp_alerts: []}
+
   - name: of an hour's retention, one checkpoint uses up a quarter and another was never written
     interval: 1m
     input_series:
