@@ -29,6 +29,17 @@ const ASKED: [&str; 12] = [
     "status",
     "rejected",
 ];
+/// Format 1 has no guests, links, insert ids or traits.
+const TRAITS: &str = "traits = { channel = 'first', plan = 'latest' }";
+const ASKED_OF_PEOPLE: [&str; 7] = [
+    "active?period=month&from=2026&by=os&who=people",
+    "active?from=-1d&by=trait:plan&who=people",
+    "lifecycle?from=-1d&by=trait:channel&who=people",
+    "segment?q=new(-1d..today)&who=people",
+    "segment?q=trait(channel=ads)",
+    "online?who=people",
+    "user?id=annie",
+];
 
 fn position() -> Position {
     Position {
@@ -41,23 +52,44 @@ fn position() -> Position {
     }
 }
 
+/// With an insert id.
+fn sign_up() -> Value {
+    json!({ "ts": NOW, "user_id": "ann", "guest_id": "phone", "event": "buy", "plan": "pro", "insert_id": "once" })
+}
+
 fn unhex(text: &str) -> Vec<u8> {
     (0..text.len()).step_by(2).map(|at| u8::from_str_radix(&text[at..at + 2], 16).unwrap()).collect()
 }
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
-    opens_whole(include_str!("format-1.hex"), include_str!("format-1.json"));
+    let mut answers: Value = serde_json::from_str(include_str!("format-1.json")).unwrap();
+    // The release that gave these answers did not look for repeats.
+    answers["status"]["skipped"]["duplicate"] = json!(0);
+    opens_whole(1, include_str!("format-1.hex"), &answers);
 }
 
 #[test]
 fn a_store_of_format_2_opens_whole() {
-    opens_whole(include_str!("format-2.hex"), include_str!("format-2.json"));
+    let answers: Value = serde_json::from_str(include_str!("format-2.json")).unwrap();
+    opens_whole(2, include_str!("format-2.hex"), &answers);
 }
 
-fn opens_whole(dump: &str, answers: &str) {
+fn config_of(format: u8) -> String {
+    if format == 1 { CONFIG.into() } else { format!("{CONFIG}\n{TRAITS}") }
+}
+
+fn asked_of(format: u8) -> Vec<&'static str> {
+    let mut asked = ASKED.to_vec();
+    if format > 1 {
+        asked.extend(ASKED_OF_PEOPLE);
+    }
+    asked
+}
+
+fn opens_whole(format: u8, dump: &str, expected: &Value) {
     let folder = tempfile::tempdir().unwrap();
-    let settings = Settings { data: folder.path().into(), ..toml::from_str(CONFIG).unwrap() };
+    let settings = Settings { data: folder.path().into(), ..toml::from_str(&config_of(format)).unwrap() };
     let draft = NewStore::create(folder.path(), &Expected::new(&settings).manifest()).unwrap();
     for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
@@ -67,8 +99,7 @@ fn opens_whole(dump: &str, answers: &str) {
     let service = tallyfold::app::open_store(&settings, Clock::new(|| instant(NOW) * 1000)).unwrap();
     let open_shard = service.shards.local().remove(0);
     open_shard.snapshot().check().unwrap();
-    let expected: Value = serde_json::from_str(answers).unwrap();
-    for question in ASKED {
+    for question in asked_of(format) {
         assert_eq!(ask(&service, question).unwrap(), expected[question], "{question}");
     }
     assert_eq!(
@@ -80,6 +111,10 @@ fn opens_whole(dump: &str, answers: &str) {
     );
     assert_eq!(Import::default().run(&service, &settings.input, FILE.as_bytes()).unwrap().already_imported, 3);
     assert_eq!(service.check_in("ann", "checkin").unwrap().first_today, Some(false));
+    if format > 1 {
+        let retry = format!("{}\n", sign_up());
+        assert_eq!(Import::default().run(&service, &settings.input, retry.as_bytes()).unwrap().duplicates, 1);
+    }
 }
 
 #[test]
@@ -96,12 +131,22 @@ fn a_newer_format_is_refused() {
 #[test]
 #[ignore = "writes the fixture; for a new format, give it new names and keep the old one"]
 fn write_the_fixture() {
-    let rig = Rig::new(CONFIG, NOW);
+    let rig = Rig::new(&config_of(2), NOW);
     rig.import(&Import::default(), FILE).unwrap();
     let id = |number: u32| format!("00000000-0000-4000-8000-{number:012}");
     rig.post((0..300).map(|number| json!({ "ts": NOW, "user_id": id(number) })));
     rig.post((0..1600).map(|number| json!({ "ts": NOW, "visitor_id": number, "page": format!("/{}", number % 2) })));
     rig.post([json!({ "ts": NOW, "user_id": "ann", "set_flag": "vip" })]);
+    rig.post([
+        json!({ "ts": "2026-01-06", "guest_id": "phone", "os": "ios", "channel": "ads" }),
+        json!({ "ts": "2026-01-06", "guest_id": "passer-by", "os": "web" }),
+        json!({ "ts": "2026-03-09", "user_id": "annie", "plan": "free", "channel": "mail" }),
+        json!({ "ts": "2026-03-09", "user_id": "gone", "guest_id": "tablet", "plan": "free" }),
+        json!({ "ts": NOW, "guest_id": "passer-by", "channel": "search" }),
+        json!({ "ts": NOW, "user_id": "ann", "alias_id": "annie" }),
+        sign_up(),
+        sign_up(),
+    ]);
     rig.service().check_in("ann", "checkin").unwrap();
     let open_shard = rig.service().shards.local().remove(0);
     StoreLedger::new(open_shard.clone(), "activity").write(Some(Default::default()), &position()).unwrap();
@@ -114,7 +159,7 @@ fn write_the_fixture() {
         Ok(())
     };
     open_shard.snapshot().scan_all(dump).unwrap();
-    let answers: Value = ASKED.into_iter().map(|question| (question, rig.ask(question))).collect();
+    let answers: Value = asked_of(2).into_iter().map(|question| (question, rig.ask(question))).collect();
     std::fs::write("tests/core/format-2.hex", lines).unwrap();
     std::fs::write("tests/core/format-2.json", format!("{answers:#}\n")).unwrap();
 }

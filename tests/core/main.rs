@@ -6,6 +6,7 @@ mod history;
 mod imports;
 mod mistakes;
 mod naive;
+mod people;
 mod properties;
 mod rig;
 mod scheduler;

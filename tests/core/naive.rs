@@ -83,6 +83,7 @@ impl Filter {
     }
 }
 
+#[derive(Clone)]
 pub struct Naive {
     pub now: DateTime<Tz>,
     pub week_start: Weekday,

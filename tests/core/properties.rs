@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::ProptestConfig;
 
 use cases::Case;
+pub use judge::{Leeway, agrees};
 use world::World;
 
 /// For the tests that use `proptest`.
