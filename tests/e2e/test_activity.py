@@ -12,7 +12,7 @@ DAY = "2025-03-03"
 HOUSEKEEPING = {
     "segment": ["identify", "group", "alias"],
     "rudderstack": ["identify", "group", "alias"],
-    "posthog": ["$identify", "$create_alias", "$set", "$groupidentify", "$feature_flag_called"],
+    "posthog": ["$identify", "$create_alias", "$merge_dangerously", "$set", "$groupidentify", "$feature_flag_called"],
     "amplitude": ["$identify", "$groupidentify"],
     "mixpanel": ["$identify", "$create_alias", "$merge"],
 }
@@ -28,7 +28,7 @@ def posthog(user, name, **properties):
 
 
 def amplitude(user, name):
-    return {"event_time": DAY, "user_id": user, "device_id": "phone", "event_type": name}
+    return {"event_time": DAY, "user_id": user, "event_type": name}
 
 
 def mixpanel(user, name):

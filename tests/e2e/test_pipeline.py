@@ -174,9 +174,15 @@ def test_simulate_sends_to_kafka_what_it_prints(broker, topic, tallyfold):
     printed = tallyfold(timezone=server.config["timezone"])
     assert printed.import_("-", input=server.run(*options, "--stdout").stdout.encode())["accepted"] > 300
     server.run(*options)
-    server.start().wait_for_events(len(broker.consume(topic)))
+    sent = [record.value() for record in broker.consume(topic)]
+    # A retry is the same record again. A flag has no insert id, so it counts each time.
+    with_ids = [record for record in sent if b"insert_id" in record]
+    retries = len(with_ids) - len(set(with_ids))
+    server.start().wait_for_events(len(sent) - retries)
+    assert server.ask("status")["skipped"]["duplicate"] == retries > 0
 
     days = {"from_": "-4d", "to": "yesterday"}
-    assert server.ask("active", **days) == printed.query("active", **days)
+    for who in ("users", "people"):
+        assert server.ask("active", who=who, **days) == printed.query("active", who=who, **days)
     visits = printed.query("uniques", **days)["total"]["uniques"]
     assert visits and server.ask("uniques", **days)["total"]["uniques"] == estimate(visits)
