@@ -12,6 +12,7 @@ from support.cluster import SECRET, SHARDS, Cluster, Watcher
 from support.events import END, generate, lines, write
 from support.files import read_each
 from support.model import Model
+from support.people import TRAITS, journeys, people_answers
 from support.s3 import BUCKET, S3, SECRET_KEY
 from support.waiting import eventually, wait_for, wait_until
 
@@ -235,29 +236,37 @@ def test_an_unusable_checkpoint_is_refused(make_cluster, tmp_path, fault):
 
 def test_reshard_a_store_and_then_its_cluster(make_cluster, tallyfold):
     small, large = make_cluster(shards=2), make_cluster(shards=5)
-    single, model = tallyfold(dimensions=["platform"], kafka=small.source).start(), Model()
+    single, model = tallyfold(dimensions=["platform"], traits=TRAITS, kafka=small.source).start(), Model()
     small.produce(model.add(HISTORY))
     single.wait_for_events(model.count)
     single.post(FLAGS)
     single.run("erase", "u-3")
     leaders = single.ask("leaderboard", **DAYS, limit=1000)
+    # Other users on earlier days, of whom the model need not know.
+    autumn = END - timedelta(100)
+    of_people = journeys(1, 1000, people=150, end=autumn)
+    single.post(of_people)
+    people = people_answers(single, autumn)
     assert single.stop() == 0
 
     def goes_on_where_the_old_one_stopped(cluster, seed):
         # Later days, which the compared answers do not cover, and users that it must already know.
-        node = cluster.grow(2)[0]
+        node = cluster.grow(2, traits=TRAITS)[0]
         cluster.produce(model.add(generate(seed, 1000, users=1000, end=END + timedelta(10))))
         wait_until(lambda: cluster.spread_over(cluster.nodes), "the shards to spread")
         eventually(lambda: model.check(node.ask, by_platform=True))
         assert node.get("/v1/users/u-3").status_code == 404
         assert node.ask("leaderboard", **DAYS, limit=1000) == leaders
         assert node.ask("segment", q="flag(vip)")["users"] == len(FLAGS) - 1
+        # Each of these is a repeat, whichever shard it goes to now.
+        node.post(of_people)
+        wait_for(lambda: people_answers(node, autumn), people)
         cluster.wait_for_checkpoints()
         assert [node.stop() for node in cluster.nodes] == [0, 0]
 
-    small.configure().run("reshard", "--from-store", single.data)
+    small.configure(traits=TRAITS).run("reshard", "--from-store", single.data)
     goes_on_where_the_old_one_stopped(small, 1)
-    large.configure().run("reshard", "--from-checkpoints", small.settings["checkpoints"])
+    large.configure(traits=TRAITS).run("reshard", "--from-checkpoints", small.settings["checkpoints"])
     goes_on_where_the_old_one_stopped(large, 2)
     assert "empty" in large.configure().run("reshard", "--from-store", single.data, exits=2).stderr
 

@@ -8,7 +8,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 HOST = "127.0.0.1"
 # Kinds of request, as Kafka's protocol numbers them.
-FETCH, METADATA, API_VERSIONS, TXN_OFFSET_COMMIT = 1, 3, 18, 28
+PRODUCE, FETCH, METADATA, API_VERSIONS, TXN_OFFSET_COMMIT = 0, 1, 3, 18, 28
 LAST_VERSIONS_WITHOUT_TOPIC_IDS = {FETCH: 12, METADATA: 9}
 
 
