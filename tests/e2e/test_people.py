@@ -8,6 +8,7 @@ import pytest
 from support.events import days_ago, lines, midday_zone
 from support.files import files_holding
 from support.people import TRAITS, journeys, people_answers, people_counts
+from support.programs import free_port
 from support.prometheus import shipped
 from support.server import TOKENS, counts
 from support.vendors import SHAPES, VIEW, Call
@@ -88,7 +89,7 @@ def test_a_wrong_setting_is_named(tallyfold, config, named):
 
 
 def test_configured_presets_that_disagree_need_the_setting(tallyfold):
-    kafka = {"brokers": "127.0.0.1:1", "topics": ["web"]}
+    kafka = {"brokers": f"127.0.0.1:{free_port()}", "topics": ["web"]}
     store = tallyfold(input={"preset": "segment"}, kafka=kafka, topic={"web": {"preset": "posthog"}})
     assert "who" in store.run("import", "-", "--dry-run", input=lines(SIGN_UP), exits=2).stderr
     store.config["who"] = "people"
@@ -144,12 +145,17 @@ def test_gauges_and_history_follow_who(tallyfold, prometheus, who, yesterday, to
 def test_a_link_moves_the_gauges_of_a_day_that_got_no_event(tallyfold):
     zone = midday_zone()
     server = tallyfold(timezone=zone, who="people").start()
+
+    def cohort():
+        return server.metric("tallyfold_cohort_users", period="day", cohort=days_ago(1, zone))
+
     server.post({"ts": days_ago(1, zone), "guest_id": device} for device in ("laptop", "phone"))
     wait_for(lambda: server.metric("tallyfold_active_users", period="day", window="previous"), 2)
+    wait_for(cohort, 2)
     server.post({"user_id": "ann", "guest_id": device} for device in ("laptop", "phone"))
     wait_for(lambda: server.metric("tallyfold_active_users", period="day", window="previous"), 1)
     wait_for(lambda: server.metric("tallyfold_audience", who="guests", period="day", window="previous"), 0)
-    wait_for(lambda: server.metric("tallyfold_retention_ratio", period="day", age="1"), 1)
+    wait_for(cohort, 1)
 
 
 def test_metrics_count_guests_links_aliases_that_are_set_aside_and_crowds(tallyfold):
@@ -176,8 +182,8 @@ def test_metrics_count_guests_links_aliases_that_are_set_aside_and_crowds(tallyf
 def test_an_export_lists_users_and_says_how_many_guests_it_left_out(tallyfold, served):
     store = tallyfold(who="people").start() if served else tallyfold(who="people")
     store.load([*SIGN_UP, {"ts": DAY, "guest_id": "phone", "event": "browse"}])
-    done = store.run("query", "ids", "--q", "did(browse)")
-    assert re.findall(r"\w+", done.stdout)[-1:] == ["ann"] and "2 guests" in done.stderr
+    done = store.run("query", "segment-users", "--q", "did(browse)")
+    assert done.stdout == "ann\n" and "2 guests" in done.stderr
     if served:
         response = store.get("/v1/segment/users", q="did(browse)")
         assert (response.headers["x-total-count"], response.headers["x-guests-left-out"]) == ("1", "2")

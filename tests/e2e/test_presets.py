@@ -135,7 +135,7 @@ def test_a_segment_warehouse_table_has_guests_and_repeats(tallyfold):
 
 
 @pytest.mark.parametrize(
-    ("preset", "most"), [("segment", 13), ("posthog", 3), ("amplitude", 15), ("mixpanel", 16), ("snowplow", 16)]
+    ("preset", "most"), [("segment", 14), ("posthog", 3), ("amplitude", 16), ("mixpanel", 16), ("snowplow", 16)]
 )
 def test_so_many_traits_fit_under_a_preset(tallyfold, preset, most):
     def store(count):

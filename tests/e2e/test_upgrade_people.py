@@ -30,7 +30,7 @@ def test_users_are_counted_as_before_whatever_guests_and_links_come(tallyfold):
     day = {"ts": "2025-03-01", "platform": "ios"}
     server.post(day | {"guest_id": f"g-{n}", "event": "login"} for n in range(5))
     # This store excludes `push`.
-    server.post([day | {"user_id": "u-1", "event": "push", "guest_id": "g-0", "alias_id": "u-3"}])
+    server.post([{"ts": "2025-01-01", "user_id": "u-1", "event": "push", "guest_id": "g-0", "alias_id": "u-3"}])
     assert_answers_under("users", server)
     users, people = (server.ask("active", who=who)["total"]["users"] for who in ("users", "people"))
     assert people == users + 4 - 1
