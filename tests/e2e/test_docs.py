@@ -28,8 +28,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_worked_examples_give_the_printed_answers(tallyfold):
-    page = read("docs/questions.md")
+@pytest.mark.parametrize("name", ["questions", "identity"])
+def test_the_worked_examples_give_the_printed_answers(tallyfold, name):
+    page = read(f"docs/{name}.md")
     server = tallyfold(**tomllib.loads(blocks(page, "toml")[0])).start()
     (server.folder / "events.csv").write_text(blocks(page, "csv")[0])
     (server.folder / "tallyfold").symlink_to(BINARY)
