@@ -119,6 +119,11 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
     if format == Format::Table
         && let Some(summary) = summary_row(answer)
     {
+        for (value, average) in answer["averages"].as_object().into_iter().flatten() {
+            let mut row = flat(&json!({ "window": "average", "value": value }), answer);
+            row.extend(flat(&json!({ "retained": average }), answer));
+            rows.push(row);
+        }
         rows.push(summary);
     }
 

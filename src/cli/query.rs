@@ -87,7 +87,7 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
     let Some(question) = PublicQuestion::named(&asked.name) else {
         let ids = target.ids(&asked.params)?;
         if ids.guests > 0 {
-            eprintln!("{} guests are left out, as they have no id to list.", ids.guests);
+            eprintln!("Guests left out, as they have no id to list: {}.", ids.guests);
         }
         return print_ids(ids.lines, asked.format);
     };

@@ -19,6 +19,7 @@ use crate::watchdog::Pulse;
 /// What `/readyz` says is wrong while this node joins, or does not serve one of its shards.
 pub const READINESS: &str = "cluster";
 const UNWRITTEN_SETTINGS: &str = "the cluster's settings could not be written to the shuffle topic";
+const UNSENT_HANDOVERS: &str = "linked ids could not be handed over to their users' shards";
 
 impl Cluster {
     /// Joins the shards' group.
@@ -39,7 +40,8 @@ impl Cluster {
             Ok(())
         });
         let handovers = self.every(2 * TICK, "handovers", Self::hand_over);
-        Ok(vec![handovers, writes, shape, log, peers, shards])
+        let erasures = self.every(30 * TICK, "erasures", Self::tell_of_old_erasures);
+        Ok(vec![erasures, handovers, writes, shape, log, peers, shards])
     }
 
     fn own_shards(&self, membership: &mut ShardMembership, stop: &Stop) {
@@ -60,8 +62,23 @@ impl Cluster {
 
     /// A shard that is behind may not know yet whom an id follows now, so only those that are served send any.
     fn hand_over(&self) -> Result<()> {
+        let mut outcome = Ok(());
         for open_shard in self.serving().values() {
-            open_shard.hand_over(|batch| self.publisher.commit(batch).map(drop))?;
+            // One that fails does not hold up the others.
+            outcome = outcome.and(open_shard.hand_over(|batch| self.publisher.commit(batch).map(drop)).map(drop));
+        }
+        match &outcome {
+            Ok(()) => TELEMETRY.resolve(UNSENT_HANDOVERS),
+            Err(error) => TELEMETRY.raise(UNSENT_HANDOVERS, Severity::Warning, error),
+        }
+        outcome
+    }
+
+    fn tell_of_old_erasures(&self) -> Result<()> {
+        if let Some(first_shard) = self.serving().get(&wire::FIRST_SHARD) {
+            for command in first_shard.snapshot().owed_erasures()? {
+                self.publisher.commit(Batch::of(command))?;
+            }
         }
         Ok(())
     }

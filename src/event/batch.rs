@@ -115,6 +115,8 @@ pub struct FlagSwitch {
     pub on: bool,
     /// Where the record stood, in case the store has no room for another flag.
     pub position: u64,
+    #[serde(skip)]
+    pub insert_id: InsertRef,
 }
 
 /// A bid to be the day's first check-in. The earliest one to be folded stands.
@@ -132,6 +134,11 @@ pub enum StoreCommand {
     Erase(String),
     Forget(Days),
     Reshape(Agreement),
+    /// Tells every shard of an erasure of format 1, which reached only the user's shard and the first.
+    EraseAgain {
+        user: Fingerprint,
+        is_last: bool,
+    },
 }
 
 /// How soon a batch should be committed. Larger commits cost less per event.

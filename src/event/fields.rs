@@ -1,7 +1,9 @@
 //! The values that one record holds at the mapped paths. JSON, tables and log lines all fill these slots.
 
-/// One bit stands for each.
-pub(super) const MOST_SLOTS: usize = 64;
+pub(super) const MOST_SLOTS: usize = 256;
+/// The slots before this have a bit each. It and all after it share the last bit, and are slower.
+const FIRST_EXTRA: usize = BITS - 1;
+const BITS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ValueType {
@@ -29,20 +31,28 @@ pub(super) struct Slots {
 impl FromIterator<usize> for Slots {
     fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
         let list = Vec::from_iter(slots);
-        Self { mask: list.iter().fold(0, |mask, slot| mask | 1 << (slot % MOST_SLOTS)), list }
+        Self { mask: list.iter().fold(0, |mask, slot| mask | 1 << slot.min(&FIRST_EXTRA)), list }
     }
 }
 
 pub(super) struct Fields<'a> {
     source: &'a [u8],
-    texts: [&'a str; MOST_SLOTS],
-    value_types: [ValueType; MOST_SLOTS],
+    texts: [&'a str; BITS],
+    value_types: [ValueType; BITS],
     /// A bit for each slot that has a value.
     pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
     copies: Vec<String>,
     /// A bit for each slot whose value is in `copies`.
     copied: u64,
+    /// Left from an earlier record unless their bit is in `present`.
+    extras: Vec<Extra>,
+}
+
+struct Extra {
+    slot: usize,
+    value_type: ValueType,
+    text: String,
 }
 
 /// `text` with the lifetime of `source`, if it is a part of it.
@@ -55,9 +65,9 @@ fn part_of<'a>(source: &'a [u8], text: &str) -> Option<&'a str> {
 
 impl<'a> Fields<'a> {
     pub fn new() -> Self {
-        let texts = [""; MOST_SLOTS];
-        let value_types = [ValueType::Text; MOST_SLOTS];
-        Self { source: &[], texts, value_types, present: 0, copies: Vec::new(), copied: 0 }
+        let texts = [""; BITS];
+        let value_types = [ValueType::Text; BITS];
+        Self { source: &[], texts, value_types, present: 0, copies: Vec::new(), copied: 0, extras: Vec::new() }
     }
 
     /// Empties the slots, for a record in `source`.
@@ -73,7 +83,9 @@ impl<'a> Fields<'a> {
         if text.is_empty() {
             return;
         }
-        let slot = slot % MOST_SLOTS;
+        if slot >= FIRST_EXTRA {
+            return self.set_extra(Extra { slot, value_type, text: text.into() });
+        }
         self.value_types[slot] = value_type;
         self.present |= 1 << slot;
         self.copied &= !(1 << slot);
@@ -81,6 +93,16 @@ impl<'a> Fields<'a> {
             Some(text) => self.texts[slot] = text,
             None => self.copy(slot, text),
         }
+    }
+
+    #[cold]
+    fn set_extra(&mut self, extra: Extra) {
+        if self.present >> FIRST_EXTRA == 0 {
+            self.extras.clear();
+        }
+        self.present |= 1 << FIRST_EXTRA;
+        self.extras.retain(|known| known.slot != extra.slot);
+        self.extras.push(extra);
     }
 
     fn copy(&mut self, slot: usize, text: &str) {
@@ -91,9 +113,20 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn value(&self, slot: usize) -> Value<'_> {
-        let slot = slot % MOST_SLOTS;
+        let slot = slot % BITS;
         let text = if self.copied >> slot & 1 == 0 { self.texts[slot] } else { &self.copies[slot] };
         Value { value_type: self.value_types[slot], text, slot }
+    }
+
+    fn get(&self, slot: usize) -> Option<Value<'_>> {
+        if self.present >> slot.min(FIRST_EXTRA) & 1 == 0 {
+            return None;
+        }
+        if slot < FIRST_EXTRA {
+            return Some(self.value(slot));
+        }
+        let extra = self.extras.iter().find(|extra| extra.slot == slot)?;
+        Some(Value { value_type: extra.value_type, text: &extra.text, slot })
     }
 
     /// The first of `slots` that has a value which `counts`.
@@ -101,8 +134,10 @@ impl<'a> Fields<'a> {
     pub fn find(&self, slots: &Slots, counts: impl Fn(&Value) -> bool) -> Option<Value<'_>> {
         match self.present & slots.mask {
             0 => None,
-            only if only.is_power_of_two() => Some(self.value(only.trailing_zeros() as usize)).filter(counts),
-            some => slots.list.iter().filter(|&slot| some >> slot & 1 == 1).map(|&slot| self.value(slot)).find(counts),
+            only if only.is_power_of_two() && only >> FIRST_EXTRA == 0 => {
+                Some(self.value(only.trailing_zeros() as usize)).filter(counts)
+            }
+            _ => slots.list.iter().filter_map(|&slot| self.get(slot)).find(counts),
         }
     }
 

@@ -46,6 +46,10 @@ pub struct Input {
     pub shared_ids: Option<bool>,
     /// With `shared_ids`, what a `user_id` starts with if it names a guest.
     pub guest_prefix: Option<String>,
+    /// When set, only these events have an `alias_id`.
+    pub alias_events: Option<Vec<String>>,
+    /// The calls whose traits are a group's, and not their sender's. They go by `kind`, or else `event`.
+    pub group_events: Option<Vec<String>>,
     /// Where to look for a trait that is not mapped. `{}` stands for its name.
     pub trait_paths: Option<Vec<String>>,
     pub fields: BTreeMap<String, Paths>,
@@ -126,6 +130,8 @@ impl Input {
             counts: self.counts.or(base.counts),
             shared_ids: self.shared_ids.or(base.shared_ids),
             guest_prefix: self.guest_prefix.or(base.guest_prefix),
+            alias_events: self.alias_events.or(base.alias_events),
+            group_events: self.group_events.or(base.group_events),
             trait_paths: self.trait_paths.or(base.trait_paths),
             fields: base.fields.into_iter().chain(self.fields).collect(),
             drop: [self.drop, base.drop].concat(),

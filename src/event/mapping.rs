@@ -200,8 +200,9 @@ fn slots_at(paths: &mut Vec<String>, listed: &[String]) -> Slots {
 
 /// Stored imports hold this hash, so it covers the same roles, in the same JSON, for ever.
 fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
-    // Format 1's Mixpanel preset lacked this path, and its imports have to stay recognised.
-    let is_known = |path: &&String| input.preset.as_deref() != Some("mixpanel") || *path != "properties.$user_id";
+    // Format 1's Mixpanel preset lacked these paths, and its imports have to stay recognised.
+    let added = ["properties.$user_id", "properties.$identified_id"];
+    let is_known = |path: &&String| input.preset.as_deref() != Some("mixpanel") || !added.contains(&path.as_str());
     let mut role_paths: Vec<Vec<&String>> = Vec::new();
     for slots in &roles[..=Role::Kind as usize] {
         role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).filter(is_known).collect());
@@ -247,6 +248,8 @@ pub struct Mapping {
     /// A bit for each slot that may tell of a guest, a link, a repeat or a trait. Most streams fill none.
     pub(super) people_slots: u64,
     pub(super) guest_prefix: Option<String>,
+    pub(super) alias_events: Option<Vec<String>>,
+    pub(super) group_events: Vec<String>,
     pub(super) time: TimeReader,
     pub(super) placeholders: Vec<String>,
     /// A bit for each placeholder's length, modulo 64, by which most ids are told from them all at once.
@@ -379,6 +382,13 @@ impl Mapping {
             placeholder_lengths: placeholders.iter().fold(0, |lengths, text| lengths | 1 << (text.len() % 64)),
             placeholders,
             names_user: own_fields.contains_key("user_id"),
+            // A preset's list is about the preset's own paths.
+            alias_events: if own_fields.contains_key("alias_id") {
+                own_input.alias_events.clone()
+            } else {
+                input.alias_events
+            },
+            group_events: input.group_events.unwrap_or_default(),
             visit_events: input.visit_events,
             skips_anonymous: input.anonymous == Some(Anonymous::Skip),
             bots: skips_bots.then(|| &*BOTS),

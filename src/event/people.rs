@@ -11,6 +11,9 @@ use super::rules::Rules;
 use super::{Fingerprint, InsertId, InsertRef, Link, Mapping, NONE, TraitOffer, clean_value};
 use crate::clock::Millis;
 
+/// As the vendors that share ids name the call.
+const CREATE_ALIAS: &str = "$create_alias";
+
 /// The ids in one record.
 #[derive(Default)]
 pub(super) struct Ids<'a> {
@@ -43,9 +46,18 @@ impl Mapping {
         };
         // An id that cannot be read links nothing, and does not cost the user the event.
         let guest = self.id(fields, Role::GuestId).unwrap_or_default();
-        let alias = self.id(fields, Role::AliasId).unwrap_or_default();
-        if self.conventions.shares_ids && alias.is_none() && self.names_guest(fields, user, guest) {
-            return Ok(Ids { guest: Some(user.into()), ..Ids::default() });
+        let event = fields.first(self.slots(Role::Event)).map(|event| event.text);
+        let has_alias =
+            self.alias_events.as_ref().is_none_or(|events| events.iter().any(|name| Some(&**name) == event));
+        let alias = if has_alias { self.id(fields, Role::AliasId).unwrap_or_default() } else { None };
+        if self.conventions.shares_ids && self.names_guest(fields, user, guest) {
+            if alias.is_none() {
+                return Ok(Ids { guest: Some(user.into()), ..Ids::default() });
+            }
+            // A guest who makes an alias names its new account.
+            if event == Some(CREATE_ALIAS) {
+                return Ok(Ids { user: alias, guest: guest.map(Cow::from), alias: Some(user) });
+            }
         }
         Ok(Ids { user: Some(user), guest: guest.map(Cow::from), alias })
     }
@@ -56,6 +68,11 @@ impl Mapping {
             return identified.text.eq_ignore_ascii_case("false");
         }
         guest == Some(user) || self.guest_prefix.as_ref().is_some_and(|prefix| user.starts_with(prefix))
+    }
+
+    /// A guest as a visitor, who is the same before and after signing in.
+    pub(super) fn unprefixed<'a>(&self, guest: &'a str) -> &'a str {
+        self.guest_prefix.as_ref().and_then(|prefix| guest.strip_prefix(prefix)).unwrap_or(guest)
     }
 
     /// A guest's id as the field `user_id` would have it.
@@ -129,6 +146,11 @@ impl Rules<'_> {
     }
 
     pub(super) fn add_offers(&mut self, fields: &Fields, subject: Subject, at: Millis, insert_id: InsertRef) {
+        let mapping = self.mapping;
+        let kind = fields.first(mapping.slots(Role::Kind)).or(fields.first(mapping.slots(Role::Event)));
+        if kind.is_some_and(|kind| mapping.group_events.iter().any(|name| name == kind.text)) {
+            return;
+        }
         for (name, slots) in (0..).zip(&self.mapping.traits) {
             // A value that cannot be kept does not cost the event.
             let Some(value) = fields.find(slots, |value| value.value_type != ValueType::Nested) else { continue };

@@ -99,10 +99,10 @@ impl<'a> Rules<'a> {
             {
                 return Ok(Outcome::Skipped(Skip::Anonymous));
             }
-            let [user, visitor, page] = [Role::UserId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
-            return Err(
-                Reason::NoSubject.because(format!("it has no user ({user}), visitor ({visitor}) or page ({page})"))
-            );
+            let [user, guest, visitor, page] =
+                [Role::UserId, Role::GuestId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
+            let lack = format!("it has no user ({user}), guest ({guest}), visitor ({visitor}) or page ({page})");
+            return Err(Reason::NoSubject.because(lack));
         }
         let time = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
         let second = (time / 1000) as u32;
@@ -113,12 +113,15 @@ impl<'a> Rules<'a> {
         let set = mapping.flag(fields, Role::SetFlag)?;
         let clear = mapping.flag(fields, Role::ClearFlag)?;
         if set.is_some() || clear.is_some() {
-            self.switch_flags(user, set, clear, time)?;
-            return Ok(Outcome::Flags(u8::from(set.is_some()) + u8::from(clear.is_some())));
+            return self.switch_flags(fields, user, set, clear, time);
         }
 
         let event = event.unwrap_or(if is_visit { "visit" } else { "active" });
-        let visit = if is_visit { Some(self.visit(fields, visitor.or(guest).or(user), page)?) } else { None };
+        let mut visit = None;
+        if is_visit {
+            let visitor = visitor.or(guest.map(|guest| mapping.unprefixed(guest))).or(user);
+            visit = Some(self.visit(fields, visitor, page)?);
+        }
         let combination = self.combination(fields, event)?;
         let subject =
             user.or(guest).map(|id| Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
@@ -272,24 +275,28 @@ impl<'a> Rules<'a> {
 
     fn switch_flags(
         &mut self,
+        fields: &Fields,
         user: Option<&str>,
         set: Option<&str>,
         clear: Option<&str>,
         at: Millis,
-    ) -> Result<(), Fault> {
+    ) -> Result<Outcome, Fault> {
         let needs_user = || format!("a flag needs {}", self.mapping.describe(Role::UserId));
         let id = user.ok_or_else(|| Reason::NoSubject.because(needs_user()))?;
         if at > self.now + FLAG_AHEAD {
             let ts = self.mapping.describe(Role::Ts);
             return Err(Reason::Time.because(format!("{ts} of a flag is over five minutes ahead")));
         }
-        if let Some(flag) = set {
-            self.batch.flags.push(FlagSwitch { id: id.into(), flag: flag.into(), at, on: true, position: 0 });
+        let subject = Subject { id: self.mapping.schema.hash_key.fingerprint(id), is_guest: false };
+        let insert_id = self.add_insert_id(fields, "", Some(subject), 0);
+        let mut count = 0;
+        for (flag, on) in [(set, true), (clear, false)] {
+            if let Some(flag) = flag {
+                self.batch.flags.push(FlagSwitch { id: id.into(), flag: flag.into(), at, on, position: 0, insert_id });
+                count += 1;
+            }
         }
-        if let Some(flag) = clear {
-            self.batch.flags.push(FlagSwitch { id: id.into(), flag: flag.into(), at, on: false, position: 0 });
-        }
-        Ok(())
+        Ok(Outcome::Flags { count, has_insert_id: insert_id.index().is_some() })
     }
 }
 

@@ -7,14 +7,14 @@ use super::{Batch, Reason, Skip};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Event { is_activity: bool, is_guest: bool, is_visit: bool, has_insert_id: bool },
-    Flags(u8),
+    Flags { count: u8, has_insert_id: bool },
     Skipped(Skip),
     Rejected(Reason),
 }
 
 impl Outcome {
     pub fn is_accepted(self) -> bool {
-        matches!(self, Self::Event { .. } | Self::Flags(_))
+        matches!(self, Self::Event { .. } | Self::Flags { .. })
     }
 
     /// Whether its time is known, and an import of other days could have counted it.
@@ -65,7 +65,10 @@ impl Place {
                 self.activity += usize::from(is_activity);
                 self.visits += usize::from(is_visit);
             }
-            Outcome::Flags(count) => self.flags += usize::from(count),
+            Outcome::Flags { count, has_insert_id } => {
+                self.flags += usize::from(count);
+                self.insert_ids += usize::from(has_insert_id);
+            }
             Outcome::Rejected(_) => self.rejected += 1,
             Outcome::Skipped(_) => {}
         }
@@ -116,7 +119,7 @@ impl Batch {
                     insert_id.key = None;
                 }
                 match record.outcome {
-                    Outcome::Event { .. } | Outcome::Flags(_) => self.counts.accepted -= 1,
+                    Outcome::Event { .. } | Outcome::Flags { .. } => self.counts.accepted -= 1,
                     Outcome::Skipped(why) => self.counts.skipped[why as usize] -= 1,
                     Outcome::Rejected(why) => self.counts.rejected[why as usize] -= 1,
                 }

@@ -44,6 +44,7 @@ pub struct HandedId<'a> {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct HandedLink<'a> {
     pub at: Millis,
+    pub ties: u16,
     #[serde(borrow)]
     pub user: PackedId<'a>,
 }

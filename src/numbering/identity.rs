@@ -15,12 +15,14 @@ pub const NOBODY: u32 = u32::MAX;
 pub struct WinningLink {
     second: u32,
     milli: u16,
+    /// How many links of the same time it has replaced. By this, another shard takes the home's word on a tie.
+    pub ties: u16,
     pub user: u32,
 }
 
 impl WinningLink {
     pub fn new(at: Millis, user: u32) -> Self {
-        Self { second: (at / 1000) as u32, milli: (at % 1000) as u16, user }
+        Self { second: (at / 1000) as u32, milli: (at % 1000) as u16, ties: 0, user }
     }
 
     pub fn at(self) -> Millis {

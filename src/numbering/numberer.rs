@@ -109,7 +109,9 @@ impl<'a> Numberer<'a> {
         self.number_activity(&combinations, &mut facts);
         self.number_visits(&combinations, &mut facts);
         for switch in &batch.flags {
-            self.number_flag(switch, now, &mut facts);
+            if !is_repeat(&self.is_repeat, switch.insert_id) {
+                self.number_flag(switch, now, &mut facts);
+            }
         }
         for claim in &batch.claims {
             let user = self.number_user(PackedId::pack(&claim.id), &mut facts);
@@ -118,6 +120,9 @@ impl<'a> Numberer<'a> {
         if let Some(StoreCommand::Erase(id)) = &batch.command {
             // An id that was never seen is remembered too, as its events may still be on their way.
             self.number_user(PackedId::Erased(self.hash_key.fingerprint(id)), &mut facts);
+        }
+        if let Some(StoreCommand::EraseAgain { user, .. }) = batch.command {
+            self.number_user(PackedId::Erased(user), &mut facts);
         }
         self.number_people(&combinations, &mut facts, committed)?;
         facts.users = self.dictionary.read().users();

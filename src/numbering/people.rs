@@ -181,10 +181,10 @@ impl<'a> People<'a> {
         let (number, is_new) = self.dictionary.write().number(fingerprint);
         if is_new {
             facts.new_users.push(super::NewUser { number, fingerprint, id });
-            if !self.is_home(fingerprint.into()) {
-                self.foreign.add(number);
-                facts.foreign_users.push(number);
-            }
+        }
+        // Not only a new one: format 1 numbered every erased user on the first shard.
+        if !self.is_home(fingerprint.into()) && self.foreign.add_checked(number) {
+            facts.foreign_users.push(number);
         }
         number
     }
@@ -193,23 +193,25 @@ impl<'a> People<'a> {
     fn earlier(
         &mut self,
         standing: Option<WinningLink>,
-        offered: WinningLink,
+        mut offered: WinningLink,
         id: PackedId,
         committed: &dyn Committed,
     ) -> Result<Option<WinningLink>> {
         let text = || id.with_text(|text| Box::<str>::from(text)).ok();
         if let Some(standing) = standing {
-            if offered == standing || offered.at() > standing.at() {
+            if offered.at() > standing.at() || (offered.at() == standing.at() && offered.user == standing.user) {
                 return Ok(Some(standing));
             }
             if offered.at() == standing.at() {
-                let standing_id = match self.new_ids.get(&standing.user) {
-                    Some(id) => id.clone(),
-                    None => committed.user_id(standing.user)?.map(Box::from),
+                let id_of = |user| match self.new_ids.get(&user) {
+                    Some(id) => Ok(id.clone()),
+                    None if user >= committed.users() => Ok(text()),
+                    None => committed.user_id(user).map(|id| id.map(Box::from)),
                 };
-                if standing_id <= text() {
+                if id_of(standing.user)? <= id_of(offered.user)? {
                     return Ok(Some(standing));
                 }
+                offered.ties = standing.ties.saturating_add(1);
             }
         }
         if offered.user >= committed.users() {
@@ -223,8 +225,8 @@ impl<'a> People<'a> {
         let user_id = PackedId::Text(facts.batch.read(link.user_id));
         let known = self.dictionary.read().get(link.user);
         let user = match known {
-            Some(user) => user,
-            None => self.number_user(link.user, PackedId::pack(facts.batch.read(link.user_id)), facts),
+            Some(user) if self.is_home(link.user.into()) => user,
+            _ => self.number_user(link.user, PackedId::pack(facts.batch.read(link.user_id)), facts),
         };
         if self.is_home(link.user.into()) && self.targets.add_checked(user) {
             facts.targets.push(user);
@@ -277,8 +279,8 @@ impl<'a> People<'a> {
         for id in &handover.ids {
             let before = self.identity(id.key, committed)?;
             let after = Identity {
-                link: self.earlier_of_handed(before.link, id.link, facts, committed)?,
-                alias: self.earlier_of_handed(before.alias, id.alias, facts, committed)?,
+                link: self.newer_word(before.link, id.link, facts),
+                alias: self.newer_word(before.alias, id.alias, facts),
                 is_target: before.is_target || id.is_target,
                 ..before
             };
@@ -303,16 +305,20 @@ impl<'a> People<'a> {
         Ok(())
     }
 
-    fn earlier_of_handed<'b>(
+    /// Of two links that an id's home has sent, the one that it came to later.
+    fn newer_word<'b>(
         &mut self,
         standing: Option<WinningLink>,
         handed: Option<HandedLink<'b>>,
         facts: &mut Facts<'b>,
-        committed: &dyn Committed,
-    ) -> Result<Option<WinningLink>> {
-        let Some(HandedLink { at, user: id }) = handed else { return Ok(standing) };
-        let user = self.number_user(id.fingerprint(&self.hash_key), id, facts);
-        self.earlier(standing, WinningLink::new(at, user), id, committed)
+    ) -> Option<WinningLink> {
+        let Some(HandedLink { at, ties, user: id }) = handed else { return standing };
+        if standing.is_some_and(|standing| at > standing.at() || (at == standing.at() && ties <= standing.ties)) {
+            return standing;
+        }
+        let mut link = WinningLink::new(at, self.number_user(id.fingerprint(&self.hash_key), id, facts));
+        link.ties = ties;
+        Some(link)
     }
 
     fn number_member(

@@ -211,7 +211,8 @@ impl Question for KnowsId {
 
     fn partial(&self, reader: &Reader) -> Result<bool> {
         let user = reader.snapshot.store.manifest.hash_key.fingerprint(&self.0);
-        if reader.snapshot.user_number(user)?.is_some() {
+        let is_shared = reader.snapshot.identity(user.into())?.is_some_and(|identity| identity.is_shared);
+        if is_shared || reader.snapshot.user_number(user)?.is_some() {
             return Ok(true);
         }
         Ok(reader.snapshot.rejected()?.iter().any(|record| record.mentions(&self.0, user)))

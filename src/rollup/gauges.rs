@@ -1,5 +1,7 @@
 //! The store-wide gauges, in groups that go stale together. Each is an ordinary question's answer.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry};
 
 use crate::calendar::{Days, Period};
@@ -66,6 +68,8 @@ pub(super) struct Pass<'a> {
     pub settings: &'a Settings,
     pub context: &'a Context,
     pub registry: Registry,
+    /// That any pass has counted.
+    pub most_events: &'a AtomicU64,
 }
 
 struct Family(GaugeVec);
@@ -122,7 +126,9 @@ fn live(pass: &Pass) -> Result<()> {
             IntCounterVec::new(Opts::new(format!("tallyfold_{name}_total"), help), labels),
         )
     };
-    counter("events", "Records accepted.", &[]).with_label_values::<&str>(&[]).inc_by(status.events);
+    // One shard may count a record before another finds it a repeat, and Prometheus takes any fall for a restart.
+    let events = status.events.max(pass.most_events.fetch_max(status.events, Ordering::Relaxed));
+    counter("events", "Records accepted.", &[]).with_label_values::<&str>(&[]).inc_by(events);
     let rejected = counter("rejected_events", "Records that could not be read.", &["reason"]);
     for (reason, count) in status.rejected {
         rejected.with_label_values(&[reason]).inc_by(count);

@@ -4,6 +4,7 @@ mod gauges;
 pub mod history;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
@@ -51,6 +52,7 @@ pub struct Scheduler {
     /// By job. `None` while its gauges are absent.
     last_runs: Vec<Option<LastRun>>,
     last_whole_pass: i64,
+    most_events: AtomicU64,
     pulse: Pulse,
     pub gauges: Gauges,
 }
@@ -62,6 +64,7 @@ impl Scheduler {
             settings,
             last_runs: vec![None; JOBS.len()],
             last_whole_pass: 0,
+            most_events: AtomicU64::default(),
             pulse: Pulse::resting("rollups"),
             gauges: Gauges::default(),
         }
@@ -108,8 +111,13 @@ impl Scheduler {
             context.deadline = self.service.query_time.into();
             // It has stalled only once it has outlived its own deadline.
             self.pulse.waiting_since(Instant::now() + self.service.query_time);
-            let pass =
-                Pass { service: &self.service, settings: &self.settings, context: &context, registry: Registry::new() };
+            let pass = Pass {
+                service: &self.service,
+                settings: &self.settings,
+                context: &context,
+                registry: Registry::new(),
+                most_events: &self.most_events,
+            };
             let result = (job.run)(&pass);
             *last_run = result.is_ok().then(|| LastRun { inputs, text: text(&pass.registry) });
             outcome = outcome.and(result);

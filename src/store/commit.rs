@@ -13,7 +13,7 @@ use crate::calendar::{Calendar, DAY, HOUR};
 use crate::cell::CellKind;
 use crate::codec;
 use crate::error::Result;
-use crate::event::StoreCommand;
+use crate::event::{Fingerprint, StoreCommand};
 use crate::shape::Keep;
 
 /// Flushing merges each key's operands, so this bounds how many a read has to merge.
@@ -97,9 +97,8 @@ impl Change {
         Ok(())
     }
 
-    fn erase(&mut self, id: &str) -> Result<()> {
+    fn erase(&mut self, fingerprint: Fingerprint, id: Option<&str>) -> Result<()> {
         let store = &self.base.store;
-        let fingerprint = store.manifest.hash_key.fingerprint(id);
         let number = store.dictionary()?.read().get(fingerprint).expect("the command's batch has numbered the user");
         for space in SPACES {
             (space.erase)(self, ErasedUser { id, fingerprint, number })?;
@@ -110,7 +109,11 @@ impl Change {
     fn run(&mut self, command: StoreCommand) -> Result<()> {
         self.metadata.revisions.people += 1;
         match command {
-            StoreCommand::Erase(id) => self.erase(&id),
+            StoreCommand::Erase(id) => self.erase(self.base.store.manifest.hash_key.fingerprint(&id), Some(&id)),
+            StoreCommand::EraseAgain { user, is_last } => {
+                self.metadata.people.owes_erasures &= !is_last;
+                self.erase(user, None)
+            }
             StoreCommand::Forget(days) => self.forget(days),
             StoreCommand::Reshape(agreement) => {
                 self.metadata.agree(&agreement);

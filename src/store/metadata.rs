@@ -59,6 +59,8 @@ pub struct PeopleMetadata {
     pub outbox_entries: i64,
     /// When the oldest of those that it still has was written.
     pub oldest_handover: Option<i64>,
+    /// This is a cluster's first shard, and the others have yet to hear of its erasures of format 1.
+    pub owes_erasures: bool,
 }
 
 impl PeopleMetadata {

@@ -194,7 +194,10 @@ impl Relay<'_> {
                 }
             }
         }
-        // These exist only once days have expired.
+        // The rest exist only for days that have expired.
+        if self.with_history.is_empty() && new_days.range(..first_kept).next().is_none() {
+            return Ok(());
+        }
         for period in [Period::Day, Period::Week, Period::Month, Period::Year] {
             let first = if matches!(period, Period::Week | Period::Year) { i64::MIN } else { BEFORE };
             let start = space.key_in(Window { period, start: first }, 0);
@@ -257,7 +260,7 @@ impl Relay<'_> {
 
     fn handed(&self, link: Option<WinningLink>) -> Result<Option<HandedLink<'_>>> {
         let Some(link) = link else { return Ok(None) };
-        Ok(Some(HandedLink { at: link.at(), user: codec::decode(&self.users[&link.user].id)? }))
+        Ok(Some(HandedLink { at: link.at(), ties: link.ties, user: codec::decode(&self.users[&link.user].id)? }))
     }
 
     /// A parcel takes as many handovers as its content needs, and each of them has all its ids.

@@ -17,6 +17,9 @@ use crate::shape::TraitRule;
 /// A trait with more values is worked out for each question.
 const MOST_CACHED_VALUES: usize = 1000;
 const BYTES_PER_VALUE: usize = 200;
+/// Bounds the memory of working a trait out.
+const USERS_PER_SCAN: u32 = 1 << 23;
+const OFFERS_PER_CHECK: u64 = 1 << 16;
 const NO_VALUE: u32 = u32::MAX;
 
 pub type PeopleByValue = BTreeMap<String, Bitmap>;
@@ -86,32 +89,37 @@ impl Snapshot {
         rule: TraitRule,
         reserve: &dyn Fn(usize) -> Result<()>,
     ) -> Result<PeopleByValue> {
-        reserve(self.metadata.users as usize * size_of::<Standing>())?;
-        let mut of_users = vec![Standing { at: 0, value: NO_VALUE }; self.metadata.users as usize];
+        let users = self.metadata.users;
+        reserve(users.min(USERS_PER_SCAN) as usize * size_of::<Standing>())?;
+        let left_out = self.foreign_users()?.members.or(&self.erased_users()?.members);
         let mut values = Values::default();
-        self.scan_offers(name, |number, offers| {
-            let offer = offers.by(rule);
-            match self.follows.user_of(number).unwrap_or(number) {
-                NOBODY => {}
-                // A guest that follows nobody has only its own offers.
-                FIRST_GUEST.. => {
-                    let value = values.index_of(offer.value, reserve)?;
-                    values.people[value as usize].add(number);
+        let mut scanned = 0u64;
+        for first_user in (0..users.max(1)).step_by(USERS_PER_SCAN as usize) {
+            let count = (users - first_user).min(USERS_PER_SCAN);
+            let mut of_users = vec![Standing { at: 0, value: NO_VALUE }; count as usize];
+            self.scan_offers(name, |number, offers| {
+                scanned += 1;
+                if scanned.is_multiple_of(OFFERS_PER_CHECK) {
+                    reserve(0)?;
                 }
-                user => {
-                    let standing = &mut of_users[user as usize];
+                let offer = offers.by(rule);
+                let person = self.follows.user_of(number).unwrap_or(number);
+                if let Some(standing) = of_users.get_mut(person.wrapping_sub(first_user) as usize) {
                     let text = values.texts.get(standing.value as usize);
                     if text.is_none_or(|value| offer.beats(Offer { at: standing.at, value }, rule)) {
                         *standing = Standing { at: offer.at, value: values.index_of(offer.value, reserve)? };
                     }
+                } else if first_user == 0 && (FIRST_GUEST..NOBODY).contains(&person) {
+                    // A guest that follows nobody has only its own offers.
+                    let value = values.index_of(offer.value, reserve)?;
+                    values.people[value as usize].add(number);
                 }
-            }
-            Ok(())
-        })?;
-        let left_out = self.foreign_users()?.members.or(&self.erased_users()?.members);
-        for (user, standing) in (0..).zip(of_users) {
-            if standing.value != NO_VALUE && !left_out.contains(user) {
-                values.people[standing.value as usize].add(user);
+                Ok(())
+            })?;
+            for (user, standing) in (first_user..).zip(of_users) {
+                if standing.value != NO_VALUE && !left_out.contains(user) {
+                    values.people[standing.value as usize].add(user);
+                }
             }
         }
         Ok(values.texts.into_iter().zip(values.people).filter(|(_, people)| !people.is_empty()).collect())

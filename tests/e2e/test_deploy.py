@@ -215,6 +215,7 @@ def test_a_pod_has_the_memory_that_the_docs_ask_for(overlay):
     each_shard = documented("cluster.md", "{} of write buffers for each shard")
     fixed = (
         int(re.search(r"`storage.cache_mib` \| (\d+)", (ROOT / "docs/configuration.md").read_text())[1])
+        + documented("deployment.md", "take up to {} more")
         + documented("operations.md", r"\| questions \| up to {}")
         + documented("operations.md", "{} of request bodies")
         + documented("operations.md", "{} fetched ahead for each topic") * 2

@@ -49,8 +49,8 @@ spec:
             timeoutSeconds: 5
           # By the sizing in docs/operations.md, the limit has room for about 20 million users.
           resources:
-            requests: {cpu: 500m, memory: 1536Mi}
-            limits: {memory: 2Gi}
+            requests: {cpu: 500m, memory: 2Gi}
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -89,6 +89,7 @@ fn read(position: &mut Position, log: &Log, most: i64, rng: &mut Rng) -> Option<
         for offset in cursor.offset..end {
             let id = format!("{partition}/{offset}");
             batch.flags.push(FlagSwitch {
+                insert_id: Default::default(),
                 id,
                 flag: "f".into(),
                 at: partition.into(),

@@ -3,8 +3,8 @@
 use super::{FORMAT, Head, Item};
 use crate::error::{Result, damaged};
 use crate::event::{
-    Activeness, Activity, AddressedHandover, Batch, Combination, GuestActivity, HashKey, InsertId, InsertRef, Link,
-    NamedPosition, TraitOffer, Visit, clean_page,
+    Activeness, Activity, AddressedHandover, Batch, Combination, FlagSwitch, GuestActivity, HashKey, InsertId,
+    InsertRef, Link, NamedPosition, TraitOffer, Visit, clean_page,
 };
 use crate::store::migration::upgraded_position;
 
@@ -114,7 +114,7 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::NoInsertId => insert_id = InsertRef::default(),
             // Only a sender needs the address.
             Item::Handover(bytes) => batch.handovers.push(AddressedHandover { shard: 0, bytes: bytes.into() }),
-            Item::Flag(flag) => batch.flags.push(flag),
+            Item::Flag(flag) => batch.flags.push(FlagSwitch { insert_id, ..flag }),
             Item::Claim(claim) => batch.claims.push(claim),
             Item::Counts(counts) => batch.counts.add(&counts),
             Item::Rejected(record) => batch.rejected.push(record),

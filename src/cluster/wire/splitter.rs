@@ -8,8 +8,8 @@ use super::{FIRST_SHARD, FORMAT, Head, Item, shard_of_page};
 use crate::codec;
 use crate::event::imported::ImportId;
 use crate::event::{
-    Activity, Batch, Conventions, Counts, GuestActivity, HashKey, InsertId, InsertRef, Link, NamedPosition, Pace,
-    PackedId, StoreCommand, TraitOffer, Visit, hash_text,
+    Activity, Batch, Conventions, Counts, FlagSwitch, GuestActivity, HashKey, InsertId, InsertRef, Link, NamedPosition,
+    Pace, PackedId, StoreCommand, TraitOffer, Visit, hash_text,
 };
 
 /// Well under a broker's default limit of 1 MB.
@@ -72,6 +72,7 @@ struct RemainingFacts<'a> {
     visits: &'a [Visit],
     links: &'a [Link],
     offers: &'a [TraitOffer],
+    flags: &'a [FlagSwitch],
 }
 
 fn take_while<'a, T>(rest: &mut &'a [T], is_taken: impl Fn(&T) -> bool) -> &'a [T] {
@@ -183,6 +184,7 @@ impl Splitter {
             visits: &batch.visits,
             links: &batch.links,
             offers: &batch.offers,
+            flags: &batch.flags,
         };
         for (index, insert_id) in batch.insert_ids.iter().enumerate() {
             self.add_next_facts(batch, &combinations, &mut rest, InsertRef::default(), &mut None);
@@ -234,6 +236,9 @@ impl Splitter {
             let item = Item::Offer { subject: subject.into(), is_guest, name, value: batch.read(offer.value), at };
             self.record_for_fact(subject.shard(shards), source).push(&item);
         }
+        for flag in take_while(&mut rest.flags, |flag| flag.insert_id == insert_id) {
+            self.record_for_fact(self.shard_of_id(&flag.id), source).push(&Item::Flag(flag.clone()));
+        }
     }
 
     /// The record that takes a fact of `source`, with the insert id of that before it.
@@ -265,10 +270,6 @@ impl Splitter {
         batch.rejected.truncate(crate::limits::REJECTED_RECORDS);
         for rejected in &mut batch.rejected {
             rejected.redact();
-        }
-        for flag in batch.flags {
-            let shard = self.shard_of_id(&flag.id);
-            self.record(shard).push(&Item::Flag(flag));
         }
         for claim in batch.claims {
             let shard = self.shard_of_id(&claim.id);

@@ -19,7 +19,7 @@ use crate::query::{Context, Figure, Params, Question, Range};
 use crate::shard::{PublicQuestion, Service};
 
 /// The parameters of `active` that the page takes too.
-const FILTERS: [&str; 5] = ["period", "from", "to", "event", "where"];
+const FILTERS: [&str; 6] = ["period", "from", "to", "event", "where", "who"];
 const AGES: usize = 12;
 const COHORTS: usize = 12;
 

@@ -76,6 +76,10 @@ impl Question for ExportCheck {
     }
 
     fn partial(&self, reader: &Reader) -> Result<bool> {
+        if self.names().iter().any(Name::is_trait) {
+            // Which notes the users whose traits are not known.
+            self.0.segment.users(reader)?;
+        }
         self.0.segment.is_truncated(reader)
     }
 

@@ -262,7 +262,7 @@ impl<'a> Recorder<'a> {
             // The store has heard of an earlier import's rejected records too, though this one's summary repeats them.
             batch.remove_seen(&traces, |index| match traces[index].outcome {
                 Outcome::Rejected(_) | Outcome::Skipped(_) => records[index].run != 0,
-                Outcome::Event { .. } | Outcome::Flags(_) => records[index].counted != Counted::No,
+                Outcome::Event { .. } | Outcome::Flags { .. } => records[index].counted != Counted::No,
             });
             let removed = accepted - batch.counts.accepted;
             summary.already_imported += removed;

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::manifest::FORMAT;
 use super::spaces::bookkeeping::{MANIFEST, METADATA, MIGRATION};
 use super::spaces::{positions, rejected, series, unused};
-use super::{Horizons, Manifest, Metadata, Revisions, database, tidy};
+use super::{Horizons, Manifest, Metadata, PeopleMetadata, Revisions, database, tidy};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -124,6 +124,10 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
         counts: old.counts,
         rejected: old.rejected,
         revisions: old.revisions,
+        people: PeopleMetadata {
+            owes_erasures: manifest.shard.of > 1 && manifest.shard.index == 0,
+            ..PeopleMetadata::default()
+        },
         ..Metadata::default()
     };
     last.put(METADATA.only_key(), codec::encode(&metadata));

@@ -1,5 +1,10 @@
 //! Moves guests and links to their new shards. What was handed over is left behind, and is handed over anew.
 
+use std::collections::BTreeMap;
+
+use croaring::Bitmap;
+use foldhash::HashMap;
+
 use super::{MovedUser, Redistribution};
 use crate::error::Result;
 use crate::event::{IdKey, PackedId};
@@ -33,6 +38,7 @@ impl NewPeople {
             duplicates_by_import: Default::default(),
             outbox_entries: self.next_entry() + 1,
             oldest_handover: (self.leavers > 0).then_some(now),
+            owes_erasures: false,
             ..of_all.clone()
         }
     }
@@ -43,6 +49,22 @@ impl NewPeople {
 struct MovedLink {
     link: WinningLink,
     is_foreign: bool,
+}
+
+/// The new numbers of the users that an old shard's links name.
+struct LinkedUsers<'a> {
+    at_home: &'a [MovedUser],
+    /// By new shard and old number.
+    elsewhere: HashMap<(u32, u32), u32>,
+}
+
+impl LinkedUsers<'_> {
+    fn move_link(&self, link: WinningLink, shard: u32) -> MovedLink {
+        let home = self.at_home[link.user as usize];
+        let is_foreign = home.shard != shard;
+        let number = if is_foreign { self.elsewhere[&(shard, link.user)] } else { home.number };
+        MovedLink { link: WinningLink::new(link.at(), number), is_foreign }
+    }
 }
 
 impl Redistribution<'_> {
@@ -59,13 +81,14 @@ impl Redistribution<'_> {
     pub(super) fn renumber_guests(&mut self, old: &Snapshot, users: &[MovedUser]) -> Result<Vec<Option<MovedUser>>> {
         let old_shard = old.store.manifest.shard;
         let mut guests = vec![None; old.metadata.people.guest_numbers as usize];
+        let linked = self.number_linked_users(old, users)?;
         old.scan_identities(|key, identity| {
             if key.shard(old_shard.of) != old_shard.index {
                 return Ok(());
             }
             let shard = key.shard(self.shards());
-            let link = self.move_link(identity.link, shard, old, users)?;
-            let alias = self.move_link(identity.alias, shard, old, users)?;
+            let link = identity.link.map(|link| linked.move_link(link, shard));
+            let alias = identity.alias.map(|link| linked.move_link(link, shard));
             let mut moved = Identity {
                 guest: None,
                 user: identity.user.map(|user| users[user as usize].number),
@@ -87,23 +110,27 @@ impl Redistribution<'_> {
         Ok(guests)
     }
 
-    fn move_link(
-        &mut self,
-        link: Option<WinningLink>,
-        shard: u32,
-        old: &Snapshot,
-        users: &[MovedUser],
-    ) -> Result<Option<MovedLink>> {
-        let Some(link) = link else { return Ok(None) };
-        let home = users[link.user as usize];
-        let mut number = home.number;
-        if home.shard != shard {
-            old.ids([link.user].into_iter(), |_, id| {
-                number = self.number_foreign_user(shard, id)?;
+    /// All at once, as ids are stored in blocks.
+    fn number_linked_users<'a>(&mut self, old: &Snapshot, at_home: &'a [MovedUser]) -> Result<LinkedUsers<'a>> {
+        let old_shard = old.store.manifest.shard;
+        let mut needed: BTreeMap<u32, Bitmap> = BTreeMap::new();
+        old.scan_identities(|key, identity| {
+            let shard = key.shard(self.shards());
+            for link in identity.link.iter().chain(&identity.alias) {
+                if key.shard(old_shard.of) == old_shard.index && at_home[link.user as usize].shard != shard {
+                    needed.entry(shard).or_default().add(link.user);
+                }
+            }
+            Ok(())
+        })?;
+        let mut elsewhere = HashMap::default();
+        for (shard, users) in needed {
+            old.ids(users.iter(), |user, id| {
+                elsewhere.insert((shard, user), self.number_foreign_user(shard, id)?);
                 Ok(())
             })?;
         }
-        Ok(Some(MovedLink { link: WinningLink::new(link.at(), number), is_foreign: home.shard != shard }))
+        Ok(LinkedUsers { at_home, elsewhere })
     }
 
     fn write_identity(&mut self, key: IdKey, identity: &Identity, is_leaver: bool) -> Result<()> {

@@ -132,7 +132,8 @@ pub(super) struct Forgotten {
 
 #[derive(Clone, Copy)]
 pub(super) struct ErasedUser<'a> {
-    pub id: &'a str,
+    /// `None` if it was erased before, on another shard.
+    pub id: Option<&'a str>,
     pub fingerprint: Fingerprint,
     pub number: u32,
 }

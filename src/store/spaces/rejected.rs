@@ -110,11 +110,12 @@ impl KeySpace for RejectedSpace {
     }
 
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
+        let Some(id) = user.id else { return Ok(()) };
         let base = change.base.clone();
         base.scan(SPACE.bounds(), |key, value| {
             let mut record = decode(value)?;
-            if record.mentions(user.id, user.fingerprint) {
-                record.hide(Some(user.id));
+            if record.mentions(id, user.fingerprint) {
+                record.hide(Some(id));
                 change.put(key, encode(&record));
             }
             Ok(())

@@ -67,7 +67,8 @@ impl<'a> Offers<'a> {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Entry<'a> {
     number: u32,
-    /// `None` once the person is erased, and then for ever.
+    /// Its person was erased, so the entries before this one are void.
+    clears: bool,
     #[serde(borrow)]
     offers: Option<Offers<'a>>,
 }
@@ -88,7 +89,12 @@ fn joined(mut entries: Vec<Entry>) -> Vec<Entry> {
         if later.number != kept.number {
             return false;
         }
-        kept.offers = kept.offers.zip(later.offers).map(|(kept, later)| kept.join(later));
+        kept.clears |= later.clears;
+        kept.offers = match (kept.offers, later.offers) {
+            (Some(kept), Some(offers)) if !later.clears => Some(kept.join(offers)),
+            (kept, None) if !later.clears => kept,
+            (_, offers) => offers,
+        };
         true
     });
     entries
@@ -105,7 +111,7 @@ fn remove_traits(change: &mut Change, numbers: &Bitmap) {
         return;
     }
     for name in change.metadata.people.traits.clone() {
-        write(change, &name, numbers.iter().map(|number| Entry { number, offers: None }).collect());
+        write(change, &name, numbers.iter().map(|number| Entry { number, clears: true, offers: None }).collect());
         change.mark_stale(SPACE.starting(start_of(&name)..start_of(&name) + 1));
     }
 }
@@ -161,7 +167,11 @@ impl KeySpace for TraitSpace {
             let mut entries = Vec::with_capacity(offers.len());
             for pending in offers.iter().filter(|pending| !is_erased(pending.number)) {
                 let offer = Offer { at: pending.at, value: &self.text[pending.value.clone()] };
-                entries.push(Entry { number: pending.number, offers: Some(Offers { first: offer, latest: offer }) });
+                entries.push(Entry {
+                    number: pending.number,
+                    clears: false,
+                    offers: Some(Offers { first: offer, latest: offer }),
+                });
             }
             write(change, name, entries);
             change.metadata.people.traits.insert(name.clone());
@@ -199,8 +209,11 @@ impl KeySpace for TraitSpace {
 
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
         let mut numbers = change.base.ids_of_person(user.number)?;
-        // An alias has another number on the shard that it was handed over to.
-        numbers.extend(change.base.identity(user.fingerprint.into())?.and_then(|identity| identity.user));
+        if let Some(identity) = change.base.identity(user.fingerprint.into())? {
+            // An alias has another number on the shard that it was handed over to.
+            numbers.extend(identity.user);
+            numbers.extend(identity.guest.filter(|_| identity.is_shared));
+        }
         remove_traits(change, &numbers);
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::users::check_members;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::cell::{CellDelta, CellKind, UserDelta, Users};
 use crate::error::Result;
+use crate::event::StoreCommand;
 use crate::numbering::Facts;
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
@@ -82,6 +83,8 @@ impl KeySpace for UserListSpace {
     }
 
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
+        // Every shard hears of this one, so a first shard that had none before owes nothing.
+        change.metadata.people.owes_erasures &= !change.base.erased_users()?.members.is_empty();
         change.merge(ERASED, UserDelta::of(vec![user.number]).encode());
         Ok(())
     }
@@ -107,6 +110,20 @@ impl Snapshot {
 
     pub fn erased_users(&self) -> Result<Arc<Users>> {
         self.cached(ERASED)
+    }
+
+    /// The commands that tell the other shards of this one's erasures, as long as it owes that.
+    pub fn owed_erasures(&self) -> Result<Vec<StoreCommand>> {
+        let mut commands = Vec::new();
+        if self.metadata.people.owes_erasures {
+            let erased = self.erased_users()?;
+            self.ids(erased.members.iter(), |number, id| {
+                let user = id.fingerprint(&self.store.manifest.hash_key);
+                commands.push(StoreCommand::EraseAgain { user, is_last: Some(number) == erased.members.maximum() });
+                Ok(())
+            })?;
+        }
+        Ok(commands)
     }
 
     /// Those who ever had a flag switched.
