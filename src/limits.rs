@@ -9,6 +9,12 @@ pub const DIMENSIONS: usize = 16;
 pub const TRAITS: usize = 16;
 /// A user with so many ids that follow it, or a guest that has changed hands so often, is counted in a metric.
 pub const CROWD: u32 = 1000;
+pub const FUNNEL_STEPS: usize = 16;
+/// From a funnel's first day of entry to the end of its last attempt.
+pub const FUNNEL_DAYS: usize = 3000;
+pub const CURRENCY_BYTES: usize = 16;
+/// So many have gauges and history.
+pub const LISTED_CURRENCIES: usize = 200;
 pub const SEGMENT_BYTES: usize = 4096;
 pub const SEGMENT_NESTING: usize = 32;
 pub const WINDOWS: usize = 10_000;

@@ -82,6 +82,9 @@ pub struct Lifetime(u32);
 
 impl Lifetime {
     pub const FOREVER: Self = Self(u32::MAX);
+    /// Only for the timeline.
+    pub const OFF: Self = Self(0);
+    pub const DEFAULT_TIMELINE: Self = Self(400);
 
     pub fn days(self) -> i64 {
         self.0.into()
@@ -92,6 +95,7 @@ impl TryFrom<String> for Lifetime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+if text == "off" { return Ok(Self::OFF); }
         let time = if text == "forever" { Ok(Duration::MAX) } else { humantime::parse_duration(&text) };
         // `6m` is minutes. Taken as such, it would delete nearly everything.
         match time.ok().filter(|time| time.as_secs() >= DAY as u64) {
@@ -103,7 +107,9 @@ impl TryFrom<String> for Lifetime {
 
 impl From<Lifetime> for String {
     fn from(lifetime: Lifetime) -> Self {
-        if lifetime == Lifetime::FOREVER { "forever".into() } else { format!("{}d", lifetime.0) }
+        match lifetime { Lifetime::FOREVER => "forever".into(),
+Lifetime::OFF => "off".into(),
+Lifetime(days) => format!("{days}d") }
     }
 }
 
@@ -118,6 +124,8 @@ pub struct Keep {
     pub pages: Lifetime,
     /// Counted from their arrival.
     pub insert_ids: Lifetime,
+    /// Unset, it is off in a store that was upgraded from format 1.
+    pub timeline: Option<Lifetime>,
 }
 
 impl Default for Keep {
@@ -149,6 +157,10 @@ impl Keep {
             year: self.year.max(other.year),
             pages: self.pages.max(other.pages),
             insert_ids: self.insert_ids.max(other.insert_ids),
+timeline: match (self.timeline, other.timeline) {
+(Some(own), Some(other)) => Some(own.max(other)),
+// Unset is at most the default.
+(own, other) => own.or(other).filter(|&set| set > Lifetime::DEFAULT_TIMELINE) },
         }
     }
 
@@ -158,6 +170,7 @@ impl Keep {
     }
 
     pub fn check(&self) -> Result<()> {
+if [self.hour, self.day, self.week, self.month, self.year, self.pages, self.insert_ids].contains(&Lifetime::OFF) { return Err(invalid("keep: only `timeline` can be `off`")); }
         for (part, whole) in [(Period::Day, Period::Week), (Period::Day, Period::Month), (Period::Month, Period::Year)]
         {
             if self.of(part) > self.of(whole) {

@@ -94,6 +94,10 @@ impl DaySet {
         Some(run.first.max(day))
     }
 
+    pub fn covers(&self, days: Days) -> bool {
+self.runs().any(|run| run.within(days) == days)
+}
+
     pub fn touches(&self, days: Days) -> bool {
         self.first_from(days.first).is_some_and(|day| day <= days.last)
     }

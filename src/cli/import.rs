@@ -123,10 +123,10 @@ fn print_problems(file_name: &str, summary: &Summary) {
     }
 }
 
-/// A stream without guests, links or traits needs no columns for them.
+/// A stream without guests, links, traits or revenue needs no columns for them.
 fn without_unused_columns(mut rows: serde_json::Value) -> serde_json::Value {
     let all = rows.as_array_mut().expect("there is a row for each record");
-    for column in ["guest_id", "links", "traits"] {
+    for column in ["guest_id", "links", "traits", "revenue"] {
         if all.iter().all(|row| row[column].is_null()) {
             for row in all.iter_mut().filter_map(|row| row.as_object_mut()) {
                 row.shift_remove(column);

@@ -25,7 +25,27 @@ pub struct Activity {
     pub second: u32,
     /// An index into [`Batch::combinations`].
     pub combination: u32,
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
+    pub detail: Detail,
+}
+
+/// What only the timeline and the revenue keep of an event.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Detail {
+    pub milli: u16,
+    pub is_visit: bool,
+    /// It has a date, and no time of day.
+    pub is_date_only: bool,
+    /// Empty where absent.
+    pub page: TextSpan,
+    pub amount: SideRef,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Amount {
+    /// `None` if it could not be read.
+    pub micros: Option<super::Micros>,
+    pub currency: TextSpan,
 }
 
 /// An event with no user. The guest's id is not kept.
@@ -34,7 +54,8 @@ pub struct GuestActivity {
     pub guest: Fingerprint,
     pub second: u32,
     pub combination: u32,
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
+    pub detail: Detail,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +67,7 @@ pub struct Link {
     pub user: Fingerprint,
     pub user_id: TextSpan,
     pub at: Millis,
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
 }
 
 /// A value that an event has for a trait.
@@ -58,7 +79,7 @@ pub struct TraitOffer {
     pub name: u8,
     pub value: TextSpan,
     pub at: Millis,
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
 }
 
 /// What tells a record's copies from other records.
@@ -74,11 +95,11 @@ pub struct InsertId {
     pub is_counted_here: bool,
 }
 
-/// A fact's record in [`Batch::insert_ids`], if it has an `insert_id`.
+/// A fact's entry in a list that few facts have one in, such as [`Batch::insert_ids`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct InsertRef(Option<std::num::NonZeroU32>);
+pub struct SideRef(Option<std::num::NonZeroU32>);
 
-impl InsertRef {
+impl SideRef {
     pub fn to(index: usize) -> Self {
         Self(std::num::NonZeroU32::new(index as u32 + 1))
     }
@@ -104,7 +125,11 @@ pub struct Visit {
     pub page: TextSpan,
     pub second: u32,
     pub combination: u32,
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
+    /// It has neither a user nor a guest, and so no activity beside it.
+    pub is_anonymous: bool,
+    /// Only that of an anonymous one.
+    pub amount: SideRef,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,7 +141,7 @@ pub struct FlagSwitch {
     /// Where the record stood, in case the store has no room for another flag.
     pub position: u64,
     #[serde(skip)]
-    pub insert_id: InsertRef,
+    pub insert_id: SideRef,
 }
 
 /// A bid to be the day's first check-in. The earliest one to be folded stands.
@@ -157,6 +182,8 @@ pub struct Conventions {
     pub dimensions: BTreeSet<String>,
     /// The calls that its preset says are no activity.
     pub exclusions: BTreeSet<String>,
+    /// The events that its preset says do not keep a session from being a bounce.
+    pub passive: BTreeSet<String>,
     pub traits: Vec<String>,
     /// Whom its preset counts.
     pub counts: Option<Who>,
@@ -191,6 +218,7 @@ pub struct Batch {
     pub offers: Vec<TraitOffer>,
     /// In the order of arrival. So are the facts that refer to them.
     pub insert_ids: Vec<InsertId>,
+    pub amounts: Vec<Amount>,
     pub handovers: Vec<AddressedHandover>,
     /// This shard's outbox has been sent up to this entry.
     pub relayed: Option<i64>,
@@ -242,6 +270,13 @@ impl Batch {
     fn spell_part(&mut self, part: &str) {
         self.text.push(char::from_u32(part.len() as u32).expect("a name is short"));
         self.text.push_str(part);
+    }
+
+    /// With its currency.
+    #[inline]
+    pub fn readable_amount(&self, amount: SideRef) -> Option<(super::Micros, &str)> {
+        let amount = self.amounts[amount.index()?];
+        Some((amount.micros?, self.read(amount.currency)))
     }
 
     /// The seconds of its activity and visits.

@@ -173,7 +173,7 @@ impl<'a> Decoder<'a> {
             let row = table.read(&mut rows, &bytes[start..], &mut fields);
             let end = start + row.length;
             if !matches!(row.holds_record, Ok(false)) {
-                self.record(&fields, row.holds_record.err(), bytes, start..end, origin);
+                self.record(&mut fields, row.holds_record.err(), bytes, start..end, origin);
             }
             start = end;
         }
@@ -183,7 +183,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn record(
         &mut self,
-        fields: &Fields,
+        fields: &mut Fields,
         fault: Option<Fault>,
         bytes: &[u8],
         span: std::ops::Range<usize>,
@@ -196,6 +196,7 @@ impl<'a> Decoder<'a> {
         } else if let Some(fault) = fault {
             Err(fault)
         } else {
+for derived in &self.rules.mapping.derived { derived.fill(fields); }
             self.rules.apply(fields, origin.time)
         };
         let outcome = match applied {

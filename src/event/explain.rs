@@ -19,6 +19,7 @@ pub struct Explanation {
     pub page: Option<String>,
     pub dimensions: Option<String>,
     pub traits: Option<String>,
+    pub revenue: Option<String>,
     /// `activity`, `visit`, both, `flag`, or why the record is left out.
     #[serde(rename = "read as")]
     pub outcome: String,
@@ -43,6 +44,8 @@ impl Explanation {
             guest_id: shown.guest,
             links: listed(shown.linked),
             traits: listed(traits),
+revenue: batch.amounts.first().map(|amount| match amount.micros { Some(micros) => format!("{} {}", super::write_micros(micros.into()), batch.read(amount.currency)),
+None => "unreadable".into() }),
             event: None,
             page: None,
             dimensions: None,

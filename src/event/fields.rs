@@ -129,6 +129,10 @@ impl<'a> Fields<'a> {
         Some(Value { value_type: extra.value_type, text: &extra.text, slot })
     }
 
+    pub fn text_at(&self, slot: usize) -> Option<&str> {
+ self.get(slot).map(|value| value.text)
+    }
+
     /// The first of `slots` that has a value which `counts`.
     #[inline(always)]
     pub fn find(&self, slots: &Slots, counts: impl Fn(&Value) -> bool) -> Option<Value<'_>> {

@@ -25,6 +25,9 @@ impl Found {
                 self.slots |= 1 << slot;
             }
         }
+        for derived in &mapping.derived {
+            self.slots |= (self.slots >> derived.from & 1) << derived.to;
+        }
     }
 }
 

@@ -52,6 +52,10 @@ pub struct Input {
     pub group_events: Option<Vec<String>>,
     /// Where to look for a trait that is not mapped. `{}` stands for its name.
     pub trait_paths: Option<Vec<String>>,
+    /// That of a revenue which names none.
+    pub default_currency: Option<String>,
+    /// Events that do not keep a session from being a bounce. A store that has read them remembers them.
+    pub passive: Option<Vec<String>>,
     pub fields: BTreeMap<String, Paths>,
     pub drop: Vec<DropRule>,
     pub pages: Vec<PageRule>,
@@ -133,6 +137,8 @@ impl Input {
             alias_events: self.alias_events.or(base.alias_events),
             group_events: self.group_events.or(base.group_events),
             trait_paths: self.trait_paths.or(base.trait_paths),
+default_currency: self.default_currency.or(base.default_currency),
+passive: self.passive.or(base.passive),
             fields: base.fields.into_iter().chain(self.fields).collect(),
             drop: [self.drop, base.drop].concat(),
             pages: [self.pages, base.pages].concat(),

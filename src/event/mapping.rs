@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::derived::{self, Derived};
 use super::fields::{MOST_SLOTS, Slots};
 use super::input::{Anonymous, Bots, Input, PRESETS};
 use super::path_tree::PathTree;
@@ -96,10 +97,12 @@ pub(super) enum Role {
     AliasId,
     InsertId,
     Identified,
+    Revenue,
+    Currency,
 }
 
 /// In the order of [`Role`].
-pub const FIELD_NAMES: [&str; 17] = [
+pub const FIELD_NAMES: [&str; 19] = [
     "ts",
     "user_id",
     "event",
@@ -116,7 +119,7 @@ pub const FIELD_NAMES: [&str; 17] = [
     "guest_id",
     "alias_id",
     "insert_id",
-    "identified",
+    "identified", "revenue", "currency",
 ];
 
 impl Role {
@@ -124,7 +127,7 @@ impl Role {
         use Role::*;
         [
             Ts, UserId, Event, VisitorId, Page, Ip, DeviceId, SetFlag, ClearFlag, UserAgent, Kind, Active, Project,
-            GuestId, AliasId, InsertId, Identified,
+            GuestId, AliasId, InsertId, Identified, Revenue, Currency,
         ]
     };
 
@@ -250,6 +253,9 @@ pub struct Mapping {
     pub(super) guest_prefix: Option<String>,
     pub(super) alias_events: Option<Vec<String>>,
     pub(super) group_events: Vec<String>,
+    pub(super) derived: Vec<Derived>,
+    /// Empty for none.
+    pub(super) default_currency: String,
     pub(super) time: TimeReader,
     pub(super) placeholders: Vec<String>,
     /// A bit for each placeholder's length, modulo 64, by which most ids are told from them all at once.
@@ -334,7 +340,7 @@ impl Mapping {
             traits.push(slots);
         }
         let mut people_slots = 0;
-        for slots in traits.iter().chain(&roles[Role::GuestId as usize..]) {
+        for slots in traits.iter().chain(&roles[Role::GuestId as usize..=Role::Identified as usize]) {
             people_slots |= slots.mask;
         }
         let shares_ids = input.shared_ids == Some(true);
@@ -344,6 +350,14 @@ impl Mapping {
         }
         let pages = input.pages.iter().map(|rule| Ok((compile("input.pages", &rule.matches)?, rule.to.clone())));
 
+        let mut derived = Vec::new();
+        for to in 0..paths.len() {
+            if let Some((url, parameter)) = derived::parse(&paths[to].clone())
+                && let [from] = slots_at(&mut paths, &[url.into()]).list[..]
+            {
+                derived.push(Derived { from, to, parameter: parameter.map(String::from) });
+            }
+        }
         if paths.len() > MOST_SLOTS {
             return Err(invalid(format!(
                 "input: the fields, dimensions, traits and drop rules name over {MOST_SLOTS} different paths"
@@ -361,6 +375,7 @@ impl Mapping {
             dimensions: schema.dimensions.iter().cloned().collect(),
             exclusions: input.exclude.into_iter().flatten().collect(),
             traits: schema.traits.keys().cloned().collect(),
+passive: input.passive.into_iter().flatten().collect(),
             counts: input.counts,
             shares_ids,
         };
@@ -401,6 +416,8 @@ impl Mapping {
             traits,
             people_slots,
             guest_prefix,
+derived,
+default_currency: input.default_currency.unwrap_or_default(),
             drop,
         })
     }

@@ -3,6 +3,7 @@
 mod access_log;
 mod batch;
 mod decoder;
+mod derived;
 mod explain;
 mod fields;
 mod found;
@@ -12,6 +13,7 @@ pub mod input;
 mod json;
 mod mapping;
 mod mention;
+mod money;
 mod path_tree;
 mod people;
 mod reject;
@@ -24,7 +26,7 @@ mod values;
 
 pub use batch::{
     Activeness, Activity, AddressedHandover, Batch, Claim, Combination, Conventions, FlagSwitch, GuestActivity,
-    InsertId, InsertRef, Link, NamedPosition, Pace, Project, StoreCommand, TextSpan, TraitOffer, Visit,
+    InsertId, Amount, Detail, SideRef, Link, NamedPosition, Pace, Project, StoreCommand, TextSpan, TraitOffer, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;
@@ -32,6 +34,7 @@ pub use found::Found;
 pub use id::{Fingerprint, HashKey, IdKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
 pub use mapping::{FIELD_NAMES, Mapping, Schema};
+pub use money::{Micros, currency_name, write_micros};
 pub use reject::{Counts, Reason, Rejected, Remedy, Skip};
 pub use table::Table;
 pub use time::TimeReader;

@@ -8,7 +8,7 @@ use super::fields::{Fields, ValueType};
 use super::mapping::Role;
 use super::reject::Fault;
 use super::rules::Rules;
-use super::{Fingerprint, InsertId, InsertRef, Link, Mapping, NONE, TraitOffer, clean_value};
+use super::{Fingerprint, InsertId, SideRef, Link, Mapping, NONE, TraitOffer, clean_value};
 use crate::clock::Millis;
 
 /// As the vendors that share ids name the call.
@@ -92,8 +92,8 @@ impl Rules<'_> {
         event: &str,
         subject: Option<Subject>,
         visitor: u64,
-    ) -> InsertRef {
-        let Some(insert_id) = self.mapping.insert_id(fields) else { return InsertRef::default() };
+    ) -> SideRef {
+        let Some(insert_id) = self.mapping.insert_id(fields) else { return SideRef::default() };
         let of_subject = match subject {
             Some(subject) => subject.id.0[usize::from(subject.is_guest)],
             None => visitor,
@@ -106,7 +106,7 @@ impl Rules<'_> {
             import: None,
             is_counted_here: true,
         });
-        InsertRef::to(self.batch.insert_ids.len() - 1)
+        SideRef::to(self.batch.insert_ids.len() - 1)
     }
 
     /// For a record whose user's activity was just added.
@@ -145,7 +145,7 @@ impl Rules<'_> {
         }
     }
 
-    pub(super) fn add_offers(&mut self, fields: &Fields, subject: Subject, at: Millis, insert_id: InsertRef) {
+    pub(super) fn add_offers(&mut self, fields: &Fields, subject: Subject, at: Millis, insert_id: SideRef) {
         let mapping = self.mapping;
         let kind = fields.first(mapping.slots(Role::Kind)).or(fields.first(mapping.slots(Role::Event)));
         if kind.is_some_and(|kind| mapping.group_events.iter().any(|name| name == kind.text)) {

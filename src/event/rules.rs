@@ -12,7 +12,7 @@ use super::reject::Fault;
 use super::time::LastDate;
 use super::url::path_of;
 use super::{
-    Activeness, Activity, Batch, FlagSwitch, GuestActivity, InsertRef, Mapping, NONE, Outcome, Project, Reason, Skip,
+    Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, SideRef, Mapping, NONE, Outcome, Project, Reason, Skip,
     TextSpan, Visit, clean_value, hash_text, id,
 };
 use crate::calendar::Days;
@@ -125,19 +125,28 @@ impl<'a> Rules<'a> {
         let combination = self.combination(fields, event)?;
         let subject =
             user.or(guest).map(|id| Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
-        let mut insert_id = InsertRef::default();
+        let mut insert_id = SideRef::default();
         if tells_of_people {
             insert_id = self.add_insert_id(fields, event, subject, visit.map_or(0, |visit| visit.hashes[0]));
         }
+        let detail = Detail {
+            milli: (time % 1000) as u16,
+            is_visit,
+            is_date_only: fields.first(mapping.slots(Role::Ts)).is_some_and(|ts| mapping.time.is_date_only(ts.text, time)),
+            page: visit.map(|visit| visit.page).unwrap_or_default(),
+            amount: self.add_amount(fields),
+        };
         if let Some(visit) = visit {
-            self.batch.visits.push(Visit { second, combination, insert_id, ..visit });
+let is_anonymous = subject.is_none();
+let amount = if is_anonymous { detail.amount } else { SideRef::default() };
+            self.batch.visits.push(Visit { second, combination, insert_id, is_anonymous, amount, ..visit });
         }
         if let Some(subject) = subject {
             if let Some(id) = user {
                 let id = self.batch.keep(id);
-                self.batch.activity.push(Activity { user: subject.id, id, second, combination, insert_id });
+                self.batch.activity.push(Activity { user: subject.id, id, second, combination, insert_id, detail });
             } else {
-                self.batch.guests.push(GuestActivity { guest: subject.id, second, combination, insert_id });
+                self.batch.guests.push(GuestActivity { guest: subject.id, second, combination, insert_id, detail });
             }
             if tells_of_people {
                 if user.is_some() {
@@ -218,7 +227,7 @@ impl<'a> Rules<'a> {
         let device = mapping.id(fields, Role::DeviceId)?;
         let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
         let mut visit =
-            Visit { hashes, page: TextSpan::default(), second: 0, combination: 0, insert_id: InsertRef::default() };
+            Visit { hashes, page: TextSpan::default(), second: 0, combination: 0, insert_id: SideRef::default(), is_anonymous: false, amount: SideRef::default() };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
             let mut path = path_of(page.text);

@@ -96,6 +96,19 @@ impl TimeReader {
         self.common(text, last).or_else(|| self.uncommon(text.trim()))
     }
 
+    /// Whether `text`, which was read as `time`, is a date without a time of day.
+    #[inline]
+    pub(super) fn is_date_only(&self, text: &str, time: Millis) -> bool {
+        // Every day starts on a minute.
+        time % 60_000 == 0 && !text.contains(':') && self.is_bare_date(text, time / 1000)
+    }
+
+    fn is_bare_date(&self, text: &str, second: i64) -> bool {
+        // A count of seconds, or a date and a time in one, has more digits in a row than a date.
+        let has_long_number = text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 8);
+        !has_long_number && self.store.instant(self.store.day_at(second) * DAY) == second
+    }
+
     #[inline]
     fn common(&self, text: &str, last: &mut LastDate) -> Option<Millis> {
         let (spelling, rest) = text.as_bytes().split_first_chunk()?;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::handover::{CellPlace, Leaver};
+use super::handover::{CellPlace, HandedEvent, Leaver};
 use super::{IdCounts, Identity, InsertFact, SeriesId};
 use crate::calendar::{Day, DaySet};
 use crate::clock::Millis;
 use crate::event::imported::ImportId;
-use crate::event::{Batch, Claim, Fingerprint, IdKey, PackedId, Rejected, TextSpan};
+use crate::event::{Batch, Claim, Detail, Fingerprint, IdKey, PackedId, Rejected, SideRef, TextSpan};
 use crate::sketch::Coupon;
 
 /// The series that the events of one combination are folded into.
@@ -28,6 +28,7 @@ pub struct ActivityFact {
     /// The first second of its hour.
     pub hour: u32,
     pub day: u32,
+    pub detail: Detail,
 }
 
 pub struct VisitFact {
@@ -39,6 +40,8 @@ pub struct VisitFact {
     pub second: u32,
     pub hour: u32,
     pub day: u32,
+    pub is_anonymous: bool,
+    pub amount: SideRef,
 }
 
 pub struct FlagFact {
@@ -83,6 +86,14 @@ pub struct ArrivedCell {
     pub forgets: usize,
 }
 
+/// An event of the timeline, or a payment, that was handed over.
+pub struct ArrivedEvent<'a> {
+    pub number: u32,
+    pub series: EventSeries,
+    pub event: HandedEvent<'a>,
+    pub forgets: usize,
+}
+
 /// The days with events of a shard that handed ids over, by the dimensions that they were folded with.
 #[derive(Clone)]
 pub struct ArrivedDays {
@@ -97,6 +108,8 @@ pub struct Facts<'a> {
     pub now: i64,
     /// The hours of earlier days have expired, and need not be folded.
     pub hours_from: Day,
+    /// Whether the store keeps a timeline.
+    pub has_timeline: bool,
     /// Those with which its events were read.
     pub dimensions: BTreeSet<String>,
     pub activity: Vec<ActivityFact>,
@@ -118,6 +131,7 @@ pub struct Facts<'a> {
     pub offers: Vec<OfferFact<'a>>,
     pub leavers: Vec<Leaver>,
     pub arrived_cells: Vec<ArrivedCell>,
+    pub arrived_events: Vec<ArrivedEvent<'a>>,
     pub arrived_days: Vec<ArrivedDays>,
     /// Of the records that are no repeats.
     pub insert_ids: Vec<InsertFact>,
@@ -137,6 +151,7 @@ impl<'a> Facts<'a> {
             batch,
             now,
             hours_from,
+            has_timeline: false,
             dimensions,
             activity: Vec::with_capacity(batch.activity.len()),
             guest_activity: Vec::with_capacity(batch.guests.len()),
@@ -152,7 +167,7 @@ impl<'a> Facts<'a> {
             offers: Vec::new(),
             leavers: Vec::new(),
             arrived_cells: Vec::new(),
-            arrived_days: Vec::new(),
+            arrived_events: Vec::new(), arrived_days: Vec::new(),
             insert_ids: Vec::with_capacity(batch.insert_ids.len()),
             duplicates: Vec::new(),
             refused: Vec::new(),

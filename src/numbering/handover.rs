@@ -4,6 +4,8 @@
 //!
 //! - A handover holds only what merges without regard to order or repetition: links, of which the earliest stands,
 //!   memberships of sets, and offers of traits. Counts of events stay at home. So it is enough that each arrives.
+//! - Events of the timeline and payments are no set, as two equal purchases are two. The sender says how many of
+//!   each it has, and the receiver fills up to that many. So those too can arrive twice.
 //! - The home shard notes in its outbox, in the same commit, each id that comes to follow a user elsewhere, and each
 //!   later event of such an id. An entry leaves the outbox only after its handover is in the shuffle topic.
 //! - An id counts only where the user that it follows is at home. When it comes to follow another, the shard of the
@@ -16,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::{Series, Side};
 use crate::calendar::{DaySet, Window};
 use crate::clock::Millis;
-use crate::event::{IdKey, PackedId};
+use crate::event::{IdKey, Micros, PackedId};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Handover<'a> {
@@ -29,6 +31,10 @@ pub struct Handover<'a> {
     pub cells: Vec<HandedCell>,
     #[serde(borrow)]
     pub offers: Vec<HandedOffer<'a>>,
+    /// Those of `events`.
+    pub leaves: Vec<Series>,
+    #[serde(borrow)]
+    pub events: Vec<HandedEvent<'a>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,12 +83,35 @@ pub struct HandedOffer<'a> {
     pub value: &'a str,
 }
 
+/// The two spaces that keep single events.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum EventList {
+    Timeline,
+    Payments,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct HandedEvent<'a> {
+    pub list: EventList,
+    pub member: Member,
+    /// An index into the handover's `leaves`.
+    pub leaf: u32,
+    pub day: u32,
+    pub at: Millis,
+    pub is_visit: bool,
+    pub is_date_only: bool,
+    pub page: &'a str,
+    pub amount: Option<(Micros, &'a str)>,
+    /// How many more events of the same id equal it.
+    pub equals: u32,
+}
+
 /// An entry of the outbox: an id of which another shard has to hear.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Leaver {
     pub key: IdKey,
-    /// The day of a new event. Without one, all of its history has to go.
-    pub day: Option<u32>,
+    /// The time of a new event, from which the rest of its day goes. Without one, all of its history has to go.
+    pub second: Option<u32>,
     /// A user elsewhere whom it no longer follows.
     pub former_user: Option<u32>,
 }

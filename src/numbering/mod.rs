@@ -17,7 +17,7 @@ use croaring::Bitmap;
 
 pub use dictionary::Dictionary;
 pub use facts::{
-    ActivityFact, ArrivedCell, ArrivedDays, ClaimFact, EventSeries, Facts, FlagFact, Follow, NewUser, OfferFact,
+    ActivityFact, ArrivedCell, ArrivedDays, ArrivedEvent, ClaimFact, EventSeries, Facts, FlagFact, Follow, NewUser, OfferFact,
     VisitFact,
 };
 pub use identity::{FIRST_GUEST, IdCounts, Identity, NOBODY, Side, WinningLink};

@@ -14,7 +14,7 @@ use crate::cell::CellKind;
 use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, InsertRef, PackedId, Rejected, StoreCommand};
+use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, SideRef, PackedId, Rejected, StoreCommand};
 use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
 
@@ -44,7 +44,7 @@ pub struct Numberer<'a> {
 }
 
 #[inline]
-fn is_repeat(flags: &[bool], insert_id: InsertRef) -> bool {
+fn is_repeat(flags: &[bool], insert_id: SideRef) -> bool {
     insert_id.index().is_some_and(|index| flags[index])
 }
 
@@ -158,14 +158,14 @@ impl<'a> Numberer<'a> {
         for event in &batch.guests {
             if !is_repeat(&self.is_repeat, event.insert_id) {
                 let (hour, day) = self.hours.find(event.second);
-                let user = self.people.number_guest(event.guest, day as u32, facts, committed)?;
+                let user = self.people.number_guest(event.guest, event.second, facts, committed)?;
                 let series = combinations[event.combination as usize];
                 facts.guest_activity.push(ActivityFact {
                     user,
                     series,
                     second: event.second,
                     hour: hour as u32,
-                    day: day as u32,
+                    day: day as u32, detail: event.detail
                 });
             }
         }
@@ -182,8 +182,7 @@ impl<'a> Numberer<'a> {
         if self.people.has_leaving_users() {
             for event in &batch.activity {
                 let user = self.dictionary.read().get(event.user).expect("the event was numbered");
-                let (_, day) = self.hours.find(event.second);
-                self.people.note_if_leaving(event.user, user, day as u32, facts);
+self.people.note_if_leaving(event.user, user, event.second, facts);
             }
         }
         Ok(())
@@ -197,13 +196,13 @@ impl<'a> Numberer<'a> {
                 continue;
             }
             let name = names.get(usize::from(offer.name)).ok_or_else(|| damaged("a trait has no name"))?;
-            let (_, day) = self.hours.find((offer.at / 1000) as u32);
+            let second = (offer.at / 1000) as u32;
             let number = if offer.is_guest {
-                self.people.number_guest(offer.subject, day as u32, facts, committed)?
+                self.people.number_guest(offer.subject, second, facts, committed)?
             } else {
                 // The event comes with it, or came with an earlier import of the same record.
                 let Some(user) = self.dictionary.read().get(offer.subject) else { continue };
-                self.people.note_if_leaving(offer.subject, user, day as u32, facts);
+                self.people.note_if_leaving(offer.subject, user, second, facts);
                 user
             };
             facts.offers.push(OfferFact { number, name, at: offer.at, value: batch.read(offer.value) });
@@ -268,7 +267,7 @@ impl<'a> Numberer<'a> {
                 series,
                 second: event.second,
                 hour: hour as u32,
-                day: day as u32,
+                day: day as u32, detail: event.detail
             });
         }
     }
@@ -285,7 +284,7 @@ impl<'a> Numberer<'a> {
                 coupons,
                 page: visit.page,
                 series,
-                second: visit.second,
+                second: visit.second, is_anonymous: visit.is_anonymous, amount: visit.amount,
                 hour: hour as u32,
                 day: day as u32,
             });

@@ -13,9 +13,10 @@ use parking_lot::RwLock;
 use super::handover::{CellPlace, HandedLink, Handover, Leaver, Member};
 use super::recent::Recent;
 use super::{
-    ArrivedCell, Committed, Dictionary, FIRST_GUEST, Facts, Follow, Identity, OfferFact, SeriesTable, Side,
+    ArrivedCell, ArrivedEvent, EventSeries, Committed, Dictionary, FIRST_GUEST, Facts, Follow, Identity, OfferFact, SeriesTable, Side,
     StoredPeople, WinningLink,
 };
+use crate::cell::CellKind;
 use crate::error::{Result, damaged};
 use crate::event::{Fingerprint, HashKey, IdKey, Link, PackedId};
 use crate::limits;
@@ -129,7 +130,7 @@ impl<'a> People<'a> {
             if before.number(side).is_some() || side == Side::User {
                 let former_user = former.filter(|_| self.is_foreign(former));
                 if former_user.is_some() || self.is_foreign(user) {
-                    facts.leavers.push(Leaver { key, day: None, former_user });
+                    facts.leavers.push(Leaver { key, second: None, former_user });
                 }
             }
         }
@@ -149,11 +150,11 @@ impl<'a> People<'a> {
         }
     }
 
-    /// For an event of a guest on `day`.
+    /// For an event of a guest.
     pub fn number_guest(
         &mut self,
         id: Fingerprint,
-        day: u32,
+        second: u32,
         facts: &mut Facts,
         committed: &dyn Committed,
     ) -> Result<u32> {
@@ -171,7 +172,7 @@ impl<'a> People<'a> {
         }
         self.replace(key, before, after, facts);
         if self.shard.of > 1 && self.is_foreign(after.follows(Side::Guest, true)) {
-            facts.leavers.push(Leaver { key, day: Some(day), former_user: None });
+            facts.leavers.push(Leaver { key, second: Some(second), former_user: None });
         }
         Ok(number)
     }
@@ -297,6 +298,18 @@ impl<'a> People<'a> {
             }
             facts.arrived_cells.push(ArrivedCell { place, members, forgets: handover.forgets });
         }
+        let mut of_events = Vec::new();
+        for leaf in &handover.leaves {
+            let mut table = series.write();
+            let leaf = table.intern(leaf.clone());
+            let event = *table.totals(leaf, CellKind::Traffic).first().ok_or_else(|| damaged("a handed event has no leaf"))?;
+            of_events.push(EventSeries { leaf, event, makes_active: false });
+        }
+        for &event in &handover.events {
+            let number = self.number_member(&handover, event.member, facts, committed)?;
+            let series = *of_events.get(event.leaf as usize).ok_or_else(|| damaged("a handed event has no leaf"))?;
+            facts.arrived_events.push(ArrivedEvent { number, series, event, forgets: handover.forgets });
+        }
         for offer in &handover.offers {
             let number = self.number_member(&handover, offer.member, facts, committed)?;
             facts.offers.push(OfferFact { number, name: offer.name, at: offer.at, value: offer.value });
@@ -355,9 +368,9 @@ impl<'a> People<'a> {
     }
 
     /// For an event or a trait of a user.
-    pub fn note_if_leaving(&self, id: Fingerprint, user: u32, day: u32, facts: &mut Facts) {
+    pub fn note_if_leaving(&self, id: Fingerprint, user: u32, second: u32, facts: &mut Facts) {
         if self.leaving_users.contains(user) {
-            facts.leavers.push(Leaver { key: id.into(), day: Some(day), former_user: None });
+            facts.leavers.push(Leaver { key: id.into(), second: Some(second), former_user: None });
         }
     }
 

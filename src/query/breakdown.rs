@@ -77,6 +77,13 @@ impl Breakdown {
         }
     }
 
+    pub fn dimension(by: Option<&Self>) -> Option<&str> {
+        match by {
+            Some(Self::Dimension(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     fn values(&self, reader: &Reader, filter: &Filter) -> Result<Vec<String>> {
         Ok(match self {
             Self::Dimension(name) => reader.groups(CellKind::Users, filter, Some(name)).into_keys().collect(),

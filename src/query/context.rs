@@ -6,7 +6,7 @@ use super::{Deadline, Question};
 use crate::calendar::{Calendar, Day, Window};
 use crate::error::{Result, invalid};
 use crate::event::Schema;
-use crate::settings::Reward;
+use crate::settings::{Reward, Sessions};
 use crate::shape::{TraitRule, Who};
 use crate::store::Metadata;
 
@@ -17,6 +17,7 @@ const LATE_HANDOVER_SECONDS: i64 = 10;
 pub struct Context {
     pub schema: Schema,
     pub rewards: Vec<Reward>,
+    pub sessions: Sessions,
     /// In seconds.
     pub now: i64,
     pub deadline: Deadline,
@@ -34,6 +35,7 @@ impl Context {
         Self {
             schema,
             rewards: Vec::new(),
+            sessions: Sessions::default(),
             now,
             deadline: std::time::Duration::MAX.into(),
             cell_limit: crate::limits::CELLS,

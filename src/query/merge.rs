@@ -17,6 +17,13 @@ impl Merge for u64 {
     }
 }
 
+/// Of amounts of 64 bits, so it cannot overflow.
+impl Merge for i128 {
+    fn merge(&mut self, other: Self) {
+        *self += other;
+    }
+}
+
 impl Merge for bool {
     fn merge(&mut self, other: Self) {
         *self |= other;

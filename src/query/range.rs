@@ -48,7 +48,7 @@ impl Range {
     }
 
     /// A missing bound leaves that side open.
-    fn bounding_days(&self, context: &Context) -> Result<Days> {
+    pub(super) fn bounding_days(&self, context: &Context) -> Result<Days> {
         let days_of = |name, bound: &Option<Bound>| match bound {
             Some(bound) => bound.days(context).map_err(|error| error.about(name)),
             None => Ok(Days::ALL),

@@ -10,19 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::allowance::check_cells;
 use super::breakdown::{Breakdown, Slice, Sliced};
+pub use super::cohorts::CohortKind;
+use super::cohorts::{Cohorts, DEFAULT_PERIODS};
 use super::merge::Truncatable;
-use super::reader::{CELL_BYTES, sum};
+use super::reader::sum;
 use super::segment::{Narrowing, Segment};
 use super::select::{Filter, Selection};
 use super::{Context, Figure, Merge, Name, Question, Range, Reader, Reservation, Spec, help, is_false, ratio};
 use crate::calendar::{Days, Period, Window};
-use crate::cell::{Cell, CellKind, Users};
+use crate::cell::{CellKind, Users};
 use crate::error::{Result, invalid, unless_unknown};
 use crate::limits;
 use crate::shape::Who;
-
-/// By period.
-const DEFAULT_PERIODS: [usize; 5] = [24, 30, 12, 12, 5];
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RetentionRequest {
@@ -55,14 +54,6 @@ pub struct RetentionRequest {
     pub by: Option<String>,
     #[schemars(description = help::WHO)]
     pub who: Option<Who>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum CohortKind {
-    #[default]
-    First,
-    Active,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -204,10 +195,10 @@ impl Retention {
     fn triangle(&self, reader: &Reader, start: &Filter, narrowing: &Narrowing) -> Result<Triangle> {
         // The cohorts' sets are let go before the next value's are read.
         let memory = Reservation::default();
-        let cohorts = self.cohorts(reader, start, narrowing, &memory)?;
+        let cohorts = Cohorts { windows: &self.windows[..self.cohorts], kind: self.cohort, start, columns: self.columns.len() };
         Ok(Truncatable {
-            value: self.count_returns(reader, &cohorts)?,
-            truncated: narrowing.truncated || self.is_truncated(reader, start)?,
+            value: self.count_returns(reader, &cohorts.read(reader, narrowing, &memory)?)?,
+            truncated: narrowing.truncated || cohorts.is_truncated(reader)? || self.are_returns_truncated(reader)?,
         })
     }
 
@@ -249,32 +240,6 @@ impl Retention {
         sum(later.map(|window| reader.window(returns, window)))
     }
 
-    /// `None` for one that is not known.
-    fn cohorts(
-        &self,
-        reader: &Reader,
-        start: &Filter,
-        narrowing: &Narrowing,
-        memory: &Reservation,
-    ) -> Result<Vec<Option<Arc<Users>>>> {
-        let starts = reader.select(CellKind::Users, start);
-        let mut firsts = reader.firsts(start);
-        let mut cohort_of = |window| {
-            let first_seen = if self.cohort == CohortKind::First { Some(firsts.next(window)?) } else { None };
-            let mut cohort = narrowing.apply(reader.window(&starts, window)?)?;
-            if let Some(first_seen) = first_seen {
-                cohort = Arc::new(Users { events: 0, members: first_seen.and(&cohort.members) });
-            }
-            memory.add(cohort.heap_bytes() + self.columns.len() * CELL_BYTES / 4)?;
-            Ok(cohort)
-        };
-        let mut cohorts = Vec::new();
-        for &window in &self.windows[..self.cohorts] {
-            cohorts.push(unless_unknown(cohort_of(window))?);
-        }
-        Ok(cohorts)
-    }
-
     /// Goes through the windows of return from the last, so that each is read once and then let go.
     fn count_returns(&self, reader: &Reader, cohorts: &[Option<Arc<Users>>]) -> Result<Vec<Option<CohortCounts>>> {
         let returns = reader.select(CellKind::Users, &self.returns);
@@ -313,15 +278,12 @@ impl Retention {
         Ok(rows)
     }
 
-    fn is_truncated(&self, reader: &Reader, start: &Filter) -> Result<bool> {
-        let cohort_days = reader.calendar.span(&self.windows[..self.cohorts]);
+    fn are_returns_truncated(&self, reader: &Reader) -> Result<bool> {
         let mut return_days = reader.calendar.span(&self.windows);
         if self.mode == Mode::Unbounded {
             return_days.last = return_days.last.max(Days::ALL.last);
         }
-        Ok(reader.is_truncated::<Users>(start, None, cohort_days)?
-            || (self.cohort == CohortKind::First && reader.are_firsts_truncated(start, cohort_days)?)
-            || reader.is_truncated::<Users>(&self.returns, None, return_days)?)
+        reader.is_truncated::<Users>(&self.returns, None, return_days)
     }
 }
 

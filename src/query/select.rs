@@ -120,6 +120,16 @@ impl Filter {
         filter
     }
 
+    /// Whether it takes the events of this name, whatever their values.
+    pub(super) fn takes_event(&self, name: &str, folded_as: Activeness, excluded: &BTreeSet<String>) -> bool {
+        self.event.as_ref().map_or_else(|| is_activity(name, folded_as, excluded), |event| event == name)
+    }
+
+    pub(super) fn takes_values_of(&self, leaf: &Series) -> bool {
+        let value = |dimension: &str| leaf.leaf_value(dimension).unwrap_or_else(|stand_in| stand_in);
+        self.values.iter().all(|(dimension, allowed)| allowed.contains(value(dimension)))
+    }
+
     pub fn without_values(&self) -> Self {
         Self::event(self.event.clone())
     }
@@ -190,9 +200,7 @@ impl Filter {
         for (id, series) in table.iter() {
             let Some((event, activeness)) = series.leaf_event() else { continue };
             let value = |dimension: &str| series.leaf_value(dimension).unwrap_or_else(|stand_in| stand_in);
-            if wants(event, activeness)
-                && self.values.iter().all(|(dimension, allowed)| allowed.contains(value(dimension)))
-            {
+            if wants(event, activeness) && self.takes_values_of(series) {
                 let name = match by {
                     None => "",
                     Some(BY_EVENT) => event,

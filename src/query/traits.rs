@@ -36,8 +36,8 @@ impl Reader<'_> {
         Ok(self.known_users()?.andnot(&self.as_counted(with_any)?))
     }
 
-    /// A user has the traits of its person.
-    fn as_counted(&self, mut people: Bitmap) -> Result<Bitmap> {
+    /// A user has the traits and the funnels of its person.
+    pub(super) fn as_counted(&self, mut people: Bitmap) -> Result<Bitmap> {
         if self.who != Who::Users {
             return Ok(people);
         }

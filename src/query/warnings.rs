@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::journeys::Lack;
 use super::{Merge, Reader};
 use crate::calendar::Days;
 use crate::error::Result;
@@ -26,6 +27,9 @@ pub struct Answered<A> {
 pub enum Name {
     Event(String),
     Flag(String),
+    /// Only the question that reads the timeline can tell whether it is known.
+    Page(String),
+    Currency(String),
     Value {
         dimension: String,
         value: String,
@@ -45,7 +49,7 @@ impl Name {
 
     fn text(&self) -> &str {
         match self {
-            Self::Event(text) | Self::Flag(text) | Self::Value { value: text, .. } => text,
+            Self::Event(text) | Self::Flag(text) | Self::Page(text) | Self::Currency(text) | Self::Value { value: text, .. } => text,
             Self::Trait { value, .. } => value.as_deref().unwrap_or_default(),
             Self::User => "",
         }
@@ -106,6 +110,10 @@ pub struct Notes {
     pub(super) doers: BTreeMap<String, Doers>,
     /// How many users lack the traits of their person, who is on another shard.
     pub(super) aliases_elsewhere: u64,
+    /// By what they lack, the span of the days that were asked for.
+    pub(super) lacking: BTreeMap<Lack, Days>,
+    pub(super) anonymous_visits: u64,
+    pub(super) date_only_events: u64,
 }
 
 impl Merge for Notes {
@@ -114,12 +122,20 @@ impl Merge for Notes {
         Merge::merge(&mut self.missing, other.missing);
         Merge::merge(&mut self.doers, other.doers);
         self.aliases_elsewhere += other.aliases_elsewhere;
+        Merge::merge(&mut self.lacking, other.lacking);
+        self.anonymous_visits += other.anonymous_visits;
+        self.date_only_events += other.date_only_events;
     }
 }
 
 impl Notes {
     pub(super) fn note_missing(&mut self, dimension: &str, days: Days) {
         self.missing.entry(dimension.into()).or_insert(days).merge(days);
+    }
+
+    pub(super) fn note_page(&mut self, page: &str, is_known: bool) {
+        let lookup = if is_known { Lookup::Known } else { Lookup::NothingLikeIt };
+        self.names.insert(Name::Page(page.into()), lookup);
     }
 
     pub(super) fn doers_of(&self, subject: &str) -> Option<Doers> {
@@ -138,6 +154,8 @@ impl Notes {
             let unknown = match name {
                 Name::Event(event) => format!("no event is named {event:?}"),
                 Name::Flag(flag) => format!("no flag is named {flag:?}"),
+                Name::Currency(currency) => format!("no payment is in the currency {currency:?}"),
+                Name::Page(page) => format!("no user or guest viewed the page {page:?} on those days"),
                 Name::Value { dimension, value } => format!("no event has the value {value:?} of {dimension}"),
                 Name::Trait { name, value: Some(value) } => {
                     format!("nobody has the value {value:?} of the trait {name}")
@@ -157,9 +175,21 @@ impl Notes {
         for (subject, _) in self.doers.iter().filter(|(_, doers)| **doers == Doers::OnlyGuests) {
             warnings.push(format!("only guests did {subject}, and who=users leaves them out; ask with who=people"));
         }
+        for (lack, days) in &self.lacking {
+            warnings.push(lack.describe(*days));
+        }
+        if self.anonymous_visits > 0 {
+            warnings.push(format!(
+                "visits left out, as they have neither a user nor a guest: {}; map guest_id to follow visitors",
+                self.anonymous_visits
+            ));
+        }
+        if self.date_only_events > 0 {
+            warnings.push(format!("events left out, as they have a date and no time: {}", self.date_only_events));
+        }
         if self.aliases_elsewhere > 0 {
             warnings.push(format!(
-                "{} users are aliases of users on other shards, and have no traits here; ask with who=people",
+                "{} users are aliases of users on other shards, and have no traits or funnels here; ask with who=people",
                 self.aliases_elsewhere
             ));
         }
@@ -214,7 +244,11 @@ impl Reader<'_> {
             Name::Value { dimension, value } => {
                 value == NONE || value == OTHER || is_in_use(Series::Value { dimension, value })
             }
-            Name::Trait { .. } | Name::User => true,
+            Name::Currency(name) => {
+                let listed = &self.context.metadata.journeys.currencies;
+                listed.contains(&name) || listed.len() >= crate::limits::LISTED_CURRENCIES
+            }
+            Name::Trait { .. } | Name::Page(_) | Name::User => true,
         }
     }
 

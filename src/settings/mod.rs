@@ -3,6 +3,7 @@
 //! It is plain data. What is made from it reads it for itself, and `app/` puts those parts together.
 
 mod check;
+mod journeys;
 mod kafka;
 mod load;
 mod remembered;
@@ -17,6 +18,7 @@ use chrono::Weekday;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+pub use journeys::{NamedFunnel, Sessions};
 pub use kafka::{Cluster, Kafka};
 pub use secret::Secret;
 
@@ -44,6 +46,8 @@ pub struct Settings {
     pub topic: BTreeMap<String, Input>,
     pub rollups: Rollups,
     pub segments: BTreeMap<String, String>,
+    pub funnels: BTreeMap<String, NamedFunnel>,
+    pub sessions: Sessions,
     pub rewards: Vec<Reward>,
     pub auth: Auth,
     pub tls: Option<Tls>,
@@ -70,6 +74,7 @@ impl Default for Settings {
             topic: BTreeMap::new(),
             rollups: Rollups::default(),
             segments: BTreeMap::new(),
+funnels: BTreeMap::new(), sessions: Sessions::default(),
             rewards: Vec::new(),
             auth: Auth::default(),
             tls: None,

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::load::read_toml;
 use super::{Limits, Settings};
 use crate::error::Result;
-use crate::shape::Keep;
+use crate::shape::{Keep, Lifetime};
 
 const FILE: &str = "remembered.toml";
 
@@ -60,6 +60,7 @@ impl Settings {
         {
             keep.insert("insert_ids".into(), String::from(self.keep.insert_ids).into());
         }
+if let Some(timeline) = self.keep.timeline && timeline != Lifetime::OFF && let Some(keep) = lasting["keep"].as_table_mut() { keep.insert("timeline".into(), String::from(timeline.max(Lifetime::DEFAULT_TIMELINE)).into()); }
         if !self.traits.is_empty() {
             lasting.insert("traits".into(), toml::Value::try_from(&self.traits).expect("plain data encodes"));
         }

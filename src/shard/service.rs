@@ -12,7 +12,7 @@ use crate::query::segment::{ExportCheck, SegmentRequest, SegmentSize};
 use crate::query::{
     AllMetadata, Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest,
 };
-use crate::settings::{Reward, Settings};
+use crate::settings::{Reward, Sessions, Settings};
 use crate::shape::Budget;
 use crate::store::{Manifest, check_forgettable};
 use crate::{codec, query};
@@ -22,6 +22,7 @@ pub struct Service {
     pub shards: Arc<dyn Shards>,
     pub schema: Schema,
     pub rewards: Vec<Reward>,
+    pub sessions: Sessions,
     pub budget: Budget,
     pub query_time: Duration,
     pub clock: Clock,
@@ -35,6 +36,7 @@ impl Service {
             shards,
             schema: manifest.schema(settings),
             rewards: settings.rewards.clone(),
+            sessions: settings.sessions.clone(),
             budget: settings.shape().budget,
             query_time: settings.limits.query_time,
             clock,
@@ -47,6 +49,7 @@ impl Service {
     pub fn context(&self) -> Result<Context> {
         let mut context = Context::empty(self.schema.clone(), self.clock.seconds());
         context.rewards = self.rewards.clone();
+        context.sessions = self.sessions.clone();
         context.deadline = self.query_time.into();
         context.metadata = self.ask_in::<AllMetadata>(&context, &NoParameters {})?;
         context.series_budget = context.metadata.budget_or(self.budget).series;

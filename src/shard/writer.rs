@@ -29,7 +29,7 @@ use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
 use crate::event::{Batch, Pace, Rejected, StoreCommand};
 use crate::numbering::{Numberer, NumbererOptions};
-use crate::shape::{Budget, Keep};
+use crate::shape::{Budget, Keep, Lifetime};
 use crate::store::{Committer, Delta, Store};
 use crate::telemetry::TELEMETRY;
 use crate::watchdog::Pulse;
@@ -183,7 +183,8 @@ impl Writer {
         let hours_from = latest.metadata.horizons.of(Period::Hour);
         open.numberer.budget = latest.metadata.budget_or(self.budget);
         open.numberer.keep_insert_ids = latest.metadata.keep_or(self.keep).insert_ids;
-        let facts = self.unless_failed(open.numberer.number(&batch, self.clock.millis(), hours_from, &*latest))?;
+        let mut facts = self.unless_failed(open.numberer.number(&batch, self.clock.millis(), hours_from, &*latest))?;
+facts.has_timeline = latest.metadata.timeline_lifetime(self.keep) != Lifetime::OFF;
         drop(latest);
 
         open.delta.fold(&facts);

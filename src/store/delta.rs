@@ -18,6 +18,10 @@ pub struct Delta {
     spaces: Vec<Box<dyn Pending>>,
     /// The days of its events, by the dimensions with which they were read.
     days: BTreeMap<BTreeSet<String>, DayBits>,
+    /// The days of those that go into no timeline, and of those from before revenue was read.
+    without_timeline: DayBits,
+    without_revenue: DayBits,
+    passive: BTreeSet<String>,
     activity_days: Option<Days>,
     visit_days: Option<Days>,
     /// The second of the newest event.
@@ -37,7 +41,7 @@ impl Default for Delta {
         Self {
             spaces: SPACES.iter().map(|space| (space.new)()).collect(),
             days: BTreeMap::new(),
-            activity_days: None,
+            without_timeline: DayBits::default(), without_revenue: DayBits::default(), passive: BTreeSet::new(), activity_days: None,
             visit_days: None,
             newest: None,
             counts: Counts::default(),
@@ -76,6 +80,10 @@ impl Delta {
         self.visit_days = Days::span_of(self.visit_days, visit_days);
 
         let batch = facts.batch;
+let all_days = activity.clone().map(|fact| fact.day).chain(facts.visits.iter().map(|fact| fact.day));
+let is_of_format_1 = batch.conventions.is_none();
+if is_of_format_1 || !facts.has_timeline { mark_days(all_days.clone(), &mut self.without_timeline); }
+if is_of_format_1 { mark_days(all_days, &mut self.without_revenue); }
         let seconds = activity.map(|fact| fact.second).chain(facts.visits.iter().map(|fact| fact.second));
         self.newest = self.newest.max(seconds.max().map(i64::from));
         for &import in &facts.duplicates {
@@ -90,6 +98,7 @@ impl Delta {
         if let Some(conventions) = &batch.conventions {
             self.exclusions.extend(conventions.exclusions.iter().cloned());
             self.presets_count.extend(conventions.counts);
+self.passive.extend(conventions.passive.iter().cloned());
         }
         self.command = batch.command.clone();
     }
@@ -132,6 +141,9 @@ impl Delta {
         for (&import, &count) in &self.duplicates {
             metadata.people.add_duplicates(import, count);
         }
+metadata.journeys.without_timeline.add_all(&self.without_timeline.days());
+metadata.journeys.without_revenue.add_all(&self.without_revenue.days());
+metadata.journeys.passive.extend(self.passive.iter().cloned());
         metadata.counts.add(&self.counts);
         metadata.revisions.add(Revisions {
             activity: self.activity_days.is_some().into(),

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::commit::Change;
 use super::spaces::Expiry;
 use super::{Committer, Revisions};
-use crate::calendar::{Day, Period, date_of};
+use crate::calendar::{Day, Days, Period, date_of};
 use crate::error::Result;
-use crate::shape::Lifetime;
+use crate::shape::{Keep, Lifetime};
 
 /// Bounds the size of each write when years expire at once.
 const WINDOWS_PER_STEP: usize = 8;
@@ -88,7 +88,32 @@ impl Committer {
             change.metadata.horizons.pages = target;
             change.metadata.revisions.visits += 1;
         }
+        self.expire_timeline(&mut change, anchor)?;
         self.after_step(change)
+    }
+
+    fn expire_timeline(&self, change: &mut Change, anchor: Day) -> Result<()> {
+        // A cluster's shard has no lifetimes until its log gives it the agreed ones.
+        if self.store.manifest.shard.of > 1 && change.metadata.agreement.is_none() && self.keep == Keep::FOREVER {
+            return Ok(());
+        }
+        let lifetime = change.metadata.timeline_lifetime(self.keep);
+        let journeys = &mut change.metadata.journeys;
+        if lifetime == Lifetime::OFF {
+            // What was kept before goes, and a day that begins once it is on again is whole.
+            let days = change.metadata.coverage.days();
+            if days.runs().any(|run| !journeys.without_timeline.covers(run)) {
+                journeys.without_timeline.add_all(&days);
+                change.metadata.revisions.add(Revisions::EVERYTHING);
+                change.expire(Expiry::Timeline { before: Days::ALL.last })?;
+            }
+        } else if anchor - lifetime.days() > journeys.timeline_from {
+            let before = anchor - lifetime.days();
+            journeys.timeline_from = before;
+            change.metadata.revisions.add(Revisions::EVERYTHING);
+            change.expire(Expiry::Timeline { before })?;
+        }
+        Ok(())
     }
 
     /// A step that only moved a horizon joins the commit. Written apart, it would force a flush before a large one.

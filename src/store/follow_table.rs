@@ -13,6 +13,8 @@ use crate::numbering::{FIRST_GUEST, Follow, NOBODY};
 pub(super) const BLOCK: u32 = 1024;
 /// A resolved set that is older than so many commits with links is resolved anew.
 const CHANGES_KEPT: usize = 1024;
+/// So that neither user 0 nor `NOBODY` is stored as 0.
+const SHIFT: u32 = 2;
 
 /// A number for each index, which is 0 unless set.
 #[derive(Clone, Default)]
@@ -49,7 +51,7 @@ pub(super) struct Changes {
 pub struct FollowTable {
     /// The ids that do not count as themselves.
     linked: Bitmap,
-    /// For those, the user that each follows.
+    /// For those, the user that each follows, plus [`SHIFT`].
     of_users: Blocks,
     of_guests: Blocks,
     /// By user.
@@ -72,25 +74,21 @@ impl FollowTable {
         &self.crowded_users
     }
 
-    #[inline]
-    fn user_of_linked(&self, number: u32) -> u32 {
-        match number.checked_sub(FIRST_GUEST) {
-            Some(guest) => self.of_guests.get(guest),
-            None => self.of_users.get(number),
-        }
-    }
-
     /// `None` if the id counts as itself.
     #[inline]
     pub fn user_of(&self, number: u32) -> Option<u32> {
-        self.linked.contains(number).then(|| self.user_of_linked(number))
+        let stored = match number.checked_sub(FIRST_GUEST) {
+            Some(guest) => self.of_guests.get(guest),
+            None => self.of_users.get(number),
+        };
+        (stored != 0).then(|| stored.wrapping_sub(SHIFT))
     }
 
     /// The users that these ids follow. Each must follow one.
     pub(super) fn users_of(&self, linked: &Bitmap) -> Bitmap {
         let mut users = linked.to_vec();
         for number in &mut users {
-            *number = self.user_of_linked(*number);
+            *number = self.user_of(*number).unwrap_or(NOBODY);
         }
         radsort::sort(&mut users);
         users.dedup();
@@ -111,14 +109,15 @@ impl FollowTable {
     pub(super) fn set(&mut self, Follow { number, user }: Follow) {
         self.count_follower(self.user_of(number), -1);
         self.count_follower(user, 1);
-        let Some(user) = user else {
-            self.linked.remove(number);
+        if user.is_some() {
+            self.linked.add(number);
+        } else if !self.linked.remove_checked(number) {
             return;
-        };
-        self.linked.add(number);
+        }
+        let stored = user.map_or(0, |user| user.wrapping_add(SHIFT));
         match number.checked_sub(FIRST_GUEST) {
-            Some(guest) => *self.of_guests.at(guest) = user,
-            None => *self.of_users.at(number) = user,
+            Some(guest) => *self.of_guests.at(guest) = stored,
+            None => *self.of_users.at(number) = stored,
         }
     }
 

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::expiry::TrustedClock;
 use super::{Coverage, Horizons};
-use crate::calendar::Days;
+use crate::calendar::{Day, DaySet, Days};
+use crate::limits;
 use crate::event::imported::ImportId;
 use crate::event::{Counts, Project};
 use crate::numbering::IdCounts;
-use crate::shape::{Agreement, Budget, Keep, Who};
+use crate::shape::{Agreement, Budget, Keep, Lifetime, Who};
 
 /// Each counts the commits that changed that part, so that the scheduler can skip what stayed the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +94,43 @@ impl PeopleMetadata {
     }
 }
 
+/// The small facts about the timeline and the revenue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JourneyMetadata {
+    /// From format 1, whose disk was not sized for a timeline.
+    pub is_upgraded: bool,
+    /// The timeline of earlier days has expired.
+    pub timeline_from: Day,
+    /// The days with events that were folded while there was no timeline, and before there was any revenue.
+    pub without_timeline: DaySet,
+    pub without_revenue: DaySet,
+    /// The first ones to be seen.
+    pub currencies: BTreeSet<String>,
+    pub unreadable_revenues: u64,
+    /// Those of every preset that has fed the store.
+    pub passive: BTreeSet<String>,
+}
+
+impl JourneyMetadata {
+    pub(super) fn add_currencies(&mut self, currencies: BTreeSet<String>) {
+        for currency in currencies {
+            if self.currencies.len() < limits::LISTED_CURRENCIES {
+                self.currencies.insert(currency);
+            }
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.is_upgraded |= other.is_upgraded;
+        self.timeline_from = self.timeline_from.max(other.timeline_from);
+        self.without_timeline.add_all(&other.without_timeline);
+        self.without_revenue.add_all(&other.without_revenue);
+        self.add_currencies(other.currencies.clone());
+        self.unreadable_revenues += other.unreadable_revenues;
+        self.passive.extend(other.passive.iter().cloned());
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     /// How many have a number.
@@ -125,6 +163,7 @@ pub struct Metadata {
     /// A migration renamed pages on these days, so one page may be on several shards.
     pub renamed_pages: Option<Days>,
     pub people: PeopleMetadata,
+    pub journeys: JourneyMetadata,
 }
 
 impl Metadata {
@@ -132,6 +171,7 @@ impl Metadata {
     pub fn merge(&mut self, other: &Self) {
         self.users += other.users;
         self.people.merge(&other.people);
+self.journeys.merge(&other.journeys);
         self.leaves = self.leaves.max(other.leaves);
         self.dimensions.extend(other.dimensions.iter().cloned());
         self.widen(other.days, other.newest);
@@ -154,6 +194,13 @@ impl Metadata {
 
     pub fn keep_or(&self, own: Keep) -> Keep {
         self.agreement.as_ref().map_or(own, |agreed| agreed.shape.keep)
+    }
+
+    /// It does not outlive the days.
+    pub fn timeline_lifetime(&self, own: Keep) -> Lifetime {
+        let keep = self.keep_or(own);
+        let unset = if self.journeys.is_upgraded { Lifetime::OFF } else { Lifetime::DEFAULT_TIMELINE };
+        keep.timeline.unwrap_or(unset).min(keep.day)
     }
 
     pub(super) fn agree(&mut self, agreement: &Agreement) {

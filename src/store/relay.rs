@@ -8,6 +8,8 @@ use foldhash::HashMap;
 
 use super::Snapshot;
 use super::key::{Bounds, Key, Space};
+use super::event_rows::origin_of;
+use super::spaces::event_lists::Column;
 use super::spaces::traits::Offers;
 use super::spaces::windowed::BEFORE;
 use super::spaces::{guests, online, users};
@@ -16,9 +18,9 @@ use crate::cell::{Cell, Users};
 use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Activeness, AddressedHandover, IdKey};
-use crate::numbering::handover::{CellPlace, HandedCell, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member};
-use crate::numbering::{ANY, FIRST_GUEST, Identity, Series, Side, WinningLink};
+use crate::event::{Activeness, AddressedHandover, IdKey, Micros};
+use crate::numbering::handover::{CellPlace, EventList, HandedCell, HandedEvent, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member};
+use crate::numbering::{ANY, FIRST_GUEST, Identity, Series, SeriesId, Side, WinningLink};
 
 /// With these, a handover stays well under a broker's default limit of 1 MB.
 const IDS_PER_HANDOVER: usize = 400;
@@ -43,12 +45,25 @@ struct OwnedOffer {
     value: String,
 }
 
+struct OwnedEvent {
+    list: EventList,
+    member: Member,
+    column: Column,
+    leaf: SeriesId,
+    at: Millis,
+    is_date_only: bool,
+    page: String,
+    amount: Option<(Micros, String)>,
+    equals: u32,
+}
+
 /// Some ids for one shard, with all that goes with them.
 struct Parcel {
     shard: u32,
     ids: Vec<(IdKey, Identity)>,
     cells: Vec<HandedCell>,
     offers: Vec<OwnedOffer>,
+    events: Vec<OwnedEvent>,
 }
 
 /// Where a number's memberships go.
@@ -69,6 +84,10 @@ struct Relay<'a> {
     numbers: Bitmap,
     /// Those of them whose whole history goes.
     with_history: Bitmap,
+    /// The days on which any of them has events.
+    days_with_history: BTreeSet<Day>,
+    /// For the others, by number and day, the time of the earliest new event.
+    new_since: HashMap<(u32, Day), Millis>,
 }
 
 impl Snapshot {
@@ -88,10 +107,10 @@ impl Snapshot {
             open_parcels: HashMap::default(),
             destinations: HashMap::default(),
             numbers: Bitmap::new(),
-            with_history: Bitmap::new(),
+            with_history: Bitmap::new(), new_since: HashMap::default(), days_with_history: BTreeSet::new(),
         };
         relay.address(&leavers)?;
-        let days = leavers.iter().filter_map(|leaver| leaver.day).map(Day::from).collect();
+        let days = relay.new_since.keys().map(|&(_, day)| day).collect();
         relay.find_cells(&days)?;
         relay.find_offers()?;
         Ok(Some(Outgoing { handovers: relay.encode()?, last_entry }))
@@ -141,9 +160,11 @@ impl Relay<'_> {
                 let number = identity.number(side).expect("only a side with a number follows");
                 self.destinations.insert(number, Destination { parcel, member: Member { id, side } });
                 self.numbers.add(number);
-                if of_id.iter().any(|leaver| leaver.day.is_none()) {
-                    self.with_history.add(number);
-                }
+                for leaver in of_id { let Some(second) = leaver.second.map(i64::from) else { self.with_history.add(number);
+continue; };
+let day = self.snapshot.store.manifest.calendar.day_at(second);
+let since = self.new_since.entry((number, day)).or_insert(Millis::MAX);
+*since = (second * 1000).min(*since); }
             }
         }
     }
@@ -155,7 +176,7 @@ impl Relay<'_> {
             return open;
         }
         self.open_parcels.insert(shard, self.parcels.len());
-        self.parcels.push(Parcel { shard, ids: Vec::new(), cells: Vec::new(), offers: Vec::new() });
+        self.parcels.push(Parcel { shard, ids: Vec::new(), cells: Vec::new(), offers: Vec::new(), events: Vec::new() });
         self.parcels.len() - 1
     }
 
@@ -166,6 +187,11 @@ impl Relay<'_> {
         }
         if self.numbers.maximum().is_some_and(|number| number >= FIRST_GUEST) {
             self.find_in_windows(guests::SPACE, new_days)?;
+        }
+        let days_with_history = std::mem::take(&mut self.days_with_history);
+        for &day in new_days.union(&days_with_history) {
+            self.find_events(EventList::Timeline, day)?;
+            self.find_events(EventList::Payments, day)?;
         }
         self.scan(online::SPACE.bounds())
     }
@@ -187,6 +213,7 @@ impl Relay<'_> {
             }
             for day in days.within(Days { first: first_kept, last: all_days.last }).iter() {
                 if new_days.contains(&day) || (has_history && self.has_history_in(space, Window::day(day))?) {
+self.days_with_history.insert(day);
                     self.scan(space.starting(day..day + 1))?;
                     self.scan(
                         space.between(calendar.window_on(Period::Hour, day), calendar.window_on(Period::Hour, day + 1)),
@@ -245,6 +272,32 @@ impl Relay<'_> {
         })
     }
 
+    fn find_events(&mut self, list: EventList, day: Day) -> Result<()> {
+        self.snapshot.scan_events_of(list, Days::one(day), &self.numbers, |column, mut rows| {
+            let origin = origin_of(day);
+            let is_new = |number, at| self.new_since.get(&(number, day)).is_some_and(|&since| at >= since);
+            rows.retain(|row| self.with_history.contains(row.subject) || is_new(row.subject, origin + Millis::from(row.time)));
+            rows.sort_unstable();
+            for equal in rows.chunk_by(|a, b| a == b) {
+                let row = equal[0];
+                let Destination { parcel, member } = self.destinations[&row.subject];
+                // The last of equal events stands for them all.
+                self.parcels[parcel].events.push(OwnedEvent {
+                    list,
+                    member,
+                    column,
+                    leaf: row.leaf,
+                    at: origin + Millis::from(row.time),
+                    is_date_only: row.is_date_only,
+                    page: row.page.into(),
+                    amount: row.amount.map(|(micros, currency)| (micros, currency.into())),
+                    equals: equal.len() as u32 - 1,
+                });
+            }
+            Ok(())
+        })
+    }
+
     fn find_offers(&mut self) -> Result<()> {
         for name in &self.snapshot.metadata.people.traits {
             self.snapshot.offers_of(name, &self.numbers, |number, Offers { first, latest }| {
@@ -285,6 +338,8 @@ impl Relay<'_> {
                     all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(handover) });
                     handover.cells.clear();
                     handover.offers.clear();
+handover.leaves.clear();
+handover.events.clear();
                     bytes = 0;
                 }
             };
@@ -296,6 +351,17 @@ impl Relay<'_> {
                 handover.offers.push(HandedOffer { member: *member, name, at: *at, value });
                 send_if_full(&mut handover, name.len() + value.len() + 16);
             }
+let mut leaves: HashMap<SeriesId, u32> = HashMap::default();
+for event in &parcel.events {
+if handover.leaves.is_empty() { leaves.clear(); }
+let mut added = event.page.len() + 48;
+let leaf = *leaves.entry(event.leaf).or_insert_with(|| { let description = Series::clone(self.snapshot.store.series.read().get(event.leaf));
+added += codec::encode(&description).len();
+handover.leaves.push(description);
+handover.leaves.len() as u32 - 1 });
+handover.events.push(HandedEvent { list: event.list, member: event.member, leaf, day: event.column.day as u32, at: event.at, is_visit: event.column.is_visit, is_date_only: event.is_date_only, page: &event.page,
+amount: event.amount.as_ref().map(|(micros, currency)| (*micros, currency.as_str())), equals: event.equals });
+send_if_full(&mut handover, added); }
             all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(&handover) });
         }
         Ok(all)

@@ -58,6 +58,14 @@ impl Snapshot {
         database::scan(self.cursor(&bounds), bounds, each)
     }
 
+    /// For so much that it would push everything else out of RocksDB's cache.
+    pub(super) fn scan_past_cache(&self, bounds: Bounds, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(bounds.clone());
+        options.fill_cache(false);
+        database::scan(self.rocksdb.get().raw_iterator_opt(options), bounds, each)
+    }
+
     /// Shows `each` every key and its value.
     pub fn scan_all(&self, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         self.scan(vec![0]..vec![0xff], each)

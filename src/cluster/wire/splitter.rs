@@ -8,8 +8,8 @@ use super::{FIRST_SHARD, FORMAT, Head, Item, shard_of_page};
 use crate::codec;
 use crate::event::imported::ImportId;
 use crate::event::{
-    Activity, Batch, Conventions, Counts, FlagSwitch, GuestActivity, HashKey, InsertId, InsertRef, Link, NamedPosition,
-    Pace, PackedId, StoreCommand, TraitOffer, Visit, hash_text,
+    Activity, Batch, Conventions, Counts, Detail, FlagSwitch, GuestActivity, HashKey, InsertId, SideRef, Link, NamedPosition, Pace,
+    PackedId, StoreCommand, TraitOffer, Visit, hash_text,
 };
 
 /// Well under a broker's default limit of 1 MB.
@@ -40,6 +40,21 @@ impl OpenRecord {
             self.bytes.push(FORMAT);
         }
         codec::append(item, &mut self.bytes);
+    }
+
+    fn push_detail(&mut self, detail: &Detail, batch: &Batch) {
+        let Detail { milli, is_visit, is_date_only, .. } = *detail;
+        if milli != 0 || is_visit || is_date_only {
+            self.push(&Item::Detail { milli, is_visit, is_date_only, page: batch.read(detail.page) });
+        }
+        self.push_amount(detail.amount, batch);
+    }
+
+    fn push_amount(&mut self, amount: SideRef, batch: &Batch) {
+        if let Some(index) = amount.index() {
+            let amount = batch.amounts[index];
+            self.push(&Item::Amount(amount.micros, batch.read(amount.currency)));
+        }
     }
 
     /// The head of the next fact. Spells its combination out first, if this record has not had it yet.
@@ -187,13 +202,13 @@ impl Splitter {
             flags: &batch.flags,
         };
         for (index, insert_id) in batch.insert_ids.iter().enumerate() {
-            self.add_next_facts(batch, &combinations, &mut rest, InsertRef::default(), &mut None);
+            self.add_next_facts(batch, &combinations, &mut rest, SideRef::default(), &mut None);
             // One that was taken out of the batch has left only what can be folded again.
             let mut source = insert_id.key.map(|key| SourceRecord { key, id: *insert_id });
             self.source_records += 1;
-            self.add_next_facts(batch, &combinations, &mut rest, InsertRef::to(index), &mut source);
+            self.add_next_facts(batch, &combinations, &mut rest, SideRef::to(index), &mut source);
         }
-        self.add_next_facts(batch, &combinations, &mut rest, InsertRef::default(), &mut None);
+        self.add_next_facts(batch, &combinations, &mut rest, SideRef::default(), &mut None);
     }
 
     /// Adds the facts at the front of `rest` that refer to `insert_id`.
@@ -202,7 +217,7 @@ impl Splitter {
         batch: &Batch,
         combinations: &[NumberedCombination],
         rest: &mut RemainingFacts,
-        insert_id: InsertRef,
+        insert_id: SideRef,
         source: &mut Option<SourceRecord>,
     ) {
         let shards = self.shards();
@@ -210,11 +225,13 @@ impl Splitter {
             let record = self.record_for_fact(fact.user.shard(shards), source);
             let head = record.head(fact.second, combinations[fact.combination as usize]);
             record.push(&Item::Activity(head, PackedId::pack(batch.read(fact.id))));
+record.push_detail(&fact.detail, batch);
         }
         for fact in take_while(&mut rest.guests, |fact| fact.insert_id == insert_id) {
             let record = self.record_for_fact(fact.guest.shard(shards), source);
             let head = record.head(fact.second, combinations[fact.combination as usize]);
             record.push(&Item::Guest(head, fact.guest.into()));
+record.push_detail(&fact.detail, batch);
         }
         for visit in take_while(&mut rest.visits, |visit| visit.insert_id == insert_id) {
             let page = batch.read(visit.page);
@@ -222,6 +239,8 @@ impl Splitter {
             let record = self.record_for_fact(shard_of_page(hash, shards), source);
             let head = record.head(visit.second, combinations[visit.combination as usize]);
             record.push(&Item::Visit(head, page, visit.hashes.map(u64::to_le_bytes).as_flattened()));
+if visit.is_anonymous { record.push(&Item::Anonymous);
+record.push_amount(visit.amount, batch); }
         }
         for link in take_while(&mut rest.links, |link| link.insert_id == insert_id) {
             let user = PackedId::pack(batch.read(link.user_id));

@@ -40,6 +40,7 @@ impl Segment {
             }
             Self::Flag(name) => Ok(reader.without_aliases(flagged(reader, name)?)),
             Self::Trait { name, value } => reader.with_trait(name, value),
+            Self::Funnel(attempts) => reader.as_counted(attempts.finishers(reader)?),
             Self::User(id) => Ok(reader.known_users()?.and(&reader.user(id)?.into_iter().collect())),
             Self::Not(inner) => Ok(reader.known_users()?.andnot(&inner.evaluate(reader)?)),
             Self::Joined(operator, parts) => {
@@ -62,6 +63,7 @@ impl Segment {
             let is_truncated = match leaf {
                 Self::Did(filter, days) => reader.is_truncated::<Users>(filter, None, days.unwrap_or(Days::ALL))?,
                 Self::AtLeast(_, filter, days) => reader.is_truncated::<Users>(filter, None, *days)?,
+                Self::Funnel(attempts) => attempts.is_truncated(reader, None)?,
                 _ => false,
             };
             if is_truncated {
@@ -108,6 +110,11 @@ impl Narrowing {
             Some(Err(unknown)) => Err(unknown.clone()),
         };
         Self { users: Some(users), truncated: self.truncated }
+    }
+
+    /// `None` where nothing is narrowed.
+    pub fn members(&self) -> Result<Option<&Bitmap>> {
+        self.users.as_ref().map(|users| users.as_ref().map_err(Clone::clone)).transpose()
     }
 
     pub fn count(&self, members: &Bitmap) -> Result<u64> {

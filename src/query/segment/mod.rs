@@ -4,13 +4,16 @@
 mod evaluate;
 mod ids;
 mod parse;
+mod steps;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(super) use evaluate::Narrowing;
 pub use ids::{ExportCheck, IdStream};
+pub(super) use steps::parse_steps;
 
+use super::funnel::Attempts;
 use super::merge::Truncatable;
 use super::select::Filter;
 use super::{Context, Figure, Name, Question, Reader, Spec, help, is_false};
@@ -45,6 +48,8 @@ pub enum Segment {
         value: String,
     },
     User(String),
+    /// Those who reach the last step.
+    Funnel(Attempts),
     Not(Box<Segment>),
     Joined(Operator, Vec<Segment>),
 }
@@ -87,6 +92,7 @@ impl Segment {
                 Self::Trait { name, value } => {
                     names.push(Name::Trait { name: name.clone(), value: Some(value.clone()) })
                 }
+                Self::Funnel(attempts) => names.extend(attempts.names()),
                 Self::User(_) => names.push(Name::User),
                 _ => {}
             }

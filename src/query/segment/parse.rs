@@ -11,37 +11,41 @@ use crate::query::select::Filter;
 /// Loosest first.
 const OPERATORS: [(&str, Operator); 3] = [("or", Operator::Or), ("xor", Operator::Xor), ("and", Operator::And)];
 
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
+pub(super) struct Parser<'a> {
+    pub text: &'a str,
+    pub at: usize,
     depth: usize,
-    context: &'a Context,
+    pub context: &'a Context,
 }
 
 impl Segment {
     pub fn parse(text: &str, context: &Context) -> Result<Self> {
-        if text.len() > limits::SEGMENT_BYTES {
-            return Err(invalid(format!("the segment is over the limit of {} bytes", limits::SEGMENT_BYTES)));
-        }
-        let mut parser = Parser { text, at: 0, depth: 0, context };
+        let mut parser = Parser::new(text, context)?;
         let segment = parser.joined(0)?;
         if parser.rest().is_empty() { Ok(segment) } else { Err(parser.expected("`and`, `or`, `xor` or the end")) }
     }
 }
 
 impl<'a> Parser<'a> {
+    pub fn new(text: &'a str, context: &'a Context) -> Result<Self> {
+        if text.len() > limits::SEGMENT_BYTES {
+            return Err(invalid(format!("the segment is over the limit of {} bytes", limits::SEGMENT_BYTES)));
+        }
+        Ok(Self { text, at: 0, depth: 0, context })
+    }
+
     /// Also skips spaces.
-    fn rest(&mut self) -> &'a str {
+    pub fn rest(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
         rest
     }
 
-    fn error_at(&self, at: usize, problem: impl std::fmt::Display) -> Error {
+    pub fn error_at(&self, at: usize, problem: impl std::fmt::Display) -> Error {
         invalid(format!("column {}: {problem}", self.text[..at].chars().count() + 1))
     }
 
-    fn expected(&mut self, what: &str) -> Error {
+    pub fn expected(&mut self, what: &str) -> Error {
         self.rest();
         self.error_at(self.at, format!("expected {what}"))
     }
@@ -50,7 +54,7 @@ impl<'a> Parser<'a> {
         self.rest().split(|c: char| c.is_whitespace() || "(),=\"".contains(c)).next().unwrap_or_default()
     }
 
-    fn keyword(&mut self, keyword: &str) -> bool {
+    pub fn keyword(&mut self, keyword: &str) -> bool {
         let is_next = self.next_word().eq_ignore_ascii_case(keyword);
         if is_next {
             self.at += keyword.len();
@@ -58,7 +62,7 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    fn sign(&mut self, sign: char) -> bool {
+    pub fn sign(&mut self, sign: char) -> bool {
         let is_next = self.rest().starts_with(sign);
         if is_next {
             self.at += 1;
@@ -66,12 +70,12 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    fn require(&mut self, sign: char) -> Result<()> {
+    pub fn require(&mut self, sign: char) -> Result<()> {
         if self.sign(sign) { Ok(()) } else { Err(self.expected(&format!("`{sign}`"))) }
     }
 
     /// A bare word, or a JSON string.
-    fn name(&mut self, what: &str) -> Result<String> {
+    pub fn name(&mut self, what: &str) -> Result<String> {
         let word = self.next_word();
         let rest = self.rest();
         if !word.is_empty() {
@@ -89,7 +93,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Where the next word starts, for an error about it.
-    fn next_start(&mut self) -> usize {
+    pub fn next_start(&mut self) -> usize {
         self.rest();
         self.at
     }
@@ -99,7 +103,7 @@ impl<'a> Parser<'a> {
         self.context.calendar().parse_range(text, self.context.today()).map_err(|error| self.error_at(start, error))
     }
 
-    fn range(&mut self) -> Result<Days> {
+    pub fn range(&mut self) -> Result<Days> {
         let start = self.next_start();
         let text = self.name("a range, such as -6d..today")?;
         self.days(&text, start)
@@ -143,10 +147,10 @@ impl<'a> Parser<'a> {
 
     /// Up to the closing parenthesis.
     fn call(&mut self) -> Result<Segment> {
-        let functions = ["active", "new", "did", "at_least", "flag", "trait", "user"];
+        let functions = ["active", "new", "did", "at_least", "flag", "trait", "user", "funnel"];
         let Some(function) = functions.into_iter().find(|function| self.keyword(function)) else {
             return Err(
-                self.expected("active(…), new(…), did(…), at_least(…), flag(…), trait(…), user(…), `not` or `(`")
+                self.expected("active(…), new(…), did(…), at_least(…), flag(…), trait(…), user(…), funnel(…), `not` or `(`")
             );
         };
         self.require('(')?;
@@ -156,6 +160,7 @@ impl<'a> Parser<'a> {
             "flag" => self.name("a flag").map(Segment::Flag),
             "trait" => self.trait_and_value(),
             "user" => self.name("a user's id").map(Segment::User),
+            "funnel" => self.funnel().map(Segment::Funnel),
             "did" => self.event_and_conditions().map(|(filter, days)| Segment::Did(filter, days)),
             _ => {
                 let count = self.number_of_days()?;
@@ -174,18 +179,24 @@ impl<'a> Parser<'a> {
         Ok(Segment::Trait { name, value: clean_value(&self.name("a value")?).into() })
     }
 
+    pub fn event(&mut self) -> Result<Filter> {
+        Ok(Filter::event(if self.keyword("*") { None } else { Some(self.name("an event, or * for any")?) }))
+    }
+
+    /// `dimension` was read from `start`.
+    pub fn value_of(&mut self, dimension: &str, start: usize, filter: &mut Filter) -> Result<()> {
+        let value = self.name("a value")?;
+        filter.require(dimension, &value, Period::Day, self.context).map_err(|error| self.error_at(start, error))
+    }
+
     fn event_and_conditions(&mut self) -> Result<(Filter, Option<Days>)> {
-        let event = if self.keyword("*") { None } else { Some(self.name("an event, or * for any")?) };
-        let mut filter = Filter::event(event);
+        let mut filter = self.event()?;
         let mut days = None;
         while self.sign(',') {
             let start = self.next_start();
             let name = self.name("a range or dimension=value")?;
             if self.sign('=') {
-                let value = self.name("a value")?;
-                filter
-                    .require(&name, &value, Period::Day, self.context)
-                    .map_err(|error| self.error_at(start, error))?;
+                self.value_of(&name, start, &mut filter)?;
                 continue;
             }
             let range = self.days(&name, start)?;

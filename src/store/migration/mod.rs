@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::manifest::FORMAT;
 use super::spaces::bookkeeping::{MANIFEST, METADATA, MIGRATION};
 use super::spaces::{positions, rejected, series, unused};
-use super::{Horizons, Manifest, Metadata, PeopleMetadata, Revisions, database, tidy};
+use super::{Horizons, JourneyMetadata, Manifest, Metadata, PeopleMetadata, Revisions, database, tidy};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -111,8 +111,10 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     for space in [series::SPACE, rejected::SPACE] {
         last.put(tidy::stale_key(db, space.bounds()), []);
     }
+let coverage = census.coverage(&series, &old, &manifest.calendar);
+let journeys = JourneyMetadata { is_upgraded: true, without_timeline: coverage.days(), without_revenue: coverage.days(), ..JourneyMetadata::default() };
     let metadata = Metadata {
-        coverage: census.coverage(&series, &old, &manifest.calendar),
+        coverage, journeys,
         renamed_pages: renamed_pages.filter(|_| manifest.shard.of > 1),
         leaves,
         users: old.users,

@@ -153,7 +153,7 @@ impl Redistribution<'_> {
                 store,
                 people.next_entry(),
                 self.routing.now,
-                Leaver { key, day: None, former_user: None },
+                Leaver { key, second: None, former_user: None },
             )?;
             people.leavers += 1;
         }

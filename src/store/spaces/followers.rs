@@ -88,8 +88,18 @@ impl KeySpace for FollowerSpace {
 }
 
 impl Snapshot {
+    pub(super) fn ids_to_erase(&self, user: ErasedUser) -> Result<Bitmap> {
+        let mut numbers = self.ids_of_person(user.number)?;
+        if let Some(identity) = self.identity(user.fingerprint.into())? {
+            // An alias has another number on the shard that it was handed over to.
+            numbers.extend(identity.user);
+            numbers.extend(identity.guest.filter(|_| identity.is_shared));
+        }
+        Ok(numbers)
+    }
+
     /// The user, and the ids on this shard that follow it.
-    pub(super) fn ids_of_person(&self, user: u32) -> Result<Bitmap> {
+    pub fn ids_of_person(&self, user: u32) -> Result<Bitmap> {
         let mut ids = Bitmap::of(&[user]);
         if let Some(value) = self.get(SPACE.key(0, user))? {
             ids.extend(decode(&value)?.filter(|&number| self.follows.user_of(number) == Some(user)));

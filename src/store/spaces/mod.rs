@@ -4,6 +4,9 @@
 //! questions read it in the same file, as methods of [`Snapshot`]. `claims.rs` is a short example.
 
 pub mod anchors;
+pub mod anonymous;
+pub mod payments;
+pub mod timeline;
 pub mod bookkeeping;
 pub mod claims;
 pub mod flag_members;
@@ -28,6 +31,7 @@ pub mod user_lists;
 pub mod users;
 
 // What several spaces share.
+pub mod event_lists;
 mod stamps;
 pub(super) mod windowed;
 
@@ -58,6 +62,9 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<follows::FollowSpace>(),
     listed::<followers::FollowerSpace>(),
     listed::<traits::TraitSpace>(),
+    listed::<timeline::TimelineSpace>(),
+    listed::<payments::PaymentSpace>(),
+    listed::<anonymous::AnonymousSpace>(),
     listed::<outbox::OutboxSpace>(),
     listed::<insert_ids::InsertIdSpace>(),
     listed::<series::SeriesSpace>(),
@@ -114,6 +121,7 @@ pub(super) enum Expiry {
     Pages {
         before: Day,
     },
+    Timeline { before: Day },
     InsertIds {
         arrived_before: i64,
     },

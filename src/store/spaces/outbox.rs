@@ -2,7 +2,7 @@
 //!
 //! Key: the entry's number, and the second in which it was written. Value: [`Leaver`]s end to end.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::cell::CellKind;
@@ -57,7 +57,8 @@ fn remove_relayed(change: &mut Change, relayed: i64) -> Result<Option<i64>> {
 
 #[derive(Default)]
 pub(super) struct OutboxSpace {
-    leavers: HashSet<Leaver>,
+    /// An id's events of one quarter of an hour are one leaver, with the earliest time.
+leavers: HashMap<Leaver, Option<u32>>,
     now: i64,
     relayed: Option<i64>,
 }
@@ -67,7 +68,11 @@ impl KeySpace for OutboxSpace {
     const CACHED_AS: Option<CellKind> = None;
 
     fn fold(&mut self, facts: &Facts) {
-        self.leavers.extend(&facts.leavers);
+        for &leaver in &facts.leavers {
+// Every day starts on a quarter of an hour.
+let rounded = Leaver { second: leaver.second.map(|second| second / 900), ..leaver };
+let earliest = self.leavers.entry(rounded).or_insert(leaver.second);
+*earliest = leaver.second.min(*earliest); }
         self.now = facts.now;
         self.relayed = self.relayed.max(facts.batch.relayed);
     }
@@ -80,7 +85,8 @@ impl KeySpace for OutboxSpace {
         if let Some(relayed) = self.relayed {
             change.metadata.people.oldest_handover = remove_relayed(change, relayed)?;
         }
-        for leavers in Vec::from_iter(self.leavers).chunks(LEAVERS_PER_ENTRY) {
+        let all: Vec<_> = self.leavers.into_iter().map(|(leaver, second)| Leaver { second, ..leaver }).collect();
+for leavers in all.chunks(LEAVERS_PER_ENTRY) {
             let mut value = Vec::new();
             for leaver in leavers {
                 codec::append(leaver, &mut value);

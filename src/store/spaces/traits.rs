@@ -208,12 +208,7 @@ impl KeySpace for TraitSpace {
     }
 
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
-        let mut numbers = change.base.ids_of_person(user.number)?;
-        if let Some(identity) = change.base.identity(user.fingerprint.into())? {
-            // An alias has another number on the shard that it was handed over to.
-            numbers.extend(identity.user);
-            numbers.extend(identity.guest.filter(|_| identity.is_shared));
-        }
+        let numbers = change.base.ids_to_erase(user)?;
         remove_traits(change, &numbers);
         Ok(())
     }

@@ -1,0 +1,265 @@
+//! What was paid in each window, and by how many people.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use croaring::Bitmap;
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::allowance::check_cells;
+use super::breakdown::Breakdown;
+use super::journeys::{Groups, Lack, Needs, Scanner, Windows, in_parallel};
+use super::money::{Currency, Money};
+use super::reader::CELL_BYTES;
+use super::segment::{Narrowing, Segment};
+use super::select::Filter;
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
+use crate::calendar::{Day, Days, Period, Window};
+use crate::cell::Users;
+use crate::error::{Result, unless_unknown};
+use crate::event::NONE;
+use crate::numbering::NOBODY;
+use crate::shape::Who;
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RevenueRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    #[schemars(description = help::EVENT)]
+    pub event: Option<String>,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
+    #[schemars(description = help::BY)]
+    pub by: Option<String>,
+    #[schemars(description = help::CURRENCY)]
+    pub currency: Option<String>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
+
+pub struct Revenue {
+    windows: Vec<Window>,
+    filter: Filter,
+    by: Option<Breakdown>,
+    currency: Currency,
+    segment: Option<Segment>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Sums {
+    micros: i128,
+    payments: u64,
+    payers: u64,
+}
+
+impl Merge for Sums {
+    fn merge(&mut self, other: Self) {
+        self.micros += other.micros;
+        self.payments += other.payments;
+        self.payers += other.payers;
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    micros: i128,
+    payments: u64,
+    payers: Bitmap,
+}
+
+impl Tally {
+    fn add(&mut self, other: &Self) {
+        self.micros += other.micros;
+        self.payments += other.payments;
+        self.payers |= &other.payers;
+    }
+
+    fn sums(&self) -> Sums {
+        let payers = self.payers.cardinality() - u64::from(self.payers.contains(NOBODY));
+        Sums { micros: self.micros, payments: self.payments, payers }
+    }
+}
+
+/// What one thread has read.
+#[derive(Default)]
+struct Paid {
+    /// By the number of a value, and window.
+    tallies: HashMap<(u32, usize), Tally>,
+    currencies: BTreeSet<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct RevenuePartial {
+    /// By value and window.
+    sums: BTreeMap<String, BTreeMap<usize, Sums>>,
+    total: Sums,
+    /// By window.
+    is_unknown: Vec<bool>,
+    currencies: BTreeSet<String>,
+    truncated: bool,
+}
+
+impl Merge for RevenuePartial {
+    fn merge(&mut self, other: Self) {
+        Merge::merge(&mut self.sums, other.sums);
+        self.total.merge(other.total);
+        self.is_unknown.merge(other.is_unknown);
+        self.currencies.extend(other.currencies);
+        self.truncated |= other.truncated;
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RevenueFigures {
+    pub revenue: Option<Money>,
+    /// With those of zero, and refunds.
+    pub payments: Figure,
+    pub payers: Figure,
+}
+
+impl From<Option<Sums>> for RevenueFigures {
+    fn from(sums: Option<Sums>) -> Self {
+        Self {
+            revenue: sums.map(|sums| Money(sums.micros)),
+            payments: sums.map(|sums| sums.payments),
+            payers: sums.map(|sums| sums.payers),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RevenueRow {
+    pub window: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(flatten)]
+    pub figures: RevenueFigures,
+    pub complete: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RevenueAnswer {
+    pub rows: Vec<RevenueRow>,
+    pub total: RevenueFigures,
+    /// Null if nothing was paid.
+    pub currency: Option<String>,
+    #[serde(skip_serializing_if = "is_false")]
+    pub truncated: bool,
+}
+
+impl Revenue {
+    fn read(&self, groups: &Groups, reader: &Reader) -> Result<Vec<Paid>> {
+        // Excluded events pay too.
+        let is_taken = reader.by_series(|leaf| {
+            leaf.leaf_event().is_some_and(|(name, _)| self.filter.event.as_ref().is_none_or(|event| event == name))
+                && self.filter.takes_values_of(leaf)
+        });
+        let scanner = Scanner::new(reader)?;
+        let spans = Windows::new(&self.windows, reader.calendar);
+        let days = reader.metadata.clip(reader.calendar.span(&self.windows));
+        let memory = reader.memory;
+        in_parallel(days.count(), Paid::default, |Paid { tallies, currencies }, job| {
+            let cells_before = tallies.len();
+            let mut payments = 0;
+            self.currency.scan_payments(&scanner, Days::one(days.first + job as Day), currencies, |payment| {
+                if !is_taken[payment.leaf as usize] {
+                    return false;
+                }
+                let Some(of_person) = groups.of_person(payment.person) else { return false };
+                let Some(window) = spans.index_at(payment.time) else { return false };
+                let tally = tallies.entry((groups.of_leaf(payment.leaf) | of_person, window)).or_default();
+                tally.micros += i128::from(payment.micros);
+                tally.payments += 1;
+                payments += usize::from(tally.payers.add_checked(payment.person));
+                true
+            })?;
+            memory.add((tallies.len() - cells_before) * CELL_BYTES + 2 * payments)
+        })
+    }
+}
+
+impl Question for Revenue {
+    const SPEC: Spec = Spec::new("revenue", "What was paid in each window, and by how many people");
+    type Request = RevenueRequest;
+    type Partial = RevenuePartial;
+    type Answer = RevenueAnswer;
+
+    fn plan(request: &RevenueRequest, context: &Context) -> Result<Self> {
+        Ok(Self {
+            windows: request.range.windows(request.period, context)?,
+            filter: Filter::new(&request.event, &request.conditions, Period::Day, context)?,
+            by: Breakdown::new(&request.by, Period::Day, context)?,
+            currency: Currency::new(&request.currency),
+            segment: Segment::narrowing(&request.segment, context)?,
+        })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        let mut names = self.filter.names();
+        names.extend(self.segment.iter().flat_map(Segment::names));
+        names.extend(Breakdown::name(&self.by));
+        names.extend(self.currency.name());
+        names
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(Who::People)
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<RevenuePartial> {
+        let dimension = Breakdown::dimension(self.by.as_ref());
+        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
+        let groups = unless_unknown(Groups::new(self.by.as_ref(), &narrowing, reader))?;
+        let days = reader.calendar.span(&self.windows);
+        let truncated = narrowing.truncated || reader.is_truncated::<Users>(&self.filter, dimension, days)?;
+        let mut partial = RevenuePartial { truncated, ..RevenuePartial::default() };
+        let mut needs = Needs::new(Lack::Revenue, reader);
+        needs.add_dimensions(reader, &self.filter, dimension);
+        for &window in &self.windows {
+            partial.is_unknown.push(unless_unknown(needs.check(reader, reader.calendar.days(window)))?.is_none() || groups.is_none());
+        }
+        let Some(groups) = groups else { return Ok(partial) };
+
+        let mut tallies: HashMap<(u32, usize), Tally> = HashMap::default();
+        let mut total = Tally::default();
+        for paid in self.read(&groups, reader)? {
+            partial.currencies.extend(paid.currencies);
+            for (key, tally) in paid.tallies {
+                tallies.entry(key).or_default().add(&tally);
+                total.add(&tally);
+            }
+        }
+        for ((value, window), tally) in tallies {
+            partial.sums.entry(groups.values[value as usize].clone()).or_default().insert(window, tally.sums());
+        }
+        partial.total = total.sums();
+        Ok(partial)
+    }
+
+    fn finish(self, mut merged: RevenuePartial, context: &Context) -> Result<RevenueAnswer> {
+        let currency = self.currency.choose(merged.currencies)?;
+        let has_unknown = merged.is_unknown.contains(&true);
+        if merged.sums.is_empty() && (self.by.is_none() || has_unknown) {
+            merged.sums.entry(NONE.into()).or_default();
+        }
+        check_cells(merged.sums.len() * self.windows.len(), context.cell_limit)?;
+        let mut rows = Vec::new();
+        for (index, &window) in self.windows.iter().enumerate() {
+            for (value, by_window) in &merged.sums {
+                let sums = (!merged.is_unknown[index]).then(|| by_window.get(&index).copied().unwrap_or_default());
+                rows.push(RevenueRow {
+                    window: context.calendar().label(window),
+                    value: self.by.as_ref().map(|_| value.clone()),
+                    figures: sums.into(),
+                    complete: context.has_ended(window),
+                });
+            }
+        }
+        Ok(RevenueAnswer { rows, total: (!has_unknown).then_some(merged.total).into(), currency, truncated: merged.truncated })
+    }
+}

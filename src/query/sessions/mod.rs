@@ -1,0 +1,261 @@
+//! Runs of one person's events without a long pause. `runs.rs` finds them.
+
+mod runs;
+
+use std::collections::BTreeMap;
+
+use croaring::Bitmap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::allowance::check_cells;
+use super::breakdown::Breakdown;
+use super::journeys::{Groups, Lack, Needs, Sources, Windows};
+use super::segment::{Narrowing, Segment};
+use super::select::Filter;
+use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
+use crate::calendar::{DaySet, Days, Period, Window};
+use crate::cell::Users;
+use crate::clock::Millis;
+use crate::error::{Result, unless_unknown};
+use crate::event::NONE;
+use crate::shape::Who;
+use runs::{Found, PageEnd, RunFinder};
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SessionsRequest {
+    #[serde(default)]
+    #[schemars(description = help::PERIOD)]
+    pub period: Period,
+    #[serde(flatten)]
+    pub range: Range,
+    /// dimension:value on a session's first event; values of one dimension are alternatives
+    #[serde(default, rename = "where")]
+    pub conditions: Vec<String>,
+    /// A dimension or the `event` of a session's first event, trait:NAME, entry_page or exit_page
+    pub by: Option<String>,
+    #[schemars(description = help::SEGMENT)]
+    pub segment: Option<String>,
+}
+
+pub struct Sessions {
+    windows: Vec<Window>,
+    spans: Windows,
+    gap: Millis,
+    filter: Filter,
+    /// At most one of these two is set.
+    by: Option<Breakdown>,
+    by_page: Option<PageEnd>,
+    segment: Option<Segment>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Sums {
+    sessions: u64,
+    people: u64,
+    views: u64,
+    bounces: u64,
+    millis: u64,
+}
+
+impl Merge for Sums {
+    fn merge(&mut self, other: Self) {
+        self.sessions += other.sessions;
+        self.people += other.people;
+        self.views += other.views;
+        self.bounces += other.bounces;
+        self.millis += other.millis;
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SessionsPartial {
+    /// By value and window.
+    sums: BTreeMap<String, BTreeMap<usize, Sums>>,
+    total: Sums,
+    /// These two are by window.
+    is_unknown: Vec<bool>,
+    sources: Vec<Sources>,
+    truncated: bool,
+}
+
+impl Merge for SessionsPartial {
+    fn merge(&mut self, other: Self) {
+        Merge::merge(&mut self.sums, other.sums);
+        self.total.merge(other.total);
+        self.is_unknown.merge(other.is_unknown);
+        self.sources.merge(other.sources);
+        self.truncated |= other.truncated;
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SessionFigures {
+    pub sessions: Figure,
+    pub people: Figure,
+    /// Their visits.
+    pub views: Figure,
+    /// The sessions of at most one event, passive ones aside.
+    pub bounces: Figure,
+    /// From the first event of each to its last.
+    pub seconds: Option<f64>,
+}
+
+impl From<Option<Sums>> for SessionFigures {
+    fn from(sums: Option<Sums>) -> Self {
+        Self {
+            sessions: sums.map(|sums| sums.sessions),
+            people: sums.map(|sums| sums.people),
+            views: sums.map(|sums| sums.views),
+            bounces: sums.map(|sums| sums.bounces),
+            seconds: sums.map(|sums| sums.millis as f64 / 1000.0),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SessionsRow {
+    pub window: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(flatten)]
+    pub figures: SessionFigures,
+    pub complete: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SessionsAnswer {
+    pub rows: Vec<SessionsRow>,
+    pub total: SessionFigures,
+    #[serde(skip_serializing_if = "is_false")]
+    pub truncated: bool,
+}
+
+impl Sessions {
+    fn has_values(&self) -> bool {
+        self.by.is_some() || self.by_page.is_some()
+    }
+
+    fn add_sums(partial: &mut SessionsPartial, parts: &mut [Found]) {
+        let mut people: BTreeMap<(&str, usize), Bitmap> = BTreeMap::new();
+        let mut everybody = Bitmap::new();
+        for Found { tallies, values, .. } in parts {
+            for ((value, window), tally) in tallies.drain() {
+                let value = &values[value as usize];
+                partial.sums.entry(value.clone()).or_default().entry(window).or_default().merge(tally.sums);
+                partial.total.merge(tally.sums);
+                everybody |= &tally.people;
+                *people.entry((value, window)).or_default() |= tally.people;
+            }
+        }
+        for ((value, window), people) in people {
+            partial.sums.entry(value.into()).or_default().entry(window).or_default().people = people.cardinality();
+        }
+        partial.total.people = everybody.cardinality();
+    }
+
+    fn note_sources(&self, partial: &mut SessionsPartial, parts: &[Found], reader: &Reader) -> Result<()> {
+        let mut counted = DaySet::default();
+        let mut left_out = DaySet::default();
+        let mut notes = reader.notes.borrow_mut();
+        reader.snapshot.scan_anonymous_visits(reader.calendar.span(&self.windows), |day, _, visits| {
+            notes.anonymous_visits += visits;
+            left_out.add(Days::one(day));
+        })?;
+        for part in parts {
+            counted.add_all(&part.days_with_times);
+            left_out.add_all(&part.days_with_dates);
+            notes.date_only_events += part.date_only_events;
+        }
+        for (sources, &window) in partial.sources.iter_mut().zip(&self.windows) {
+            let days = reader.calendar.days(window);
+            *sources = Sources { has_counted: counted.touches(days), has_left_out: left_out.touches(days) };
+        }
+        Ok(())
+    }
+}
+
+impl Question for Sessions {
+    const SPEC: Spec = Spec::new("sessions", "Sessions, with their views, bounces and length");
+    type Request = SessionsRequest;
+    type Partial = SessionsPartial;
+    type Answer = SessionsAnswer;
+
+    fn plan(request: &SessionsRequest, context: &Context) -> Result<Self> {
+        let windows = request.range.windows(request.period, context)?;
+        let by_page = match request.by.as_deref() {
+            Some("entry_page") => Some(PageEnd::Entry),
+            Some("exit_page") => Some(PageEnd::Exit),
+            _ => None,
+        };
+        Ok(Self {
+            spans: Windows::new(&windows, context.calendar()),
+            windows,
+            gap: context.sessions.gap.as_millis() as Millis,
+            filter: Filter::new(&None, &request.conditions, Period::Day, context)?,
+            by: if by_page.is_some() { None } else { Breakdown::new(&request.by, Period::Day, context)? },
+            by_page,
+            segment: Segment::narrowing(&request.segment, context)?,
+        })
+    }
+
+    fn names(&self) -> Vec<Name> {
+        self.segment.iter().flat_map(Segment::names).chain(Breakdown::name(&self.by)).chain(self.filter.names()).collect()
+    }
+
+    fn who(&self) -> Option<Who> {
+        Some(Who::People)
+    }
+
+    fn partial(&self, reader: &Reader) -> Result<SessionsPartial> {
+        let dimension = Breakdown::dimension(self.by.as_ref());
+        let narrowing = Narrowing::new(self.segment.as_ref(), reader)?;
+        let groups = unless_unknown(Groups::new(self.by.as_ref(), &narrowing, reader))?;
+        let days = reader.calendar.span(&self.windows);
+        let mut partial = SessionsPartial {
+            sources: vec![Sources::default(); self.windows.len()],
+            truncated: narrowing.truncated || reader.is_truncated::<Users>(&self.filter, dimension, days)?,
+            ..SessionsPartial::default()
+        };
+        let of_neighbours = Needs::new(Lack::Timeline, reader);
+        let mut of_own_days = Needs::new(Lack::Timeline, reader);
+        of_own_days.add_dimensions(reader, &self.filter, dimension);
+        for (index, &window) in self.windows.iter().enumerate() {
+            // An event just before it continues a session, and one just after it prolongs one.
+            let span = self.spans.span(index);
+            let around = Windows::days_of(span.start - self.gap..span.end + self.gap, reader.calendar);
+            let checked = of_neighbours.check(reader, around).and(of_own_days.check(reader, reader.calendar.days(window)));
+            partial.is_unknown.push(unless_unknown(checked)?.is_none() || groups.is_none());
+        }
+        if let Some(groups) = groups.filter(|_| partial.is_unknown.contains(&false)) {
+            let mut parts = RunFinder::new(self, &groups, reader)?.find(reader.metadata.clip(days))?;
+            self.note_sources(&mut partial, &parts, reader)?;
+            Self::add_sums(&mut partial, &mut parts);
+        }
+        Ok(partial)
+    }
+
+    fn finish(self, mut merged: SessionsPartial, context: &Context) -> Result<SessionsAnswer> {
+        for (is_unknown, sources) in merged.is_unknown.iter_mut().zip(&merged.sources) {
+            *is_unknown |= sources.is_all_left_out();
+        }
+        let has_unknown = merged.is_unknown.contains(&true);
+        if merged.sums.is_empty() && (!self.has_values() || has_unknown) {
+            merged.sums.entry(NONE.into()).or_default();
+        }
+        check_cells(merged.sums.len() * self.windows.len(), context.cell_limit)?;
+        let mut rows = Vec::new();
+        for (index, &window) in self.windows.iter().enumerate() {
+            for (value, by_window) in &merged.sums {
+                let sums = (!merged.is_unknown[index]).then(|| by_window.get(&index).copied().unwrap_or_default());
+                rows.push(SessionsRow {
+                    window: context.calendar().label(window),
+                    value: self.has_values().then(|| value.clone()),
+                    figures: sums.into(),
+                    complete: context.has_ended(window),
+                });
+            }
+        }
+        Ok(SessionsAnswer { rows, total: (!has_unknown).then_some(merged.total).into(), truncated: merged.truncated })
+    }
+}
