@@ -95,7 +95,9 @@ impl TryFrom<String> for Lifetime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-if text == "off" { return Ok(Self::OFF); }
+        if text == "off" {
+            return Ok(Self::OFF);
+        }
         let time = if text == "forever" { Ok(Duration::MAX) } else { humantime::parse_duration(&text) };
         // `6m` is minutes. Taken as such, it would delete nearly everything.
         match time.ok().filter(|time| time.as_secs() >= DAY as u64) {
@@ -107,9 +109,11 @@ if text == "off" { return Ok(Self::OFF); }
 
 impl From<Lifetime> for String {
     fn from(lifetime: Lifetime) -> Self {
-        match lifetime { Lifetime::FOREVER => "forever".into(),
-Lifetime::OFF => "off".into(),
-Lifetime(days) => format!("{days}d") }
+        match lifetime {
+            Lifetime::FOREVER => "forever".into(),
+            Lifetime::OFF => "off".into(),
+            Lifetime(days) => format!("{days}d"),
+        }
     }
 }
 
@@ -145,6 +149,7 @@ impl Keep {
             year: forever,
             pages: forever,
             insert_ids: forever,
+            timeline: None,
         }
     };
 
@@ -157,10 +162,11 @@ impl Keep {
             year: self.year.max(other.year),
             pages: self.pages.max(other.pages),
             insert_ids: self.insert_ids.max(other.insert_ids),
-timeline: match (self.timeline, other.timeline) {
-(Some(own), Some(other)) => Some(own.max(other)),
-// Unset is at most the default.
-(own, other) => own.or(other).filter(|&set| set > Lifetime::DEFAULT_TIMELINE) },
+            timeline: match (self.timeline, other.timeline) {
+                (Some(own), Some(other)) => Some(own.max(other)),
+                // Unset is at most the default.
+                (own, other) => own.or(other).filter(|&set| set > Lifetime::DEFAULT_TIMELINE),
+            },
         }
     }
 
@@ -170,7 +176,10 @@ timeline: match (self.timeline, other.timeline) {
     }
 
     pub fn check(&self) -> Result<()> {
-if [self.hour, self.day, self.week, self.month, self.year, self.pages, self.insert_ids].contains(&Lifetime::OFF) { return Err(invalid("keep: only `timeline` can be `off`")); }
+        if [self.hour, self.day, self.week, self.month, self.year, self.pages, self.insert_ids].contains(&Lifetime::OFF)
+        {
+            return Err(invalid("keep: only `timeline` can be `off`"));
+        }
         for (part, whole) in [(Period::Day, Period::Week), (Period::Day, Period::Month), (Period::Month, Period::Year)]
         {
             if self.of(part) > self.of(whole) {

@@ -5,8 +5,9 @@ use std::path::Path;
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::event::Mapping;
-use crate::query::Context;
+use crate::query::funnel::Funnel;
 use crate::query::segment::Segment;
+use crate::query::{Context, Question};
 use crate::settings::Settings;
 use crate::store::Expected;
 
@@ -33,6 +34,9 @@ pub fn check_settings(settings: &Settings) -> Result<()> {
     let context = Context::empty(schema, Clock::system().seconds());
     for (name, text) in &settings.segments {
         Segment::parse(text, &context).map_err(|error| error.about(format!("segments.{name}")))?;
+    }
+    for (name, funnel) in &settings.funnels {
+        Funnel::plan(&funnel.into(), &context).map_err(|error| error.about(format!("funnels.{name}")))?;
     }
     Ok(())
 }

@@ -95,8 +95,8 @@ impl DaySet {
     }
 
     pub fn covers(&self, days: Days) -> bool {
-self.runs().any(|run| run.within(days) == days)
-}
+        self.runs().any(|run| run.within(days) == days)
+    }
 
     pub fn touches(&self, days: Days) -> bool {
         self.first_from(days.first).is_some_and(|day| day <= days.last)

@@ -4,10 +4,12 @@ use std::io::{IsTerminal, Write};
 use std::sync::LazyLock;
 
 use comfy_table::{CellAlignment, Table};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::say;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::text::{printable, printable_json};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -26,7 +28,8 @@ pub fn printable_lines(text: &str) -> String {
 pub fn inert(text: String) -> String {
     static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::io::stdout().is_terminal());
     let text = if *IS_TERMINAL { printable(&text) } else { text };
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<i64>().is_err();
+    let is_formula =
+        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<i64>().is_err() && !is_decimal(&text);
     if is_formula { format!("'{text}") } else { text }
 }
 
@@ -64,11 +67,50 @@ fn cell(value: &Value, format: Format) -> String {
     }
 }
 
-/// A row, with the list of a retention answer spread over its named columns.
+/// An answer, with its sums of money as text, since a float would lose digits.
+pub fn parse(json: &str) -> Result<Value> {
+    #[derive(Deserialize)]
+    struct Figures<'a> {
+        #[serde(borrow)]
+        revenue: Option<&'a RawValue>,
+    }
+    #[derive(Deserialize)]
+    struct Sums<'a> {
+        #[serde(borrow)]
+        rows: Option<Vec<Figures<'a>>>,
+        total: Option<Figures<'a>>,
+    }
+    fn as_text(sums: &RawValue) -> Value {
+        match serde_json::from_str::<Vec<Option<&RawValue>>>(sums.get()) {
+            Ok(list) => list.into_iter().map(|sum| sum.map_or(Value::Null, as_text)).collect(),
+            Err(_) => sums.get().into(),
+        }
+    }
+
+    let mut answer: Value = serde_json::from_str(json).map_err(invalid)?;
+    if answer["rows"][0].get("revenue").is_some() {
+        let Sums { rows, total } = serde_json::from_str(json).map_err(invalid)?;
+        for (index, row) in rows.into_iter().flatten().enumerate() {
+            answer["rows"][index]["revenue"] = row.revenue.map_or(Value::Null, as_text);
+        }
+        if let Some(total) = total {
+            answer["total"]["revenue"] = total.revenue.map_or(Value::Null, as_text);
+        }
+    }
+    Ok(answer)
+}
+
+fn is_decimal(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text).replacen('.', "", 1);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A row, with the list of a retention or LTV answer spread over its named columns.
 fn flat(row: &Value, answer: &Value) -> Map<String, Value> {
     let mut row = row.as_object().cloned().unwrap_or_default();
     row.shift_remove("warnings");
-    let retained = row.shift_remove("retained");
+    let list = if row.get("revenue").is_some_and(Value::is_array) { "revenue" } else { "retained" };
+    let retained = row.shift_remove(list);
     if let Some(Value::Array(values)) = retained
         && let Some(names) = answer["columns"].as_array()
     {
@@ -92,6 +134,9 @@ pub fn aligned(rows: Vec<Vec<String>>, is_number: impl Fn(usize) -> bool) -> Str
 pub fn print_caveats(answer: &Value) {
     if answer["truncated"] == true {
         eprintln!("Some events were past the series budget, so these figures may be too low.");
+    }
+    if answer["complete"] == false {
+        eprintln!("Some people still have time to finish, so these figures may rise.");
     }
     let Some(warnings) = answer["warnings"].as_array() else { return };
     for warning in warnings {
@@ -135,7 +180,9 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
     if format == Format::Csv {
         return write_csv(std::io::stdout().lock(), lines);
     }
-    let has_a_number = |name: &String| rows.iter().any(|row| row.get(name).is_some_and(Value::is_number));
+    let is_money = |name: &String| name == "revenue" || (answer.get("currency").is_some() && is_decimal(name));
+    let has_a_number =
+        |name: &String| is_money(name) || rows.iter().any(|row| row.get(name).is_some_and(Value::is_number));
     say(aligned(lines, |index| columns.get(index).is_some_and(has_a_number)))
 }
 

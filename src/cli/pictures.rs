@@ -1,8 +1,9 @@
-//! For a terminal: a user's month as a calendar, and retention as a shaded triangle.
+//! For a terminal: a user's month as a calendar, retention as a shaded triangle, and a funnel as bars.
 
 use console::Style;
 use serde_json::Value;
 
+use super::output::aligned;
 use crate::query::user::UserAnswer;
 use crate::text::printable;
 
@@ -11,6 +12,7 @@ const SHADES: [u8; 6] = [195, 153, 111, 69, 26, 19];
 const BLACK: u8 = 16;
 const WHITE: u8 = 231;
 const CELL_WIDTH: usize = 6;
+const BAR_WIDTH: usize = 30;
 
 pub fn calendar(user: &UserAnswer) -> String {
     let mut cells: Vec<String> = user.weekdays().into_iter().map(|name| format!(" {name} ")).collect();
@@ -74,6 +76,35 @@ pub fn triangle(answer: &Value) -> String {
         lines.push(format!("{} more columns with --format csv", columns.len() - room));
     }
     lines.join("\n")
+}
+
+pub fn bars(answer: &Value) -> String {
+    let mut lines = Vec::new();
+    for row in items(&answer["rows"]) {
+        let text = |name: &str| row[name].as_str().map(printable);
+        let heading: Vec<_> = [text("window"), text("value")].into_iter().flatten().collect();
+        if row["step"] == 1 && !heading.is_empty() {
+            lines.push(vec![heading.join(" ")]);
+        }
+        let rate = row["rate"].as_f64();
+        // Anybody at all gets a mark.
+        let length = (rate.unwrap_or(0.0) * BAR_WIDTH as f64).ceil() as usize;
+        let median = row["median_seconds"].as_f64().filter(|_| row["step"] != 1).map(rough_time);
+        lines.push(vec![
+            format!("{}. {}", row["step"], text("name").unwrap_or_default()),
+            "█".repeat(length) + &"░".repeat(BAR_WIDTH.saturating_sub(length)),
+            row["people"].as_u64().map_or("-".into(), |people| people.to_string()),
+            rate.map_or("-".into(), |rate| format!("{:.1}%", 100.0 * rate)),
+            median.map_or(String::new(), |median| format!("after {median}")),
+        ]);
+    }
+    if lines.is_empty() { "No rows.".into() } else { aligned(lines, |column| column == 2 || column == 3) }
+}
+
+/// In its two largest units.
+fn rough_time(seconds: f64) -> String {
+    let time = humantime::format_duration(std::time::Duration::from_secs(seconds.round() as u64)).to_string();
+    time.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
 /// Anything but an array has none.

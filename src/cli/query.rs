@@ -91,9 +91,12 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
         }
         return print_ids(ids.lines, asked.format);
     };
-    let answer = target.ask(question, &asked.params)?;
+    let json = String::from_utf8(target.ask(question, &asked.params)?).map_err(invalid)?;
+    let answer = output::parse(&json)?;
     output::print_caveats(&answer);
     match (asked.name.as_str(), asked.format) {
+        (_, Format::Json) => super::say(printable_json(&json)),
+        ("funnel", Format::Table) if std::io::stdout().is_terminal() => super::say(pictures::bars(&answer)),
         ("retention", Format::Table) if asked.params.get("by").is_none() && std::io::stdout().is_terminal() => {
             super::say(pictures::triangle(&answer))
         }

@@ -110,13 +110,13 @@ impl Target {
         Ok(Self::Store(node.into()))
     }
 
-    pub fn ask(&self, question: &PublicQuestion, params: &Params) -> Result<serde_json::Value> {
+    /// The answer in JSON.
+    pub fn ask(&self, question: &PublicQuestion, params: &Params) -> Result<Vec<u8>> {
         match self {
-            Self::Store(node) => {
-                let json = question.answer(&node.service, params, &|_| Ok(()))?;
-                serde_json::from_slice(&json).map_err(invalid)
+            Self::Store(node) => question.answer(&node.service, params, &|_| Ok(())),
+            Self::Server(remote) => {
+                Ok(remote.get(&question.endpoint.spec, params)?.bytes().map_err(client::failed)?.into())
             }
-            Self::Server(remote) => remote.get(&question.endpoint.spec, params)?.json().map_err(client::failed),
         }
     }
 

@@ -99,7 +99,12 @@ enum Item<'a> {
     NoInsertId,
     Handover(#[serde(serialize_with = "codec::as_bytes")] &'a [u8]),
     /// Of the activity of a user or a guest before it, unless all of this is nothing.
-    Detail { milli: u16, is_visit: bool, is_date_only: bool, page: &'a str },
+    Detail {
+        milli: u16,
+        is_visit: bool,
+        is_date_only: bool,
+        page: &'a str,
+    },
     /// The visit before it has neither a user nor a guest.
     Anonymous,
     /// Of the activity or the anonymous visit before it.

@@ -196,7 +196,9 @@ impl<'a> Decoder<'a> {
         } else if let Some(fault) = fault {
             Err(fault)
         } else {
-for derived in &self.rules.mapping.derived { derived.fill(fields); }
+            for derived in &self.rules.mapping.derived {
+                derived.fill(fields);
+            }
             self.rules.apply(fields, origin.time)
         };
         let outcome = match applied {

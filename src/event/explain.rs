@@ -44,8 +44,10 @@ impl Explanation {
             guest_id: shown.guest,
             links: listed(shown.linked),
             traits: listed(traits),
-revenue: batch.amounts.first().map(|amount| match amount.micros { Some(micros) => format!("{} {}", super::write_micros(micros.into()), batch.read(amount.currency)),
-None => "unreadable".into() }),
+            revenue: batch.amounts.first().map(|amount| match amount.micros {
+                Some(micros) => format!("{} {}", super::write_micros(micros.into()), batch.read(amount.currency)),
+                None => "unreadable".into(),
+            }),
             event: None,
             page: None,
             dimensions: None,

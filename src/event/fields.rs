@@ -130,7 +130,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn text_at(&self, slot: usize) -> Option<&str> {
- self.get(slot).map(|value| value.text)
+        self.get(slot).map(|value| value.text)
     }
 
     /// The first of `slots` that has a value which `counts`.

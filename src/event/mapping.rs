@@ -119,7 +119,9 @@ pub const FIELD_NAMES: [&str; 19] = [
     "guest_id",
     "alias_id",
     "insert_id",
-    "identified", "revenue", "currency",
+    "identified",
+    "revenue",
+    "currency",
 ];
 
 impl Role {
@@ -375,7 +377,7 @@ impl Mapping {
             dimensions: schema.dimensions.iter().cloned().collect(),
             exclusions: input.exclude.into_iter().flatten().collect(),
             traits: schema.traits.keys().cloned().collect(),
-passive: input.passive.into_iter().flatten().collect(),
+            passive: input.passive.into_iter().flatten().collect(),
             counts: input.counts,
             shares_ids,
         };
@@ -416,8 +418,8 @@ passive: input.passive.into_iter().flatten().collect(),
             traits,
             people_slots,
             guest_prefix,
-derived,
-default_currency: input.default_currency.unwrap_or_default(),
+            derived,
+            default_currency: input.default_currency.unwrap_or_default(),
             drop,
         })
     }

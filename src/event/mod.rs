@@ -25,8 +25,8 @@ mod url;
 mod values;
 
 pub use batch::{
-    Activeness, Activity, AddressedHandover, Batch, Claim, Combination, Conventions, FlagSwitch, GuestActivity,
-    InsertId, Amount, Detail, SideRef, Link, NamedPosition, Pace, Project, StoreCommand, TextSpan, TraitOffer, Visit,
+    Activeness, Activity, AddressedHandover, Amount, Batch, Claim, Combination, Conventions, Detail, FlagSwitch,
+    GuestActivity, InsertId, Link, NamedPosition, Pace, Project, SideRef, StoreCommand, TextSpan, TraitOffer, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;

@@ -8,7 +8,7 @@ use super::fields::{Fields, ValueType};
 use super::mapping::Role;
 use super::reject::Fault;
 use super::rules::Rules;
-use super::{Fingerprint, InsertId, SideRef, Link, Mapping, NONE, TraitOffer, clean_value};
+use super::{Fingerprint, InsertId, Link, Mapping, NONE, SideRef, TraitOffer, clean_value};
 use crate::clock::Millis;
 
 /// As the vendors that share ids name the call.

@@ -12,8 +12,8 @@ use super::reject::Fault;
 use super::time::LastDate;
 use super::url::path_of;
 use super::{
-    Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, SideRef, Mapping, NONE, Outcome, Project, Reason, Skip,
-    TextSpan, Visit, clean_value, hash_text, id,
+    Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, Mapping, NONE, Outcome, Project, Reason, SideRef,
+    Skip, TextSpan, Visit, clean_value, hash_text, id,
 };
 use crate::calendar::Days;
 use crate::clock::Millis;
@@ -132,13 +132,15 @@ impl<'a> Rules<'a> {
         let detail = Detail {
             milli: (time % 1000) as u16,
             is_visit,
-            is_date_only: fields.first(mapping.slots(Role::Ts)).is_some_and(|ts| mapping.time.is_date_only(ts.text, time)),
+            is_date_only: fields
+                .first(mapping.slots(Role::Ts))
+                .is_some_and(|ts| mapping.time.is_date_only(ts.text, time)),
             page: visit.map(|visit| visit.page).unwrap_or_default(),
             amount: self.add_amount(fields),
         };
         if let Some(visit) = visit {
-let is_anonymous = subject.is_none();
-let amount = if is_anonymous { detail.amount } else { SideRef::default() };
+            let is_anonymous = subject.is_none();
+            let amount = if is_anonymous { detail.amount } else { SideRef::default() };
             self.batch.visits.push(Visit { second, combination, insert_id, is_anonymous, amount, ..visit });
         }
         if let Some(subject) = subject {
@@ -226,8 +228,15 @@ let amount = if is_anonymous { detail.amount } else { SideRef::default() };
         let ip = mapping.id(fields, Role::Ip)?.map(|ip| id::canonical_ip(ip, &mut self.address));
         let device = mapping.id(fields, Role::DeviceId)?;
         let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
-        let mut visit =
-            Visit { hashes, page: TextSpan::default(), second: 0, combination: 0, insert_id: SideRef::default(), is_anonymous: false, amount: SideRef::default() };
+        let mut visit = Visit {
+            hashes,
+            page: TextSpan::default(),
+            second: 0,
+            combination: 0,
+            insert_id: SideRef::default(),
+            is_anonymous: false,
+            amount: SideRef::default(),
+        };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
             let mut path = path_of(page.text);

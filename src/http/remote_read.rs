@@ -177,17 +177,17 @@ impl Query {
         let is_selected = |labels: &Labels| selectors.iter().all(|selector| selector.selects(labels));
 
         let mut series = Vec::new();
-        for group in history::groups() {
+        let context = match &mut *context {
+            Some(context) => context,
+            none => none.insert(service.context()?),
+        };
+        for group in history::groups(context) {
             let labelled = group.series.iter().map(|labels| [&labels[..], std::slice::from_ref(&source)].concat());
             let selected: Vec<(usize, Labels)> =
                 labelled.enumerate().filter(|(_, labels)| is_selected(labels)).collect();
             if selected.is_empty() {
                 continue;
             }
-            let context = match &mut *context {
-                Some(context) => context,
-                none => none.insert(service.context()?),
-            };
             let rows = group.read(service, context, self.start / 1000, self.end / 1000)?;
             let windows: Vec<_> = rows.iter().map(|row| row.window).collect();
             let times = self.sample_times(context.calendar(), &windows, context.now * 1000 + 999, selected.len());

@@ -17,8 +17,8 @@ use croaring::Bitmap;
 
 pub use dictionary::Dictionary;
 pub use facts::{
-    ActivityFact, ArrivedCell, ArrivedDays, ArrivedEvent, ClaimFact, EventSeries, Facts, FlagFact, Follow, NewUser, OfferFact,
-    VisitFact,
+    ActivityFact, ArrivedCell, ArrivedDays, ArrivedEvent, ClaimFact, EventSeries, Facts, FlagFact, Follow, NewUser,
+    OfferFact, VisitFact,
 };
 pub use identity::{FIRST_GUEST, IdCounts, Identity, NOBODY, Side, WinningLink};
 pub use numberer::{Numberer, NumbererOptions};

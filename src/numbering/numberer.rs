@@ -14,7 +14,7 @@ use crate::cell::CellKind;
 use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, SideRef, PackedId, Rejected, StoreCommand};
+use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, PackedId, Rejected, SideRef, StoreCommand};
 use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
 
@@ -165,7 +165,8 @@ impl<'a> Numberer<'a> {
                     series,
                     second: event.second,
                     hour: hour as u32,
-                    day: day as u32, detail: event.detail
+                    day: day as u32,
+                    detail: event.detail,
                 });
             }
         }
@@ -182,7 +183,7 @@ impl<'a> Numberer<'a> {
         if self.people.has_leaving_users() {
             for event in &batch.activity {
                 let user = self.dictionary.read().get(event.user).expect("the event was numbered");
-self.people.note_if_leaving(event.user, user, event.second, facts);
+                self.people.note_if_leaving(event.user, user, event.second, facts);
             }
         }
         Ok(())
@@ -267,7 +268,8 @@ self.people.note_if_leaving(event.user, user, event.second, facts);
                 series,
                 second: event.second,
                 hour: hour as u32,
-                day: day as u32, detail: event.detail
+                day: day as u32,
+                detail: event.detail,
             });
         }
     }
@@ -284,7 +286,9 @@ self.people.note_if_leaving(event.user, user, event.second, facts);
                 coupons,
                 page: visit.page,
                 series,
-                second: visit.second, is_anonymous: visit.is_anonymous, amount: visit.amount,
+                second: visit.second,
+                is_anonymous: visit.is_anonymous,
+                amount: visit.amount,
                 hour: hour as u32,
                 day: day as u32,
             });

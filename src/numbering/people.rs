@@ -13,8 +13,8 @@ use parking_lot::RwLock;
 use super::handover::{CellPlace, HandedLink, Handover, Leaver, Member};
 use super::recent::Recent;
 use super::{
-    ArrivedCell, ArrivedEvent, EventSeries, Committed, Dictionary, FIRST_GUEST, Facts, Follow, Identity, OfferFact, SeriesTable, Side,
-    StoredPeople, WinningLink,
+    ArrivedCell, ArrivedEvent, Committed, Dictionary, EventSeries, FIRST_GUEST, Facts, Follow, Identity, OfferFact,
+    SeriesTable, Side, StoredPeople, WinningLink,
 };
 use crate::cell::CellKind;
 use crate::error::{Result, damaged};
@@ -302,7 +302,8 @@ impl<'a> People<'a> {
         for leaf in &handover.leaves {
             let mut table = series.write();
             let leaf = table.intern(leaf.clone());
-            let event = *table.totals(leaf, CellKind::Traffic).first().ok_or_else(|| damaged("a handed event has no leaf"))?;
+            let event =
+                *table.totals(leaf, CellKind::Traffic).first().ok_or_else(|| damaged("a handed event has no leaf"))?;
             of_events.push(EventSeries { leaf, event, makes_active: false });
         }
         for &event in &handover.events {

@@ -34,7 +34,12 @@ pub(super) struct Cohorts<'a> {
 
 impl Cohorts<'_> {
     /// `None` for one that is not known.
-    pub fn read(&self, reader: &Reader, narrowing: &Narrowing, memory: &Reservation) -> Result<Vec<Option<Arc<Users>>>> {
+    pub fn read(
+        &self,
+        reader: &Reader,
+        narrowing: &Narrowing,
+        memory: &Reservation,
+    ) -> Result<Vec<Option<Arc<Users>>>> {
         let starts = reader.select(CellKind::Users, self.start);
         let mut firsts = reader.firsts(self.start);
         let mut cohort_of = |window| {

@@ -172,14 +172,23 @@ impl Ltv {
         Ok(all)
     }
 
-    fn triangle(&self, reader: &Reader, start: &Filter, narrowing: &Narrowing, payers: &[Option<Payers>]) -> Result<Triangle> {
+    fn triangle(
+        &self,
+        reader: &Reader,
+        start: &Filter,
+        narrowing: &Narrowing,
+        payers: &[Option<Payers>],
+    ) -> Result<Triangle> {
         let cohorts = Cohorts { windows: &self.windows[..self.cohorts], kind: self.cohort, start, columns: self.ages };
         let mut rows = Vec::new();
         for (index, cohort) in cohorts.read(reader, narrowing, &Reservation::default())?.into_iter().enumerate() {
             reader.check_time()?;
             rows.push(cohort.map(|cohort| {
                 let paid = |payers: &Option<Payers>| Some(payers.as_ref()?.paid_by(&cohort.members));
-                CohortSums { size: cohort.members.cardinality(), micros: payers[index..][..self.ages].iter().map(paid).collect() }
+                CohortSums {
+                    size: cohort.members.cardinality(),
+                    micros: payers[index..][..self.ages].iter().map(paid).collect(),
+                }
             }));
         }
         Ok(Truncatable { value: rows, truncated: narrowing.truncated || cohorts.is_truncated(reader)? })

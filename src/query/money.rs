@@ -71,7 +71,8 @@ impl Currency {
         for day in days.iter() {
             scanner.snapshot.scan_events(EventList::Payments, day, &Columns::ALL, |_, chunk| {
                 scanner.deadline.check()?;
-                let is_wanted: Vec<_> = chunk.texts.iter().map(|name| self.0.as_ref().is_none_or(|asked| asked == name)).collect();
+                let is_wanted: Vec<_> =
+                    chunk.texts.iter().map(|name| self.0.as_ref().is_none_or(|asked| asked == name)).collect();
                 let mut is_counted = vec![false; chunk.texts.len()];
                 chunk.for_each(|row| {
                     if let Some((micros, currency)) = row.amount

@@ -195,7 +195,8 @@ impl Retention {
     fn triangle(&self, reader: &Reader, start: &Filter, narrowing: &Narrowing) -> Result<Triangle> {
         // The cohorts' sets are let go before the next value's are read.
         let memory = Reservation::default();
-        let cohorts = Cohorts { windows: &self.windows[..self.cohorts], kind: self.cohort, start, columns: self.columns.len() };
+        let cohorts =
+            Cohorts { windows: &self.windows[..self.cohorts], kind: self.cohort, start, columns: self.columns.len() };
         Ok(Truncatable {
             value: self.count_returns(reader, &cohorts.read(reader, narrowing, &memory)?)?,
             truncated: narrowing.truncated || cohorts.is_truncated(reader)? || self.are_returns_truncated(reader)?,

@@ -221,7 +221,9 @@ impl Question for Revenue {
         let mut needs = Needs::new(Lack::Revenue, reader);
         needs.add_dimensions(reader, &self.filter, dimension);
         for &window in &self.windows {
-            partial.is_unknown.push(unless_unknown(needs.check(reader, reader.calendar.days(window)))?.is_none() || groups.is_none());
+            partial
+                .is_unknown
+                .push(unless_unknown(needs.check(reader, reader.calendar.days(window)))?.is_none() || groups.is_none());
         }
         let Some(groups) = groups else { return Ok(partial) };
 
@@ -260,6 +262,11 @@ impl Question for Revenue {
                 });
             }
         }
-        Ok(RevenueAnswer { rows, total: (!has_unknown).then_some(merged.total).into(), currency, truncated: merged.truncated })
+        Ok(RevenueAnswer {
+            rows,
+            total: (!has_unknown).then_some(merged.total).into(),
+            currency,
+            truncated: merged.truncated,
+        })
     }
 }

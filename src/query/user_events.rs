@@ -84,7 +84,11 @@ fn listed(day: Day, row: Row, reader: &Reader) -> ListedEvent {
     ListedEvent {
         at: origin_of(day) + i64::from(row.time),
         event: leaf.leaf_event().map_or("", |(event, _)| event).into(),
-        dimensions: if let Series::Leaf(leaf) = &*leaf { leaf.values.iter().cloned().collect() } else { BTreeMap::new() },
+        dimensions: if let Series::Leaf(leaf) = &*leaf {
+            leaf.values.iter().cloned().collect()
+        } else {
+            BTreeMap::new()
+        },
         page: row.page.into(),
         amount: row.amount.map(|(micros, currency)| (micros, currency.into())),
     }
@@ -172,7 +176,9 @@ impl Question for UserEvents {
         let mut rows = Vec::new();
         for ListedEvent { at, event, dimensions, page, amount } in merged.events {
             rows.push(EventRow {
-                ts: DateTime::from_timestamp_millis(at).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true),
+                ts: DateTime::from_timestamp_millis(at)
+                    .unwrap_or_default()
+                    .to_rfc3339_opts(SecondsFormat::Millis, true),
                 event,
                 page: Some(page).filter(|page| !page.is_empty()),
                 revenue: amount.as_ref().map(|&(micros, _)| Money(micros.into())),

@@ -49,7 +49,11 @@ impl Name {
 
     fn text(&self) -> &str {
         match self {
-            Self::Event(text) | Self::Flag(text) | Self::Page(text) | Self::Currency(text) | Self::Value { value: text, .. } => text,
+            Self::Event(text)
+            | Self::Flag(text)
+            | Self::Page(text)
+            | Self::Currency(text)
+            | Self::Value { value: text, .. } => text,
             Self::Trait { value, .. } => value.as_deref().unwrap_or_default(),
             Self::User => "",
         }

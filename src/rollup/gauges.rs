@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry};
 
+use super::journeys;
 use crate::calendar::{Days, Period};
 use crate::error::Result;
 use crate::query::active::{Active, ActiveRequest, ActiveRow};
@@ -24,7 +25,7 @@ use crate::text::printable;
 
 pub(super) const PERIODS: [Period; 4] = [Period::Hour, Period::Day, Period::Week, Period::Month];
 pub(super) const ROLLING_DAYS: [usize; 2] = [7, 30];
-const WINDOWS: [&str; 2] = ["previous", "current"];
+pub(super) const WINDOWS: [&str; 2] = ["previous", "current"];
 
 pub(super) struct Triangle {
     pub period: Period,
@@ -45,18 +46,23 @@ pub(super) struct Job {
     pub run: fn(&Pass) -> Result<()>,
 }
 
-pub(super) const JOBS: [Job; 7] = [
+pub(super) const JOBS: [Job; 10] = [
     Job { revision: |_| None, run: live },
     Job { revision: |context| Some(context.metadata.revisions.activity + newest_day(context)), run: activity },
     Job { revision: |context| Some(context.metadata.revisions.activity), run: audience },
     Job { revision: |context| Some(context.metadata.revisions.activity), run: breakdowns },
     Job { revision: |context| Some(context.metadata.revisions.past_activity + newest_day(context)), run: retention },
     Job { revision: |context| Some(context.metadata.revisions.visits), run: traffic },
-    Job {
-        revision: |context| Some(context.metadata.revisions.activity + context.metadata.revisions.people),
-        run: segments,
-    },
+    Job { revision: any_event_or_person, run: segments },
+    Job { revision: any_event_or_person, run: journeys::sessions },
+    Job { revision: any_event_or_person, run: journeys::revenue },
+    Job { revision: any_event_or_person, run: journeys::funnels },
 ];
+
+fn any_event_or_person(context: &Context) -> Option<u64> {
+    let revisions = context.metadata.revisions;
+    Some(revisions.activity + revisions.visits + revisions.people)
+}
 
 /// Retention and dormancy are known only up to it. It stands above the bits that a revision uses.
 fn newest_day(context: &Context) -> u64 {
@@ -72,11 +78,11 @@ pub(super) struct Pass<'a> {
     pub most_events: &'a AtomicU64,
 }
 
-struct Family(GaugeVec);
+pub(super) struct Family(GaugeVec);
 
 impl Family {
     /// A figure that is not known is absent, not 0.
-    fn set(&self, labels: &[&str], value: Option<f64>) {
+    pub fn set(&self, labels: &[&str], value: Option<f64>) {
         if let Some(value) = value {
             let labels: Vec<_> = labels.iter().map(|label| printable(label)).collect();
             self.0.with_label_values(&labels).set(value);
@@ -89,16 +95,16 @@ impl Family {
 }
 
 impl Pass<'_> {
-    fn family(&self, name: &str, help: &str, labels: &[&str]) -> Family {
+    pub fn family(&self, name: &str, help: &str, labels: &[&str]) -> Family {
         Family(crate::telemetry::gauge(&self.registry, name, help, labels))
     }
 
-    fn ask<Q: Question>(&self, request: Q::Request) -> Result<Q::Answer> {
+    pub fn ask<Q: Question>(&self, request: Q::Request) -> Result<Q::Answer> {
         self.service.ask_in::<Q>(self.context, &request)
     }
 
     /// The current window, and `back` windows before it.
-    fn recent(&self, period: Period, back: usize) -> Range {
+    pub fn recent(&self, period: Period, back: usize) -> Range {
         let calendar = self.context.calendar();
         let current = calendar.window_at(period, self.context.now);
         Range::of_windows(calendar.backwards(current).nth(back).expect("windows never end"), current)
@@ -137,6 +143,9 @@ fn live(pass: &Pass) -> Result<()> {
     for (reason, count) in status.skipped {
         skipped.with_label_values(&[reason]).inc_by(count);
     }
+    counter("unreadable_revenues", "Events whose revenue could not be read.", &[])
+        .with_label_values::<&str>(&[])
+        .inc_by(metadata.journeys.unreadable_revenues);
     let set = |name, help, value| pass.family(name, help, &[]).count(&[], value);
     let newest = metadata.newest.map(|second| second.min(pass.context.now) as u64);
     set("last_event_timestamp_seconds", "The time of the newest event.", newest);

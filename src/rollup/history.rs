@@ -2,12 +2,15 @@
 //! it now. Unlike scraped gauges, these show backfills and late events.
 
 use super::gauges::{PERIODS, ROLLING_DAYS, TRIANGLES, Triangle};
+use super::journeys::{REVENUE_SERIES, SESSION_SERIES, revenue_values, session_values};
 use crate::calendar::{Days, Period, Window};
 use crate::error::Result;
 use crate::limits;
 use crate::query::active::{Active, ActiveRequest};
 use crate::query::lifecycle::{Lifecycle, LifecycleRequest, LifecycleRow};
 use crate::query::retention::{Retention, RetentionRequest};
+use crate::query::revenue::{Revenue, RevenueRequest};
+use crate::query::sessions::{Sessions, SessionsRequest};
 use crate::query::uniques::{Of, Uniques, UniquesRequest};
 use crate::query::{Context, Figure, Range};
 use crate::shard::Service;
@@ -17,13 +20,15 @@ const WINDOWS_PER_QUESTION: usize = limits::CELLS / 40;
 
 pub type Labels = Vec<(&'static str, String)>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Source {
     Active { rolling: Option<usize> },
     Lifecycle,
     Retention { oldest_age: usize },
     Uniques { of: Of },
     Views,
+    Sessions,
+    Revenue { currency: String },
 }
 
 /// Series that one question answers together, as its columns.
@@ -39,11 +44,15 @@ pub struct HistoryRow {
     pub values: Vec<Option<f64>>,
 }
 
-pub fn groups() -> Vec<Group> {
+pub fn groups(context: &Context) -> Vec<Group> {
     let mut groups = Vec::new();
     for period in PERIODS {
         groups.push(Group::new(period, Source::Active { rolling: None }));
         groups.push(Group::new(period, Source::Views));
+        groups.push(Group::new(period, Source::Sessions));
+        for currency in &context.metadata.journeys.currencies {
+            groups.push(Group::new(period, Source::Revenue { currency: currency.clone() }));
+        }
         for of in Of::SKETCHED {
             groups.push(Group::new(period, Source::Uniques { of }));
         }
@@ -63,7 +72,7 @@ impl Group {
         let named = |name: &str| vec![("__name__", format!("tallyfold_history_{name}"))];
         let of_period = |name| [named(name), vec![("period", period.name().into())]].concat();
         let with = |labels: Labels, name, value: &dyn ToString| [labels, vec![(name, value.to_string())]].concat();
-        let series = match source {
+        let series = match source.clone() {
             Source::Active { rolling: None } => vec![of_period("active_users")],
             Source::Active { rolling: Some(days) } => vec![with(named("rolling_active_users"), "days", &days)],
             Source::Lifecycle => {
@@ -74,6 +83,10 @@ impl Group {
             }
             Source::Uniques { of } => vec![with(of_period("uniques"), "of", &of.name())],
             Source::Views => vec![of_period("views")],
+            Source::Sessions => SESSION_SERIES.map(|(name, _)| of_period(name)).into(),
+            Source::Revenue { currency } => {
+                REVENUE_SERIES.map(|(name, _)| with(of_period(name), "currency", &currency)).into()
+            }
         };
         Self { period, source, series }
     }
@@ -106,7 +119,19 @@ impl Group {
         let period = self.period;
         let number = |figure: Figure| figure.map(|figure| figure as f64);
         let mut rows = Vec::new();
-        match self.source {
+        match self.source.clone() {
+            Source::Sessions => {
+                let request = SessionsRequest { period, range, ..Default::default() };
+                for row in service.ask_in::<Sessions>(context, &request)?.rows {
+                    rows.push(session_values(&row.figures).into());
+                }
+            }
+            Source::Revenue { currency } => {
+                let request = RevenueRequest { period, range, currency: Some(currency), ..Default::default() };
+                for row in service.ask_in::<Revenue>(context, &request)?.rows {
+                    rows.push(revenue_values(&row.figures).into());
+                }
+            }
             Source::Active { rolling } => {
                 let request = ActiveRequest { period, range, rolling, ..Default::default() };
                 for row in service.ask_in::<Active>(context, &request)?.rows {

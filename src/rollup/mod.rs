@@ -2,6 +2,7 @@
 
 mod gauges;
 pub mod history;
+mod journeys;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

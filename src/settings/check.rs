@@ -36,7 +36,9 @@ fn check_dimensions(dimensions: &[String]) -> Result<()> {
 
 fn check_traits(settings: &Settings) -> Result<()> {
     let is_usable = |name: &String| {
-        (1..=limits::NAME_BYTES).contains(&name.len()) && !name.contains('\0') && (!FIELD_NAMES.contains(&name.as_str()) || name == "currency")
+        (1..=limits::NAME_BYTES).contains(&name.len())
+            && !name.contains('\0')
+            && (!FIELD_NAMES.contains(&name.as_str()) || name == "currency")
     };
     if settings.traits.len() > limits::TRAITS || !settings.traits.keys().all(is_usable) {
         return Err(invalid(format!(
@@ -53,7 +55,9 @@ impl Settings {
         self.keep.check()?;
         check_dimensions(&self.dimensions)?;
         check_traits(self)?;
-if !(Duration::from_secs(1)..=Duration::from_hours(24)).contains(&self.sessions.gap) { return Err(invalid("sessions.gap: it is from 1s to 24h")); }
+        if !(Duration::from_secs(1)..=Duration::from_hours(24)).contains(&self.sessions.gap) {
+            return Err(invalid("sessions.gap: it is from 1s to 24h"));
+        }
         let shape = self.shape();
         if self.who == Some(Who::Guests) || shape.presets_count.contains(&Who::Guests) {
             return Err(invalid("who: it is `users` or `people`"));

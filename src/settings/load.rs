@@ -6,7 +6,8 @@ use super::Settings;
 use crate::error::{Result, invalid};
 
 /// The settings that a variable gives as a list with commas.
-const LISTS: [&str; 6] = ["sessions.passive", "dimensions", "kafka.topics", "activity.exclude", "activity.include", "auth.hosts"];
+const LISTS: [&str; 6] =
+    ["sessions.passive", "dimensions", "kafka.topics", "activity.exclude", "activity.include", "auth.hosts"];
 
 impl Settings {
     /// Each text overrides the one before, and variables override them all.

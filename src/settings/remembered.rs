@@ -60,7 +60,12 @@ impl Settings {
         {
             keep.insert("insert_ids".into(), String::from(self.keep.insert_ids).into());
         }
-if let Some(timeline) = self.keep.timeline && timeline != Lifetime::OFF && let Some(keep) = lasting["keep"].as_table_mut() { keep.insert("timeline".into(), String::from(timeline.max(Lifetime::DEFAULT_TIMELINE)).into()); }
+        if let Some(timeline) = self.keep.timeline
+            && timeline != Lifetime::OFF
+            && let Some(keep) = lasting["keep"].as_table_mut()
+        {
+            keep.insert("timeline".into(), String::from(timeline.max(Lifetime::DEFAULT_TIMELINE)).into());
+        }
         if !self.traits.is_empty() {
             lasting.insert("traits".into(), toml::Value::try_from(&self.traits).expect("plain data encodes"));
         }

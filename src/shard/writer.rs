@@ -184,7 +184,7 @@ impl Writer {
         open.numberer.budget = latest.metadata.budget_or(self.budget);
         open.numberer.keep_insert_ids = latest.metadata.keep_or(self.keep).insert_ids;
         let mut facts = self.unless_failed(open.numberer.number(&batch, self.clock.millis(), hours_from, &*latest))?;
-facts.has_timeline = latest.metadata.timeline_lifetime(self.keep) != Lifetime::OFF;
+        facts.has_timeline = latest.metadata.timeline_lifetime(self.keep) != Lifetime::OFF;
         drop(latest);
 
         open.delta.fold(&facts);

@@ -41,7 +41,10 @@ impl Default for Delta {
         Self {
             spaces: SPACES.iter().map(|space| (space.new)()).collect(),
             days: BTreeMap::new(),
-            without_timeline: DayBits::default(), without_revenue: DayBits::default(), passive: BTreeSet::new(), activity_days: None,
+            without_timeline: DayBits::default(),
+            without_revenue: DayBits::default(),
+            passive: BTreeSet::new(),
+            activity_days: None,
             visit_days: None,
             newest: None,
             counts: Counts::default(),
@@ -80,10 +83,14 @@ impl Delta {
         self.visit_days = Days::span_of(self.visit_days, visit_days);
 
         let batch = facts.batch;
-let all_days = activity.clone().map(|fact| fact.day).chain(facts.visits.iter().map(|fact| fact.day));
-let is_of_format_1 = batch.conventions.is_none();
-if is_of_format_1 || !facts.has_timeline { mark_days(all_days.clone(), &mut self.without_timeline); }
-if is_of_format_1 { mark_days(all_days, &mut self.without_revenue); }
+        let all_days = activity.clone().map(|fact| fact.day).chain(facts.visits.iter().map(|fact| fact.day));
+        let is_of_format_1 = batch.conventions.is_none();
+        if is_of_format_1 || !facts.has_timeline {
+            mark_days(all_days.clone(), &mut self.without_timeline);
+        }
+        if is_of_format_1 {
+            mark_days(all_days, &mut self.without_revenue);
+        }
         let seconds = activity.map(|fact| fact.second).chain(facts.visits.iter().map(|fact| fact.second));
         self.newest = self.newest.max(seconds.max().map(i64::from));
         for &import in &facts.duplicates {
@@ -98,7 +105,7 @@ if is_of_format_1 { mark_days(all_days, &mut self.without_revenue); }
         if let Some(conventions) = &batch.conventions {
             self.exclusions.extend(conventions.exclusions.iter().cloned());
             self.presets_count.extend(conventions.counts);
-self.passive.extend(conventions.passive.iter().cloned());
+            self.passive.extend(conventions.passive.iter().cloned());
         }
         self.command = batch.command.clone();
     }
@@ -141,9 +148,9 @@ self.passive.extend(conventions.passive.iter().cloned());
         for (&import, &count) in &self.duplicates {
             metadata.people.add_duplicates(import, count);
         }
-metadata.journeys.without_timeline.add_all(&self.without_timeline.days());
-metadata.journeys.without_revenue.add_all(&self.without_revenue.days());
-metadata.journeys.passive.extend(self.passive.iter().cloned());
+        metadata.journeys.without_timeline.add_all(&self.without_timeline.days());
+        metadata.journeys.without_revenue.add_all(&self.without_revenue.days());
+        metadata.journeys.passive.extend(self.passive.iter().cloned());
         metadata.counts.add(&self.counts);
         metadata.revisions.add(Revisions {
             activity: self.activity_days.is_some().into(),

@@ -83,7 +83,8 @@ fn put_number(number: u32, bytes: &mut Vec<u8>) {
 impl<'a> Chunk<'a> {
     #[inline(always)]
     fn take_row(&self, bytes: &mut &[u8], subject_before: u32) -> Option<IndexedRow> {
-        let index_below = |bytes: &mut &[u8], end: usize| take_number(bytes).map(|index| index as usize).filter(|&index| index < end);
+        let index_below =
+            |bytes: &mut &[u8], end: usize| take_number(bytes).map(|index| index as usize).filter(|&index| index < end);
         let subject = subject_before.checked_add(take_number(bytes)?)?;
         let (word, rest) = bytes.split_first_chunk()?;
         *bytes = rest;
@@ -191,7 +192,9 @@ pub(super) fn encode<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Vec<u8>
         put_number(row.subject - subject, &mut bytes);
         subject = row.subject;
         let flag = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
-        let flags = flag(!row.page.is_empty(), HAS_PAGE) | flag(row.amount.is_some(), HAS_AMOUNT) | flag(row.is_date_only, IS_DATE_ONLY);
+        let flags = flag(!row.page.is_empty(), HAS_PAGE)
+            | flag(row.amount.is_some(), HAS_AMOUNT)
+            | flag(row.is_date_only, IS_DATE_ONLY);
         bytes.extend_from_slice(&(row.time % HAS_PAGE | flags).to_le_bytes());
         let leaf = leaves.of(row.leaf);
         if !has_one_leaf {

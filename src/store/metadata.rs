@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::expiry::TrustedClock;
 use super::{Coverage, Horizons};
 use crate::calendar::{Day, DaySet, Days};
-use crate::limits;
 use crate::event::imported::ImportId;
 use crate::event::{Counts, Project};
+use crate::limits;
 use crate::numbering::IdCounts;
 use crate::shape::{Agreement, Budget, Keep, Lifetime, Who};
 
@@ -171,7 +171,7 @@ impl Metadata {
     pub fn merge(&mut self, other: &Self) {
         self.users += other.users;
         self.people.merge(&other.people);
-self.journeys.merge(&other.journeys);
+        self.journeys.merge(&other.journeys);
         self.leaves = self.leaves.max(other.leaves);
         self.dimensions.extend(other.dimensions.iter().cloned());
         self.widen(other.days, other.newest);

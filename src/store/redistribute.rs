@@ -266,7 +266,7 @@ impl<'a> Redistribution<'a> {
             // Only the first shard gets these.
             self.metadata.counts = Counts::default();
             self.metadata.rejected = 0;
-self.metadata.journeys.unreadable_revenues = 0;
+            self.metadata.journeys.unreadable_revenues = 0;
             of_all = PeopleMetadata { duplicates: 0, crowded_users: 0, ..of_all };
         }
         Ok(users)

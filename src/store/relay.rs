@@ -7,8 +7,8 @@ use croaring::Bitmap;
 use foldhash::HashMap;
 
 use super::Snapshot;
-use super::key::{Bounds, Key, Space};
 use super::event_rows::origin_of;
+use super::key::{Bounds, Key, Space};
 use super::spaces::event_lists::Column;
 use super::spaces::traits::Offers;
 use super::spaces::windowed::BEFORE;
@@ -19,7 +19,9 @@ use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::{Activeness, AddressedHandover, IdKey, Micros};
-use crate::numbering::handover::{CellPlace, EventList, HandedCell, HandedEvent, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member};
+use crate::numbering::handover::{
+    CellPlace, EventList, HandedCell, HandedEvent, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member,
+};
 use crate::numbering::{ANY, FIRST_GUEST, Identity, Series, SeriesId, Side, WinningLink};
 
 /// With these, a handover stays well under a broker's default limit of 1 MB.
@@ -107,7 +109,9 @@ impl Snapshot {
             open_parcels: HashMap::default(),
             destinations: HashMap::default(),
             numbers: Bitmap::new(),
-            with_history: Bitmap::new(), new_since: HashMap::default(), days_with_history: BTreeSet::new(),
+            with_history: Bitmap::new(),
+            new_since: HashMap::default(),
+            days_with_history: BTreeSet::new(),
         };
         relay.address(&leavers)?;
         let days = relay.new_since.keys().map(|&(_, day)| day).collect();
@@ -160,11 +164,15 @@ impl Relay<'_> {
                 let number = identity.number(side).expect("only a side with a number follows");
                 self.destinations.insert(number, Destination { parcel, member: Member { id, side } });
                 self.numbers.add(number);
-                for leaver in of_id { let Some(second) = leaver.second.map(i64::from) else { self.with_history.add(number);
-continue; };
-let day = self.snapshot.store.manifest.calendar.day_at(second);
-let since = self.new_since.entry((number, day)).or_insert(Millis::MAX);
-*since = (second * 1000).min(*since); }
+                for leaver in of_id {
+                    let Some(second) = leaver.second.map(i64::from) else {
+                        self.with_history.add(number);
+                        continue;
+                    };
+                    let day = self.snapshot.store.manifest.calendar.day_at(second);
+                    let since = self.new_since.entry((number, day)).or_insert(Millis::MAX);
+                    *since = (second * 1000).min(*since);
+                }
             }
         }
     }
@@ -213,7 +221,7 @@ let since = self.new_since.entry((number, day)).or_insert(Millis::MAX);
             }
             for day in days.within(Days { first: first_kept, last: all_days.last }).iter() {
                 if new_days.contains(&day) || (has_history && self.has_history_in(space, Window::day(day))?) {
-self.days_with_history.insert(day);
+                    self.days_with_history.insert(day);
                     self.scan(space.starting(day..day + 1))?;
                     self.scan(
                         space.between(calendar.window_on(Period::Hour, day), calendar.window_on(Period::Hour, day + 1)),
@@ -276,7 +284,9 @@ self.days_with_history.insert(day);
         self.snapshot.scan_events_of(list, Days::one(day), &self.numbers, |column, mut rows| {
             let origin = origin_of(day);
             let is_new = |number, at| self.new_since.get(&(number, day)).is_some_and(|&since| at >= since);
-            rows.retain(|row| self.with_history.contains(row.subject) || is_new(row.subject, origin + Millis::from(row.time)));
+            rows.retain(|row| {
+                self.with_history.contains(row.subject) || is_new(row.subject, origin + Millis::from(row.time))
+            });
             rows.sort_unstable();
             for equal in rows.chunk_by(|a, b| a == b) {
                 let row = equal[0];
@@ -338,8 +348,8 @@ self.days_with_history.insert(day);
                     all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(handover) });
                     handover.cells.clear();
                     handover.offers.clear();
-handover.leaves.clear();
-handover.events.clear();
+                    handover.leaves.clear();
+                    handover.events.clear();
                     bytes = 0;
                 }
             };
@@ -351,17 +361,32 @@ handover.events.clear();
                 handover.offers.push(HandedOffer { member: *member, name, at: *at, value });
                 send_if_full(&mut handover, name.len() + value.len() + 16);
             }
-let mut leaves: HashMap<SeriesId, u32> = HashMap::default();
-for event in &parcel.events {
-if handover.leaves.is_empty() { leaves.clear(); }
-let mut added = event.page.len() + 48;
-let leaf = *leaves.entry(event.leaf).or_insert_with(|| { let description = Series::clone(self.snapshot.store.series.read().get(event.leaf));
-added += codec::encode(&description).len();
-handover.leaves.push(description);
-handover.leaves.len() as u32 - 1 });
-handover.events.push(HandedEvent { list: event.list, member: event.member, leaf, day: event.column.day as u32, at: event.at, is_visit: event.column.is_visit, is_date_only: event.is_date_only, page: &event.page,
-amount: event.amount.as_ref().map(|(micros, currency)| (*micros, currency.as_str())), equals: event.equals });
-send_if_full(&mut handover, added); }
+            let mut leaves: HashMap<SeriesId, u32> = HashMap::default();
+            for event in &parcel.events {
+                if handover.leaves.is_empty() {
+                    leaves.clear();
+                }
+                let mut added = event.page.len() + 48;
+                let leaf = *leaves.entry(event.leaf).or_insert_with(|| {
+                    let description = Series::clone(self.snapshot.store.series.read().get(event.leaf));
+                    added += codec::encode(&description).len();
+                    handover.leaves.push(description);
+                    handover.leaves.len() as u32 - 1
+                });
+                handover.events.push(HandedEvent {
+                    list: event.list,
+                    member: event.member,
+                    leaf,
+                    day: event.column.day as u32,
+                    at: event.at,
+                    is_visit: event.column.is_visit,
+                    is_date_only: event.is_date_only,
+                    page: &event.page,
+                    amount: event.amount.as_ref().map(|(micros, currency)| (*micros, currency.as_str())),
+                    equals: event.equals,
+                });
+                send_if_full(&mut handover, added);
+            }
             all.push(AddressedHandover { shard: parcel.shard, bytes: codec::encode(&handover) });
         }
         Ok(all)

@@ -3,8 +3,8 @@
 use super::{FORMAT, Head, Item};
 use crate::error::{Result, damaged};
 use crate::event::{
-    Activeness, Activity, AddressedHandover, Amount, Batch, Detail, Combination, FlagSwitch, GuestActivity, HashKey, InsertId, SideRef, Link,
-    NamedPosition, TraitOffer, Visit, clean_page,
+    Activeness, Activity, AddressedHandover, Amount, Batch, Combination, Detail, FlagSwitch, GuestActivity, HashKey,
+    InsertId, Link, NamedPosition, SideRef, TraitOffer, Visit, clean_page,
 };
 use crate::store::migration::upgraded_position;
 
@@ -51,7 +51,11 @@ impl Head {
 
 /// The kind of fact that the items after it add to.
 #[derive(Clone, Copy)]
-enum LastFact { User, Guest, Visit }
+enum LastFact {
+    User,
+    Guest,
+    Visit,
+}
 
 fn no_fact() -> crate::error::Error {
     damaged("a detail of no fact in a shuffle record")
@@ -70,7 +74,7 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
     let mut batch = Batch::default();
     batch.text.reserve(rest.len() * 2);
     let mut second = 0;
-let mut last = None;
+    let mut last = None;
     let mut arrived = 0;
     let mut import = None;
     let mut insert_id = SideRef::default();
@@ -89,20 +93,41 @@ let mut last = None;
                 second = head.checked_second(second, &batch)?;
                 let kept = id.with_text(|id| (hash_key.fingerprint(id), batch.keep(id)));
                 let (user, id) = kept.map_err(|_| damaged("a shuffled fact without an id"))?;
-                batch.activity.push(Activity { user, id, second, combination: head.combination, insert_id, detail: Detail::default() });
-last = Some(LastFact::User);
+                batch.activity.push(Activity {
+                    user,
+                    id,
+                    second,
+                    combination: head.combination,
+                    insert_id,
+                    detail: Detail::default(),
+                });
+                last = Some(LastFact::User);
             }
             Item::Visit(head, page, hashes) => {
                 second = head.checked_second(second, &batch)?;
                 let hashes = <[[u8; 8]; 3]>::try_from(hashes.as_chunks().0).map_err(damaged)?.map(u64::from_le_bytes);
                 let page = batch.keep(page);
-                batch.visits.push(Visit { hashes, page, second, combination: head.combination, insert_id, is_anonymous: false, amount: SideRef::default() });
-last = Some(LastFact::Visit);
+                batch.visits.push(Visit {
+                    hashes,
+                    page,
+                    second,
+                    combination: head.combination,
+                    insert_id,
+                    is_anonymous: false,
+                    amount: SideRef::default(),
+                });
+                last = Some(LastFact::Visit);
             }
             Item::Guest(head, guest) => {
                 second = head.checked_second(second, &batch)?;
-                batch.guests.push(GuestActivity { guest: guest.into(), second, combination: head.combination, insert_id, detail: Detail::default() });
-last = Some(LastFact::Guest);
+                batch.guests.push(GuestActivity {
+                    guest: guest.into(),
+                    second,
+                    combination: head.combination,
+                    insert_id,
+                    detail: Detail::default(),
+                });
+                last = Some(LastFact::Guest);
             }
             Item::Link { id, is_alias, user, at } => {
                 let kept = user.with_text(|id| (hash_key.fingerprint(id), batch.keep(id)));
@@ -130,14 +155,21 @@ last = Some(LastFact::Guest);
             Item::NoInsertId => insert_id = SideRef::default(),
             // Only a sender needs the address.
             Item::Handover(bytes) => batch.handovers.push(AddressedHandover { shard: 0, bytes: bytes.into() }),
-Item::Detail { milli, is_visit, is_date_only, page } => { let page = batch.keep(page);
-*last_detail(&mut batch, last)? = Detail { milli: milli % 1000, is_visit, is_date_only, page, amount: SideRef::default() }; }
-Item::Anonymous => batch.visits.last_mut().ok_or_else(no_fact)?.is_anonymous = true,
-Item::Amount(micros, currency) => { let currency = batch.keep(currency);
-let amount = SideRef::to(batch.amounts.len());
-batch.amounts.push(Amount { micros, currency });
-match (last, batch.visits.last_mut()) { (Some(LastFact::Visit), Some(visit)) => visit.amount = amount,
-_ => last_detail(&mut batch, last)?.amount = amount } }
+            Item::Detail { milli, is_visit, is_date_only, page } => {
+                let page = batch.keep(page);
+                *last_detail(&mut batch, last)? =
+                    Detail { milli: milli % 1000, is_visit, is_date_only, page, amount: SideRef::default() };
+            }
+            Item::Anonymous => batch.visits.last_mut().ok_or_else(no_fact)?.is_anonymous = true,
+            Item::Amount(micros, currency) => {
+                let currency = batch.keep(currency);
+                let amount = SideRef::to(batch.amounts.len());
+                batch.amounts.push(Amount { micros, currency });
+                match (last, batch.visits.last_mut()) {
+                    (Some(LastFact::Visit), Some(visit)) => visit.amount = amount,
+                    _ => last_detail(&mut batch, last)?.amount = amount,
+                }
+            }
             Item::Flag(flag) => batch.flags.push(FlagSwitch { insert_id, ..flag }),
             Item::Claim(claim) => batch.claims.push(claim),
             Item::Counts(counts) => batch.counts.add(&counts),

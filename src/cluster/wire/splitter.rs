@@ -8,8 +8,8 @@ use super::{FIRST_SHARD, FORMAT, Head, Item, shard_of_page};
 use crate::codec;
 use crate::event::imported::ImportId;
 use crate::event::{
-    Activity, Batch, Conventions, Counts, Detail, FlagSwitch, GuestActivity, HashKey, InsertId, SideRef, Link, NamedPosition, Pace,
-    PackedId, StoreCommand, TraitOffer, Visit, hash_text,
+    Activity, Batch, Conventions, Counts, Detail, FlagSwitch, GuestActivity, HashKey, InsertId, Link, NamedPosition,
+    Pace, PackedId, SideRef, StoreCommand, TraitOffer, Visit, hash_text,
 };
 
 /// Well under a broker's default limit of 1 MB.
@@ -225,13 +225,13 @@ impl Splitter {
             let record = self.record_for_fact(fact.user.shard(shards), source);
             let head = record.head(fact.second, combinations[fact.combination as usize]);
             record.push(&Item::Activity(head, PackedId::pack(batch.read(fact.id))));
-record.push_detail(&fact.detail, batch);
+            record.push_detail(&fact.detail, batch);
         }
         for fact in take_while(&mut rest.guests, |fact| fact.insert_id == insert_id) {
             let record = self.record_for_fact(fact.guest.shard(shards), source);
             let head = record.head(fact.second, combinations[fact.combination as usize]);
             record.push(&Item::Guest(head, fact.guest.into()));
-record.push_detail(&fact.detail, batch);
+            record.push_detail(&fact.detail, batch);
         }
         for visit in take_while(&mut rest.visits, |visit| visit.insert_id == insert_id) {
             let page = batch.read(visit.page);
@@ -239,8 +239,10 @@ record.push_detail(&fact.detail, batch);
             let record = self.record_for_fact(shard_of_page(hash, shards), source);
             let head = record.head(visit.second, combinations[visit.combination as usize]);
             record.push(&Item::Visit(head, page, visit.hashes.map(u64::to_le_bytes).as_flattened()));
-if visit.is_anonymous { record.push(&Item::Anonymous);
-record.push_amount(visit.amount, batch); }
+            if visit.is_anonymous {
+                record.push(&Item::Anonymous);
+                record.push_amount(visit.amount, batch);
+            }
         }
         for link in take_while(&mut rest.links, |link| link.insert_id == insert_id) {
             let user = PackedId::pack(batch.read(link.user_id));

@@ -132,7 +132,8 @@ impl Attempts {
                     _ => break,
                 }
             }
-            earliest = if best == self.steps.len() { (self.entries.span(window).end - origin) as u64 } else { start + 1 };
+            earliest =
+                if best == self.steps.len() { (self.entries.span(window).end - origin) as u64 } else { start + 1 };
         }
     }
 
@@ -182,14 +183,15 @@ impl Attempts {
     pub fn finishers(&self, reader: &Reader) -> Result<Bitmap> {
         self.needs(reader, None).check(reader, self.days_for(self.entries.whole_span(), reader.context))?;
         let groups = Groups::new(None, &Narrowing::new(None, reader)?, reader)?;
-        let (parts, _) = self.gatherer(&groups, reader)?.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
-            self.walk(hits, 0, |_, step, _| {
-                if step + 1 == self.steps.len() {
-                    finishers.add(person);
-                }
-            });
-            Ok(())
-        })?;
+        let (parts, _) =
+            self.gatherer(&groups, reader)?.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
+                self.walk(hits, 0, |_, step, _| {
+                    if step + 1 == self.steps.len() {
+                        finishers.add(person);
+                    }
+                });
+                Ok(())
+            })?;
         Ok(crate::cell::union(&parts.iter().collect::<Vec<_>>()))
     }
 }

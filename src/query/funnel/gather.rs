@@ -70,7 +70,13 @@ pub struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(steps: &'a [Step], span: Range<Millis>, days: Days, groups: &'a Groups, reader: &Reader<'a>) -> Result<Self> {
+    pub fn new(
+        steps: &'a [Step],
+        span: Range<Millis>,
+        days: Days,
+        groups: &'a Groups,
+        reader: &Reader<'a>,
+    ) -> Result<Self> {
         let excluded = &reader.context.schema.excluded;
         let mut steps_of_leaves = reader.by_series(|_| 0);
         let mut steps_of_events: BTreeMap<SeriesId, u16> = BTreeMap::new();
@@ -102,7 +108,11 @@ impl<'a> Gatherer<'a> {
             groups,
             span,
             days: reader.metadata.clip(days),
-            columns: Columns { all_visits: !views.is_empty(), all_others: false, events: steps_of_events.keys().copied().collect() },
+            columns: Columns {
+                all_visits: !views.is_empty(),
+                all_others: false,
+                events: steps_of_events.keys().copied().collect(),
+            },
             steps_of_leaves,
             steps_of_events,
             views,
@@ -132,7 +142,8 @@ impl<'a> Gatherer<'a> {
             let parts = Mutex::new(parts);
             states.extend(in_parallel(self.buckets.div_ceil(share.of), &start, |state, job| {
                 self.scanner.deadline.check()?;
-                let of_bucket: Vec<_> = parts.lock().iter_mut().map(|part| std::mem::take(&mut part.buckets[job])).collect();
+                let of_bucket: Vec<_> =
+                    parts.lock().iter_mut().map(|part| std::mem::take(&mut part.buckets[job])).collect();
                 let mut hits = joined(of_bucket);
                 hits.sort_unstable_by_key(|hit| hit.key);
                 let first_person = self.first_person_of(job * share.of + share.index);
@@ -147,7 +158,8 @@ impl<'a> Gatherer<'a> {
         }
         let mut sources = vec![Sources::default(); crate::limits::FUNNEL_STEPS];
         for (step, sources) in sources.iter_mut().enumerate() {
-            sources.has_counted = all.columns.iter().any(|&(event, is_visit)| self.steps_of(event, is_visit) >> step & 1 == 1);
+            sources.has_counted =
+                all.columns.iter().any(|&(event, is_visit)| self.steps_of(event, is_visit) >> step & 1 == 1);
         }
         Ok((states, sources))
     }
@@ -200,21 +212,28 @@ impl<'a> Gatherer<'a> {
                 return Ok(());
             }
             days_read.fetch_add(1, Ordering::Relaxed);
-            self.scanner.snapshot.scan_events(EventList::Timeline, self.days.first + job as Day, &self.columns, |column, chunk| {
-                self.scanner.deadline.check()?;
-                if is_too_large() {
-                    return Ok(());
-                }
-                let added = self.add_chunk(column, chunk, share, gathered)?;
-                hits.fetch_add(added, Ordering::Relaxed);
-                memory.add(added * size_of::<Hit>())
-            })
+            self.scanner.snapshot.scan_events(
+                EventList::Timeline,
+                self.days.first + job as Day,
+                &self.columns,
+                |column, chunk| {
+                    self.scanner.deadline.check()?;
+                    if is_too_large() {
+                        return Ok(());
+                    }
+                    let added = self.add_chunk(column, chunk, share, gathered)?;
+                    hits.fetch_add(added, Ordering::Relaxed);
+                    memory.add(added * size_of::<Hit>())
+                },
+            )
         })?;
         if !is_too_large() {
             return Ok(Some(parts));
         }
         if share.of >= self.buckets {
-            return Err(invalid(format!("a few people have over {MOST_HITS} events of these steps; ask for fewer days")));
+            return Err(invalid(format!(
+                "a few people have over {MOST_HITS} events of these steps; ask for fewer days"
+            )));
         }
         let pieces = self.days.count().div_ceil(days_read.into_inner()).next_power_of_two().clamp(2, 16);
         shares.extend((0..pieces).map(|piece| Share { index: share.index + piece * share.of, of: share.of * pieces }));

@@ -134,7 +134,8 @@ impl Question for Funnel {
 
     fn plan(request: &FunnelRequest, context: &Context) -> Result<Self> {
         let steps = parse_steps(&request.q, context).map_err(|error| error.about("q"))?;
-        let within = parse_within(request.within.as_deref().unwrap_or(DEFAULT_WITHIN)).map_err(|error| error.about("within"))?;
+        let within =
+            parse_within(request.within.as_deref().unwrap_or(DEFAULT_WITHIN)).map_err(|error| error.about("within"))?;
         let mut windows = Vec::new();
         let entries = match request.period {
             None => Windows::of_days(request.range.days(context)?, context),
@@ -153,7 +154,12 @@ impl Question for Funnel {
     }
 
     fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(Breakdown::name(&self.by)).chain(self.attempts.names()).collect()
+        self.segment
+            .iter()
+            .flat_map(Segment::names)
+            .chain(Breakdown::name(&self.by))
+            .chain(self.attempts.names())
+            .collect()
     }
 
     fn who(&self) -> Option<Who> {

@@ -16,7 +16,9 @@ impl Windows {
     /// Of at least one.
     pub fn new(windows: &[Window], calendar: Calendar) -> Self {
         let after_last = calendar.next(windows[windows.len() - 1]);
-        Self { bounds: windows.iter().chain([&after_last]).map(|&window| calendar.first_second(window) * 1000).collect() }
+        Self {
+            bounds: windows.iter().chain([&after_last]).map(|&window| calendar.first_second(window) * 1000).collect(),
+        }
     }
 
     /// All of them as one.
@@ -44,6 +46,9 @@ impl Windows {
 
     /// Those that a span touches.
     pub fn days_of(span: Range<Millis>, calendar: Calendar) -> Days {
-        Days { first: calendar.day_at(span.start.div_euclid(1000)), last: calendar.day_at((span.end - 1).div_euclid(1000)) }
+        Days {
+            first: calendar.day_at(span.start.div_euclid(1000)),
+            last: calendar.day_at((span.end - 1).div_euclid(1000)),
+        }
     }
 }

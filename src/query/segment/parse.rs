@@ -149,9 +149,9 @@ impl<'a> Parser<'a> {
     fn call(&mut self) -> Result<Segment> {
         let functions = ["active", "new", "did", "at_least", "flag", "trait", "user", "funnel"];
         let Some(function) = functions.into_iter().find(|function| self.keyword(function)) else {
-            return Err(
-                self.expected("active(…), new(…), did(…), at_least(…), flag(…), trait(…), user(…), funnel(…), `not` or `(`")
-            );
+            return Err(self.expected(
+                "active(…), new(…), did(…), at_least(…), flag(…), trait(…), user(…), funnel(…), `not` or `(`",
+            ));
         };
         self.require('(')?;
         match function {

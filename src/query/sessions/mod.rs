@@ -200,7 +200,12 @@ impl Question for Sessions {
     }
 
     fn names(&self) -> Vec<Name> {
-        self.segment.iter().flat_map(Segment::names).chain(Breakdown::name(&self.by)).chain(self.filter.names()).collect()
+        self.segment
+            .iter()
+            .flat_map(Segment::names)
+            .chain(Breakdown::name(&self.by))
+            .chain(self.filter.names())
+            .collect()
     }
 
     fn who(&self) -> Option<Who> {
@@ -224,7 +229,8 @@ impl Question for Sessions {
             // An event just before it continues a session, and one just after it prolongs one.
             let span = self.spans.span(index);
             let around = Windows::days_of(span.start - self.gap..span.end + self.gap, reader.calendar);
-            let checked = of_neighbours.check(reader, around).and(of_own_days.check(reader, reader.calendar.days(window)));
+            let checked =
+                of_neighbours.check(reader, around).and(of_own_days.check(reader, reader.calendar.days(window)));
             partial.is_unknown.push(unless_unknown(checked)?.is_none() || groups.is_none());
         }
         if let Some(groups) = groups.filter(|_| partial.is_unknown.contains(&false)) {

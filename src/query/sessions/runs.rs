@@ -97,7 +97,8 @@ pub struct RunFinder<'a> {
 impl<'a> RunFinder<'a> {
     pub fn new(question: &'a Sessions, groups: &'a Groups, reader: &Reader<'a>) -> Result<Self> {
         let context = reader.context;
-        let passive: BTreeSet<_> = context.sessions.passive.union(&context.metadata.journeys.passive).map(String::as_str).collect();
+        let passive: BTreeSet<_> =
+            context.sessions.passive.union(&context.metadata.journeys.passive).map(String::as_str).collect();
         let table = reader.snapshot.store.series.read();
         let mut counted: Vec<(&str, &[(String, String)], SeriesId)> = Vec::new();
         for (id, series) in table.iter() {
@@ -213,7 +214,8 @@ impl Pass<'_> {
             self.note_day(day, &extent);
         }
         if extent.events > most {
-            let length = (extent.last_time - extent.first_time + 1).div_ceil((extent.events * 3 / 2).div_ceil(most) as u32);
+            let length =
+                (extent.last_time - extent.first_time + 1).div_ceil((extent.events * 3 / 2).div_ceil(most) as u32);
             for start in (extent.first_time..=extent.last_time).step_by(length as usize) {
                 self.read(day, start..times.end.min(start + length), false)?;
             }
@@ -247,7 +249,14 @@ impl Pass<'_> {
     }
 
     /// Past `most`, events are only counted.
-    fn add_chunk(&mut self, chunk: &Chunk, is_visit: bool, times: &Range<u32>, most: usize, extent: &mut Extent) -> Result<()> {
+    fn add_chunk(
+        &mut self,
+        chunk: &Chunk,
+        is_visit: bool,
+        times: &Range<u32>,
+        most: usize,
+        extent: &mut Extent,
+    ) -> Result<()> {
         let finder = self.finder;
         let mut pages = Vec::new();
         if is_visit && finder.question.by_page.is_some() {
@@ -270,7 +279,8 @@ impl Pass<'_> {
             extent.first_time = extent.first_time.min(row.time);
             extent.last_time = extent.last_time.max(row.time);
             if extent.events <= most {
-                let page = if is_visit { row.page.and_then(|page| pages.get(page)).copied().unwrap_or(0) } else { NO_VISIT };
+                let page =
+                    if is_visit { row.page.and_then(|page| pages.get(page)).copied().unwrap_or(0) } else { NO_VISIT };
                 self.events.push(Event { person, time: row.time, leaf, page });
             }
         })?;
@@ -296,7 +306,8 @@ impl Pass<'_> {
                 self.close_if_over(session, end)?;
             }
             self.sort_by_time(of_person);
-            let mut session = earlier.next_if(|session| session.person == person).unwrap_or_else(|| self.begin(of_person[0], origin));
+            let mut session =
+                earlier.next_if(|session| session.person == person).unwrap_or_else(|| self.begin(of_person[0], origin));
             for &event in &*of_person {
                 if origin + i64::from(event.time) - session.last > self.finder.question.gap {
                     self.close(session)?;

@@ -111,10 +111,16 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     for space in [series::SPACE, rejected::SPACE] {
         last.put(tidy::stale_key(db, space.bounds()), []);
     }
-let coverage = census.coverage(&series, &old, &manifest.calendar);
-let journeys = JourneyMetadata { is_upgraded: true, without_timeline: coverage.days(), without_revenue: coverage.days(), ..JourneyMetadata::default() };
+    let coverage = census.coverage(&series, &old, &manifest.calendar);
+    let journeys = JourneyMetadata {
+        is_upgraded: true,
+        without_timeline: coverage.days(),
+        without_revenue: coverage.days(),
+        ..JourneyMetadata::default()
+    };
     let metadata = Metadata {
-        coverage, journeys,
+        coverage,
+        journeys,
         renamed_pages: renamed_pages.filter(|_| manifest.shard.of > 1),
         leaves,
         users: old.users,

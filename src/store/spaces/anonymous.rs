@@ -4,15 +4,15 @@
 
 use foldhash::HashMap;
 
-use crate::calendar::{Day, Days, Period};
-use crate::codec;
-use crate::numbering::{Facts, SeriesId};
-use crate::store::key::Key;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
+use crate::calendar::{Day, Days, Period};
 use crate::cell::CellKind;
+use crate::codec;
 use crate::error::Result;
+use crate::numbering::{Facts, SeriesId};
 use crate::store::Snapshot;
 use crate::store::commit::Change;
+use crate::store::key::Key;
 use crate::store::key::Space;
 use crate::store::redistribute::Move;
 

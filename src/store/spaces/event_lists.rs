@@ -181,7 +181,11 @@ impl PendingEvents {
                 page: event.page,
                 amount: event.amount,
             });
-            self.arrived.entry(column).or_default().push(ArrivedRow { row, equals: event.equals, forgets: arrived.forgets });
+            self.arrived.entry(column).or_default().push(ArrivedRow {
+                row,
+                equals: event.equals,
+                forgets: arrived.forgets,
+            });
         }
     }
 
@@ -209,14 +213,23 @@ impl PendingEvents {
             }
             radsort::sort_by_key(&mut rows, |row| row.subject);
             for block in rows.chunk_by(|a, b| a.subject >> BLOCK_BITS == b.subject >> BLOCK_BITS) {
-                change.merge(column.key(space, block[0].subject), event_rows::encode(block.iter().map(|row| self.spelled(row))));
+                change.merge(
+                    column.key(space, block[0].subject),
+                    event_rows::encode(block.iter().map(|row| self.spelled(row))),
+                );
             }
         }
         Ok(())
     }
 
     /// A handover may come twice, or overlap with another.
-    fn not_yet_stored(&self, change: &Change, space: Space, column: Column, arrived: &[ArrivedRow]) -> Result<Vec<PendingRow>> {
+    fn not_yet_stored(
+        &self,
+        change: &Change,
+        space: Space,
+        column: Column,
+        arrived: &[ArrivedRow],
+    ) -> Result<Vec<PendingRow>> {
         let subjects: Bitmap = arrived.iter().map(|arrived| arrived.row.subject).collect();
         let mut values = Vec::new();
         for block in blocks_of(&subjects).iter() {
@@ -307,7 +320,11 @@ pub(super) fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()> {
                 None => continue,
             },
         };
-        blocks.entry((shard, column.key(key.space, subject))).or_default().push(Row { subject, leaf: to.series(row.leaf), ..row });
+        blocks.entry((shard, column.key(key.space, subject))).or_default().push(Row {
+            subject,
+            leaf: to.series(row.leaf),
+            ..row
+        });
     }
     for ((shard, key), rows) in blocks {
         to.merge(shard, key, &event_rows::encode_unsorted(rows))?;
@@ -317,7 +334,13 @@ pub(super) fn reshard(to: &Move, key: &[u8], value: &[u8]) -> Result<()> {
 
 impl Snapshot {
     /// Shows `each` the chunks of these columns on one day.
-    pub fn scan_events(&self, list: EventList, day: Day, columns: &Columns, mut each: impl FnMut(Column, &Chunk) -> Result<()>) -> Result<()> {
+    pub fn scan_events(
+        &self,
+        list: EventList,
+        day: Day,
+        columns: &Columns,
+        mut each: impl FnMut(Column, &Chunk) -> Result<()>,
+    ) -> Result<()> {
         for starts in columns.starts(day) {
             self.scan_past_cache(space_of(list).starting(starts), |key, value| {
                 let column = Column::of(Key::decode(key)?);
@@ -331,14 +354,25 @@ impl Snapshot {
     }
 
     /// Shows `each` the events of these subjects on `days`, a block of one column at a time.
-    pub fn scan_events_of(&self, list: EventList, days: Days, subjects: &Bitmap, mut each: impl FnMut(Column, Vec<Row>) -> Result<()>) -> Result<()> {
+    pub fn scan_events_of(
+        &self,
+        list: EventList,
+        days: Days,
+        subjects: &Bitmap,
+        mut each: impl FnMut(Column, Vec<Row>) -> Result<()>,
+    ) -> Result<()> {
         self.scan_blocks(bounds_of(space_of(list), days), subjects, |key, value| {
             each(Column::of(key), event_rows::rows(value, |subject| subjects.contains(subject))?)
         })
     }
 
     /// Shows `each` the chunks of one day that may have events of these subjects.
-    pub fn scan_chunks_of(&self, day: Day, subjects: &Bitmap, mut each: impl FnMut(&Chunk) -> Result<()>) -> Result<()> {
+    pub fn scan_chunks_of(
+        &self,
+        day: Day,
+        subjects: &Bitmap,
+        mut each: impl FnMut(&Chunk) -> Result<()>,
+    ) -> Result<()> {
         self.scan_blocks(bounds_of(timeline::SPACE, Days::one(day)), subjects, |_, value| {
             for chunk in event_rows::chunks(value)? {
                 each(&chunk)?;
@@ -348,7 +382,12 @@ impl Snapshot {
     }
 
     /// Leaps over the blocks that have none of `subjects`.
-    fn scan_blocks(&self, bounds: Bounds, subjects: &Bitmap, mut each: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
+    fn scan_blocks(
+        &self,
+        bounds: Bounds,
+        subjects: &Bitmap,
+        mut each: impl FnMut(Key, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let blocks = blocks_of(subjects).to_vec();
         let Some(&first_block) = blocks.first() else { return Ok(()) };
         let mut cursor = self.cursor(&bounds);

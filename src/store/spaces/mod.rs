@@ -5,8 +5,6 @@
 
 pub mod anchors;
 pub mod anonymous;
-pub mod payments;
-pub mod timeline;
 pub mod bookkeeping;
 pub mod claims;
 pub mod flag_members;
@@ -20,9 +18,11 @@ pub mod insert_ids;
 pub mod online;
 pub mod outbox;
 pub mod pages;
+pub mod payments;
 pub mod positions;
 pub mod rejected;
 pub mod series;
+pub mod timeline;
 pub mod traffic;
 pub mod traits;
 pub mod unused;
@@ -121,7 +121,9 @@ pub(super) enum Expiry {
     Pages {
         before: Day,
     },
-    Timeline { before: Day },
+    Timeline {
+        before: Day,
+    },
     InsertIds {
         arrived_before: i64,
     },

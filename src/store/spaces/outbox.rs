@@ -58,7 +58,7 @@ fn remove_relayed(change: &mut Change, relayed: i64) -> Result<Option<i64>> {
 #[derive(Default)]
 pub(super) struct OutboxSpace {
     /// An id's events of one quarter of an hour are one leaver, with the earliest time.
-leavers: HashMap<Leaver, Option<u32>>,
+    leavers: HashMap<Leaver, Option<u32>>,
     now: i64,
     relayed: Option<i64>,
 }
@@ -69,10 +69,11 @@ impl KeySpace for OutboxSpace {
 
     fn fold(&mut self, facts: &Facts) {
         for &leaver in &facts.leavers {
-// Every day starts on a quarter of an hour.
-let rounded = Leaver { second: leaver.second.map(|second| second / 900), ..leaver };
-let earliest = self.leavers.entry(rounded).or_insert(leaver.second);
-*earliest = leaver.second.min(*earliest); }
+            // Every day starts on a quarter of an hour.
+            let rounded = Leaver { second: leaver.second.map(|second| second / 900), ..leaver };
+            let earliest = self.leavers.entry(rounded).or_insert(leaver.second);
+            *earliest = leaver.second.min(*earliest);
+        }
         self.now = facts.now;
         self.relayed = self.relayed.max(facts.batch.relayed);
     }
@@ -86,7 +87,7 @@ let earliest = self.leavers.entry(rounded).or_insert(leaver.second);
             change.metadata.people.oldest_handover = remove_relayed(change, relayed)?;
         }
         let all: Vec<_> = self.leavers.into_iter().map(|(leaver, second)| Leaver { second, ..leaver }).collect();
-for leavers in all.chunks(LEAVERS_PER_ENTRY) {
+        for leavers in all.chunks(LEAVERS_PER_ENTRY) {
             let mut value = Vec::new();
             for leaver in leavers {
                 codec::append(leaver, &mut value);

@@ -7,17 +7,17 @@ use std::collections::BTreeSet;
 use croaring::Bitmap;
 
 use super::event_lists::{self, Column, PendingEvents};
+use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::calendar::{Days, Period};
+use crate::cell::CellKind;
+use crate::error::Result;
 use crate::event::SideRef;
 use crate::limits;
 use crate::numbering::handover::EventList;
 use crate::numbering::{Facts, NOBODY};
-use crate::store::event_rows::{self, Row, origin_of};
-use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::cell::CellKind;
-use crate::error::Result;
 use crate::store::Snapshot;
 use crate::store::commit::Change;
+use crate::store::event_rows::{self, Row, origin_of};
 use crate::store::key::Space;
 use crate::store::redistribute::Move;
 
@@ -62,7 +62,10 @@ impl KeySpace for PaymentSpace {
             let column = Column { day: visit.day.into(), is_visit: true, event: visit.series.event };
             let time = (i64::from(visit.second) * 1000 - origin_of(column.day)) as u32;
             let amount = facts.batch.readable_amount(visit.amount);
-            self.add(column, Row { subject: NOBODY, time, leaf: visit.series.leaf, is_date_only: false, page: "", amount });
+            self.add(
+                column,
+                Row { subject: NOBODY, time, leaf: visit.series.leaf, is_date_only: false, page: "", amount },
+            );
         }
     }
 

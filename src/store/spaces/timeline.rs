@@ -3,15 +3,15 @@
 use croaring::Bitmap;
 
 use super::event_lists::{self, PendingEvents};
-use crate::calendar::Days;
-use crate::numbering::handover::EventList;
-use crate::numbering::{Facts, Follow};
-use crate::store::event_rows;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
+use crate::calendar::Days;
 use crate::cell::CellKind;
 use crate::error::Result;
+use crate::numbering::handover::EventList;
+use crate::numbering::{Facts, Follow};
 use crate::store::Snapshot;
 use crate::store::commit::Change;
+use crate::store::event_rows;
 use crate::store::key::Space;
 use crate::store::redistribute::Move;
 
@@ -48,7 +48,10 @@ impl KeySpace for TimelineSpace {
         let mut left_out = Bitmap::new();
         if !erased.members.is_empty() {
             let follows = change.follows.clone();
-            let is_erased = |&number: &u32| erased.members.contains(number) || follows.user_of(number).is_some_and(|user| erased.members.contains(user));
+            let is_erased = |&number: &u32| {
+                erased.members.contains(number)
+                    || follows.user_of(number).is_some_and(|user| erased.members.contains(user))
+            };
             let newly_erased = self.follows.iter().map(|follow| follow.number).filter(is_erased).collect();
             event_lists::remove_subjects(change, SPACE, &newly_erased)?;
             left_out = self.events.subjects().filter(is_erased).collect();
