@@ -89,7 +89,7 @@ impl Snapshot {
         rule: TraitRule,
         reserve: &dyn Fn(usize) -> Result<()>,
     ) -> Result<PeopleByValue> {
-        let users = self.metadata.users;
+        let users = self.metadata.users as u32;
         reserve(users.min(USERS_PER_SCAN) as usize * size_of::<Standing>())?;
         let left_out = self.foreign_users()?.members.or(&self.erased_users()?.members);
         let mut values = Values::default();
