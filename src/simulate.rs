@@ -1,5 +1,5 @@
-//! A believable app: guests look around and some sign up, most people drift away, a few stay, and everybody sleeps at
-//! night. Some share a device, and now and then a record is sent twice.
+//! A believable app: guests look around and some sign up, fewer pay, and a few of those want their money back. Most
+//! people drift away, and everybody sleeps at night. Some share a device, and now and then a record is sent twice.
 //!
 //! Each day is a function of the seed, so history and live traffic join without a seam.
 
@@ -12,7 +12,10 @@ use crate::calendar::{DAY, Day, HOUR, date_of};
 use crate::clock::Millis;
 
 const PLATFORMS: [&str; 8] = ["ios", "ios", "ios", "android", "android", "web", "web", "desktop"];
-const EVENTS: [&str; 8] = ["view", "search", "like", "comment", "share", "add_to_cart", "purchase", "invite"];
+const EVENTS: [&str; 7] = ["view", "search", "like", "comment", "share", "add_to_cart", "invite"];
+/// Plans, each with its price in dollars.
+const OFFERS: [(&str, &str); 6] =
+    [("pro", "11.99"), ("pro", "11.99"), ("pro", "11.99"), ("pro", "119.90"), ("team", "49.00"), ("team", "49.00")];
 const CHANNELS: [&str; 5] = ["search", "direct", "social", "ads", "mail"];
 const PAGES: [&str; 12] = [
     "/",
@@ -110,6 +113,9 @@ impl Simulation {
             habit: 0.25 + 0.72 * nature.f64(),
             patience: 1.0 / nature.f64().powf(1.7).max(1e-3),
             days_to_decide: nature.i64(0..=DAYS_TO_DECIDE),
+            reads_pricing: nature.f64() < 0.55,
+            offer: OFFERS[nature.usize(..OFFERS.len())],
+            first_order: FirstOrder::new(&mut nature),
         }
     }
 
@@ -124,8 +130,9 @@ impl Simulation {
                 let mut random = self.random([user.into(), day]);
                 let interest = person.habit * (-age / (2.0 * person.patience)).exp() + 0.012;
                 let chance = interest * if is_weekend { 0.82 } else { 1.0 };
-                if joined == day || random.f64() < chance {
-                    session(&person, joined == day, day, &mut random, log);
+                let errands = person.first_order.events_on(day - joined);
+                if joined == day || !errands.is_empty() || random.f64() < chance {
+                    session(&person, joined == day, errands, day, &mut random, log);
                     people += 1;
                 }
             }
@@ -140,7 +147,7 @@ impl Simulation {
                 let person = self.person(user);
                 if person.days_to_decide == days_ahead {
                     let mut random = self.random([user.into(), day]);
-                    browse(person.device, day, &mut random, log);
+                    browse(person.device, person.reads_pricing, day, &mut random, log);
                 }
             }
         }
@@ -152,7 +159,7 @@ impl Simulation {
         for _ in 0..visitors {
             // Users' devices are numbered from the other end.
             let device = u32::MAX - random.u32(..=self.users.saturating_mul(4));
-            browse(device, day, &mut random, log);
+            browse(device, false, day, &mut random, log);
         }
     }
 }
@@ -166,6 +173,45 @@ struct Person {
     /// The greater, the more slowly that chance falls.
     patience: f64,
     days_to_decide: i64,
+    /// Others come across that page only by chance.
+    reads_pricing: bool,
+    /// One of [`OFFERS`].
+    offer: (&'static str, &'static str),
+    first_order: FirstOrder,
+}
+
+/// It is settled in advance, as it may span days. Those count from the day of signing up.
+struct FirstOrder {
+    checkout_day: Option<i64>,
+    is_paid: bool,
+    refund_day: Option<i64>,
+}
+
+impl FirstOrder {
+    fn new(nature: &mut Rng) -> Self {
+        // Most who ever check out do so soon.
+        let day = (nature.f64().powi(2) * 9.0) as i64;
+        let checks_out = nature.f64() < 0.38;
+        let is_paid = checks_out && nature.f64() < 0.62;
+        let is_refunded = is_paid && nature.f64() < 0.07;
+        Self {
+            checkout_day: checks_out.then_some(day),
+            is_paid,
+            refund_day: is_refunded.then_some(day + nature.i64(1..6)),
+        }
+    }
+
+    fn events_on(&self, day: i64) -> &'static [&'static str] {
+        if self.checkout_day == Some(day) && self.is_paid {
+            &["checkout", "purchase"]
+        } else if self.checkout_day == Some(day) {
+            &["checkout"]
+        } else if self.refund_day == Some(day) {
+            &["refund"]
+        } else {
+            &[]
+        }
+    }
 }
 
 /// The records of one day.
@@ -189,27 +235,36 @@ impl Log {
 }
 
 /// A guest's visit, whose first page says where it came from. Returns when it ends.
-fn browse(device: u32, day: Day, random: &mut Rng, log: &mut Log) -> Millis {
+fn browse(device: u32, reads_pricing: bool, day: Day, random: &mut Rng, log: &mut Log) -> Millis {
     let mut at = moment(random, day);
     // Two devices share an address.
     let [_, b, c, d] = (device / 2).to_be_bytes();
     let ids = format!(r#""guest_id":"g-{device}","ip":"10.{b}.{c}.{d}","device_id":"d{device}""#);
-    let channel = popular(random, &CHANNELS);
-    let mut origin = format!(r#","channel":"{channel}""#);
+    let mut pages = Vec::with_capacity(4);
     for _ in 0..random.u32(1..4) {
-        let page = popular(random, &PAGES);
-        log.send(at, true, "web", format_args!(r#"{ids},"page":"{page}"{origin}"#));
+        pages.push(popular(random, &PAGES));
+    }
+    if reads_pricing {
+        pages.push("/pricing");
+    }
+    // The demo reads the channel from the URL. The field is for a store that maps nothing.
+    let channel = popular(random, &CHANNELS);
+    let mut query = if channel == "direct" { String::new() } else { format!("?utm_source={channel}") };
+    let mut origin = format!(r#","channel":"{channel}""#);
+    for page in pages {
+        log.send(at, true, "web", format_args!(r#"{ids},"page":"{page}{query}"{origin}"#));
+        query.clear();
         origin.clear();
         at += random.i64(5000..90_000);
     }
     at
 }
 
-/// The first session begins as a guest's visit.
-fn session(person: &Person, is_first: bool, day: Day, random: &mut Rng, log: &mut Log) {
-    let Person { user, device, platform, .. } = *person;
-    let mut at = if is_first { browse(device, day, random, log) } else { moment(random, day) };
-    let mut doings = Vec::with_capacity(6);
+/// The first session begins as a guest's visit. `errands` are the events for which the person came.
+fn session(person: &Person, is_first: bool, errands: &[&str], day: Day, random: &mut Rng, log: &mut Log) {
+    let Person { user, device, platform, reads_pricing, offer: (plan, price), .. } = *person;
+    let mut at = if is_first { browse(device, reads_pricing, day, random, log) } else { moment(random, day) };
+    let mut doings: Vec<&str> = Vec::with_capacity(8);
     doings.push(if is_first { "signup" } else { "login" });
     if random.f64() < 0.8 {
         doings.push("checkin");
@@ -217,14 +272,23 @@ fn session(person: &Person, is_first: bool, day: Day, random: &mut Rng, log: &mu
     for _ in 0..random.u32(0..5) {
         doings.push(popular(random, &EVENTS));
     }
+    doings.extend_from_slice(errands);
+    // Now and then somebody buys on a whim.
+    if errands.is_empty() && random.f64() < 0.015 {
+        doings.push("checkout");
+        if random.f64() < 0.7 {
+            doings.push("purchase");
+        }
+    }
     let ids = format!(r#""user_id":"u-{user}","guest_id":"g-{device}""#);
     for name in doings {
-        let plan = match name {
-            "signup" => r#","plan":"free""#,
-            "purchase" => r#","plan":"pro""#,
-            _ => "",
+        let details = match name {
+            "signup" => r#","plan":"free""#.to_owned(),
+            "purchase" => format!(r#","plan":"{plan}","revenue":{price},"currency":"USD""#),
+            "refund" => format!(r#","plan":"free","revenue":-{price},"currency":"USD""#),
+            _ => String::new(),
         };
-        log.send(at, false, platform, format_args!(r#"{ids},"event":"{name}"{plan}"#));
+        log.send(at, false, platform, format_args!(r#"{ids},"event":"{name}"{details}"#));
         if name == "purchase" && random.f64() < 0.3 {
             log.events.push(event(at, false, platform, format_args!(r#""user_id":"u-{user}","set_flag":"vip""#)));
         }

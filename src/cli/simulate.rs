@@ -10,11 +10,11 @@ use crate::app;
 use crate::calendar::DAY;
 use crate::clock::{Clock, Millis};
 use crate::error::{Result, invalid};
-use crate::event::input::Input;
+use crate::event::input::{Input, Paths};
 use crate::event::{Batch, Decoder, Mapping, Origin, Pace};
 use crate::kafka::{EmbeddedBroker, Sender};
 use crate::settings::Reward;
-use crate::settings::{Kafka, Settings};
+use crate::settings::{Kafka, NamedFunnel, Settings};
 use crate::shape::{TraitRule, Who};
 use crate::simulate::{Event, Simulation};
 use crate::source::decode_in_order;
@@ -124,6 +124,9 @@ pub fn demo(
     }
     let segments =
         [("regulars", "at_least(5, login, -6d..today)"), ("lapsed_vips", "flag(vip) and not active(-13d..today)")];
+    let funnel = r#"viewed("/pricing") then did(signup) then did(checkout) then did(purchase)"#;
+    let funnel = NamedFunnel::Table { q: funnel.into(), within: Some("7d".into()) };
+    let channel = Paths::One("param(page, utm_source)".into());
     let every = 7.try_into().expect("seven is not zero");
     let settings = Settings {
         data,
@@ -131,7 +134,9 @@ pub fn demo(
         dimensions: vec!["platform".into()],
         who: Some(Who::People),
         traits: [("channel".to_owned(), TraitRule::First), ("plan".to_owned(), TraitRule::Latest)].into(),
+        input: Input { fields: [("channel".to_owned(), channel)].into(), ..Input::default() },
         kafka,
+        funnels: [("purchase".to_owned(), funnel)].into(),
         segments: segments.map(|(name, query)| (name.into(), query.into())).into(),
         rewards: vec![Reward { event: "checkin".into(), every, kind: "coins".into(), amount: 50 }],
         rollups: base.rollups,
@@ -147,7 +152,7 @@ pub fn demo(
     let service = &node.service;
     let now = service.clock.millis();
     let simulation = population.simulation(now);
-    let mapping = Mapping::new(&Input::default(), &service.schema)?;
+    let mapping = Mapping::new(&node.settings.input, &service.schema)?;
     tracing::info!(days = population.days, users = population.users, "simulating history");
     let decode = |day| {
         let mut decoder = Decoder::new(&mapping, "demo", now);
