@@ -6,6 +6,7 @@ mod cases;
 mod dice;
 mod examples;
 mod handovers;
+mod journeys;
 mod model;
 mod persons;
 mod questions;
@@ -51,5 +52,6 @@ fn fresh_histories() {
     let first_seed = number("FIRST_SEED");
     for offset in 0..number("HISTORIES") {
         run_history(first_seed + offset);
+        journeys::run_history(first_seed + offset);
     }
 }

@@ -11,6 +11,8 @@ use crate::naive::{EXCLUDED, NONE, Visit};
 pub const EVENTS: [&str; 3] = ["login", "buy", EXCLUDED];
 /// The event that a rule drops.
 pub const DROPPED: &str = "spam";
+/// The event that does not keep a session from being a bounce.
+pub const PASSIVE: &str = "ping";
 pub const PLATFORMS: [&str; 3] = ["ios", "web", NONE];
 pub const FLAG: &str = "vip";
 
@@ -40,6 +42,13 @@ pub struct Link {
     pub time: DateTime<Tz>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Payment {
+    /// In millionths.
+    pub micros: i64,
+    pub currency: &'static str,
+}
+
 #[derive(Clone)]
 pub struct Record {
     pub time: DateTime<Tz>,
@@ -52,6 +61,7 @@ pub struct Record {
     pub insert_id: Option<String>,
     pub platform: &'static str,
     pub traits: BTreeMap<&'static str, &'static str>,
+    pub payment: Option<Payment>,
     /// Then it is no event.
     pub sets_flag: bool,
 }
@@ -117,6 +127,13 @@ impl Record {
         }
         for (&name, &value) in &self.traits {
             json[name] = json!(value);
+        }
+        if let Some(Payment { micros, currency }) = self.payment {
+            let amount = micros as f64 / 1e6;
+            json["revenue"] = if serial.is_multiple_of(2) { json!(amount) } else { json!(format!("{amount:.6}")) };
+            if currency != NONE {
+                json["currency"] = json!(currency);
+            }
         }
         if self.sets_flag {
             json["set_flag"] = json!(FLAG);

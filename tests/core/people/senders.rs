@@ -87,6 +87,7 @@ impl Senders {
             insert_id: None,
             platform: self.dice.pick(&PLATFORMS),
             traits: self.some_traits(),
+            payment: None,
             sets_flag: false,
         };
         if record.page.is_some() && self.dice.one_in(4) {

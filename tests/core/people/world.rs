@@ -11,7 +11,7 @@ use tallyfold::source::file::Import;
 use super::cases::{Case, cases_of_arrival};
 use super::dice::Dice;
 use super::model::{INSERT_ID_DAYS, Model};
-use super::record::{DROPPED, Id, Record};
+use super::record::{DROPPED, Id, PASSIVE, Record};
 use super::senders::Senders;
 use super::view::View;
 use crate::naive::EXCLUDED;
@@ -91,6 +91,7 @@ impl World {
              dimensions = ['platform']
              traits = {{ channel = 'first', plan = 'latest' }}
              activity.exclude = ['{EXCLUDED}']
+             sessions.passive = ['{PASSIVE}']
              input.drop = [{{ field = 'event', equals = '{DROPPED}' }}]
              storage.cache_mib = {cache_mib}
              keep.insert_ids = '{INSERT_ID_DAYS}d'\n"
@@ -144,9 +145,13 @@ impl World {
         self.log.push(format!("wait until {now}"));
     }
 
-    /// Changes come between batches, often while handovers are pending.
     pub fn ingest(&mut self, lag_days: i64) {
-        let mut records = self.senders.send(self.model.now, lag_days);
+        let records = self.senders.send(self.model.now, lag_days);
+        self.ingest_these(records);
+    }
+
+    /// Changes come between batches, often while handovers are pending.
+    pub fn ingest_these(&mut self, mut records: Vec<Record>) {
         while !records.is_empty() {
             let size = self.dice.pick(&[1, 3, 12, 30, 100]);
             let batch = records.split_off(records.len().saturating_sub(size));
