@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::arguments::Arguments;
 use crate::app::{self, Contact};
 use crate::client::{self, COUNT_HEADER, GUESTS_HEADER, send};
-use crate::error::{Kind, Result, invalid, unavailable};
+use crate::error::{Kind, Result, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};

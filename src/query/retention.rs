@@ -19,7 +19,7 @@ use super::select::{Filter, Selection};
 use super::{Context, Figure, Merge, Name, Question, Range, Reader, Reservation, Spec, help, is_false, ratio};
 use crate::calendar::{Days, Period, Window};
 use crate::cell::{CellKind, Users};
-use crate::error::{Result, invalid, unless_unknown};
+use crate::error::{Result, invalid};
 use crate::limits;
 use crate::shape::Who;
 

@@ -174,7 +174,7 @@ impl Attempts {
         reader.notes.borrow_mut().anonymous_visits = anonymous_visits;
         let mut all = Reached::new();
         for ((value, window), steps) in tallies.into_iter().flat_map(|tally| tally.reached) {
-            all.entry(groups.values[value as usize].clone()).or_default().merge([(window, steps)].into());
+            Merge::merge(all.entry(groups.values[value as usize].clone()).or_default(), [(window, steps)].into());
         }
         Ok((all, sources))
     }
