@@ -19,7 +19,16 @@ pub(super) struct Health {
     /// Beats while every partition with waiting records moves.
     flow: Pulse,
     pub progress: Mutex<Progress>,
-    failed_at: Mutex<Option<Instant>>,
+    failure: Mutex<Failure>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Failure {
+    #[default]
+    None,
+    /// The log has not been looked at since, so which partitions wait may not be known yet.
+    New,
+    SeenAt(Instant),
 }
 
 impl Health {
@@ -31,7 +40,7 @@ impl Health {
             reader: pulse(),
             flow: pulse(),
             progress: Mutex::default(),
-            failed_at: Mutex::default(),
+            failure: Mutex::default(),
         }
     }
 
@@ -59,7 +68,7 @@ impl Health {
     }
 
     pub fn failed(&self, error: Error) {
-        *self.failed_at.lock() = Some(Instant::now());
+        *self.failure.lock() = Failure::New;
         self.set_up(false);
         match error.kind {
             // No retry will help.
@@ -106,11 +115,15 @@ impl Health {
         );
 
         // A failure is over once every partition that was waiting then has moved.
-        let failed_at = *self.failed_at.lock();
-        let has_recovered = match (failed_at, waiting_since) {
-            (Some(failed_at), Some(waiting_since)) => waiting_since > failed_at,
+        let mut failure = self.failure.lock();
+        if let Failure::New = *failure {
+            *failure = Failure::SeenAt(Instant::now());
+        }
+        let has_recovered = match (*failure, waiting_since) {
+            (Failure::SeenAt(seen_at), Some(waiting_since)) => waiting_since > seen_at,
             _ => true,
         };
+        drop(failure);
         let mut leaderless = Vec::new();
         for (partition, offsets) in log.offsets.iter().enumerate() {
             if offsets.is_none() {
