@@ -190,7 +190,7 @@ impl<'a> People<'a> {
         number
     }
 
-    /// The earlier of two links or, in a tie, the one whose user's id sorts first. An erased id sorts before all.
+    /// The earlier of two links or, in a tie, the one whose user's id sorts first. An erased id that stands stays.
     fn earlier(
         &mut self,
         standing: Option<WinningLink>,
@@ -204,12 +204,11 @@ impl<'a> People<'a> {
                 return Ok(Some(standing));
             }
             if offered.at() == standing.at() {
-                let id_of = |user| match self.new_ids.get(&user) {
-                    Some(id) => Ok(id.clone()),
-                    None if user >= committed.users() => Ok(text()),
-                    None => committed.user_id(user).map(|id| id.map(Box::from)),
+                let standing_id = match self.new_ids.get(&standing.user) {
+                    Some(id) => id.clone(),
+                    None => committed.user_id(standing.user)?.map(Box::from),
                 };
-                if id_of(standing.user)? <= id_of(offered.user)? {
+                if standing_id <= text() {
                     return Ok(Some(standing));
                 }
                 offered.ties = standing.ties.saturating_add(1);

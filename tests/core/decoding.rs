@@ -121,7 +121,7 @@ fn each_preset_reads_its_vendors_shape() {
         let batch = decode(&format!("preset = '{preset}'"), &record);
         assert_eq!(batch.rejected, [], "{record}");
         assert_eq!(facts(&batch), expected, "{record}");
-        assert_eq!(batch.counts.skipped_total(), u64::from(expected.is_empty()));
+        assert_eq!(batch.counts.skipped_total(), u64::from(expected.is_empty() && batch.guests.is_empty()));
     }
 }
 

@@ -46,6 +46,7 @@ pub(in crate::store) fn load(db: &DB) -> Result<FollowTable> {
 pub(super) struct FollowSpace {
     /// In the order of their changes.
     follows: Vec<Follow>,
+    new_foreign_users: Vec<u32>,
 }
 
 impl KeySpace for FollowSpace {
@@ -54,6 +55,7 @@ impl KeySpace for FollowSpace {
 
     fn fold(&mut self, facts: &Facts) {
         self.follows.extend_from_slice(&facts.follows);
+        self.new_foreign_users.extend_from_slice(&facts.foreign_users);
     }
 
     fn bytes(&self) -> usize {
@@ -65,8 +67,9 @@ impl KeySpace for FollowSpace {
             return Ok(());
         }
         change.follows = Arc::new(change.follows.with(&self.follows));
-        let crowded = change.follows.crowded_users().andnot_cardinality(&change.base.foreign_users()?.members);
-        change.metadata.people.crowded_users = crowded;
+        let mut crowded = change.follows.crowded_users().andnot(&change.base.foreign_users()?.members);
+        crowded.andnot_inplace(&croaring::Bitmap::of(&self.new_foreign_users));
+        change.metadata.people.crowded_users = crowded.cardinality();
         // A link changes the past.
         change.metadata.revisions.add(Revisions { visits: 0, ..Revisions::EVERYTHING });
         let mut follows = self.follows;
