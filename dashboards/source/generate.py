@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import journeys
 import overview
 import pipeline
 import retention
@@ -11,5 +12,5 @@ import traffic
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parent.parent
-    for module in (overview, retention, traffic, pipeline):
+    for module in (overview, retention, traffic, journeys, pipeline):
         (folder / f"{module.__name__}.json").write_text(json.dumps(module.DASHBOARD, indent=2) + "\n")

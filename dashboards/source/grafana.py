@@ -51,9 +51,10 @@ def in_numeric_order(label: str) -> list[Json]:
     return [transform("convertFieldType", conversions=[conversion]), sort_by(label)]
 
 
-def rename(names: dict[str, str]) -> Json:
-    """Also drops the time column, which says nothing in an instant query."""
-    return transform("organize", excludeByName={"Time": True}, renameByName=names)
+def rename(names: dict[str, str], order: list[str] | None = None) -> Json:
+    """Also drops the time column, which says nothing in an instant query. `order` goes by the old names."""
+    places = {"indexByName": {name: place for place, name in enumerate(order)}} if order else {}
+    return transform("organize", excludeByName={"Time": True}, renameByName=names, **places)
 
 
 def panel(
@@ -124,11 +125,17 @@ def chart(
 
 
 def table(
-    title: str, description: str, exprs: list[str], transforms: list[Json], field: Json, overrides: list[Json]
+    title: str,
+    description: str,
+    exprs: list[str],
+    transforms: list[Json],
+    field: Json,
+    overrides: list[Json],
+    height: int = 15,
 ) -> Json:
     queries = [instant(expr, form="table") for expr in exprs]
     options = {"frameIndex": 0, "showHeader": True, "cellHeight": "sm"}
-    return panel("table", title, description, queries, options, field, 15, overrides, transforms)
+    return panel("table", title, description, queries, options, field, height, overrides, transforms)
 
 
 def section(title: str, *lines: list[Json], collapsed: bool = False) -> Json:

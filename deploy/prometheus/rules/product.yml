@@ -1,5 +1,5 @@
-# Each alert needs figures that are up to date, and at least 200 people to expect: below that, chance alone
-# moves a count by as much as these thresholds.
+# Each alert needs figures that are up to date, and at least 200 people or payments to expect: below that,
+# chance alone moves a count by as much as these thresholds.
 groups:
   - name: tallyfold-product
     rules:
@@ -52,3 +52,36 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: the last hour's unique visitors were {{ $value | humanizePercentage }} of last week's."
           runbook: docs/runbook.md#tallyfoldvisitorsanomaly
+
+      # Both windows need enough people: the latest day to expect at the last step, and the baseline to have had there.
+      - alert: TallyfoldConversionDrop
+        expr: |
+          max by (job, funnel) (tallyfold_funnel_conversion_ratio{window="latest"})
+          / max by (job, funnel) (tallyfold_funnel_conversion_ratio{window="baseline"}) < 0.7
+          and on (job, funnel) (
+            min by (job, funnel) (tallyfold_funnel_people{step="1", window=~"latest|baseline"})
+            * max by (job, funnel) (tallyfold_funnel_conversion_ratio{window="baseline"}) >= 200
+          )
+          and on (job) job:tallyfold_up_to_date:info
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: conversion in {{ $labels.funnel }} is {{ $value | humanizePercentage }} of the 7 days before."
+          runbook: docs/runbook.md#tallyfoldconversiondrop
+
+      # The baseline is a mean over all weekdays, so a day that was about as low a week earlier is no news.
+      - alert: TallyfoldRevenueDrop
+        expr: |
+          max by (job, currency) (tallyfold_revenue{period="day", window="previous"})
+          / (max by (job, currency) (tallyfold_revenue{period="day", window="baseline"}) > 0) < 0.5
+          and on (job, currency) (tallyfold_payments{period="day", window="baseline"} >= 200)
+          and on (job) job:tallyfold_up_to_date:info
+          unless on (job, currency) (
+            max by (job, currency) (tallyfold_revenue{period="day", window="previous"})
+            >= 0.7 * job_currency:tallyfold_revenue:week_ago
+          )
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}: yesterday's revenue in {{ $labels.currency }} was {{ $value | humanizePercentage }} of the daily mean before it."
+          runbook: docs/runbook.md#tallyfoldrevenuedrop

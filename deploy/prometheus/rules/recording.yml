@@ -39,3 +39,7 @@ groups:
       # value within an hour either way keeps a clock change from setting just after midnight against just before it.
       - record: job:tallyfold_dau:week_ago
         expr: min by (job) (min_over_time(tallyfold_active_users{period="day", window="current"}[2h] offset 167h))
+
+      # What "yesterday" had a week ago, with the same allowance for a clock change.
+      - record: job_currency:tallyfold_revenue:week_ago
+        expr: min by (job, currency) (min_over_time(tallyfold_revenue{period="day", window="previous"}[2h] offset 167h))

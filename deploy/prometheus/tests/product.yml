@@ -147,3 +147,116 @@ tests:
     alert_rule_test:
       - {alertname: TallyfoldVisitorsAnomaly, eval_time: 20m, exp_alerts: []}
       - {alertname: TallyfoldVisitorsAnomaly, eval_time: 45m, exp_alerts: []}
+
+  - name: one of two funnels converts half as well, as two nodes both report
+    interval: 5m
+    input_series:
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="a", funnel="checkout", window="latest"}', values: 0.2x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="a", funnel="checkout", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="a", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="a", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="b", funnel="checkout", window="latest"}', values: 0.2x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="b", funnel="checkout", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="b", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="b", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="a", funnel="signup", window="latest"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="shop", instance="a", funnel="signup", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="a", funnel="signup", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="shop", instance="a", funnel="signup", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="shop"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: TallyfoldConversionDrop, eval_time: 55m, exp_alerts: []}
+      - alertname: TallyfoldConversionDrop
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: shop, funnel: checkout, severity: warning}
+            exp_annotations:
+              summary: "shop: conversion in checkout is 50% of the 7 days before."
+              runbook: docs/runbook.md#tallyfoldconversiondrop
+
+  - name: conversion gives no cause for alarm
+    interval: 5m
+    input_series:
+      - {series: 'tallyfold_funnel_conversion_ratio{job="slight", funnel="checkout", window="latest"}', values: 0.3x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="slight", funnel="checkout", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="slight", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="slight", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="slight"}', values: 1x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="tiny-now", funnel="checkout", window="latest"}', values: 0.1x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="tiny-now", funnel="checkout", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="tiny-now", funnel="checkout", step="1", window="latest"}', values: 400x15}
+      - {series: 'tallyfold_funnel_people{job="tiny-now", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="tiny-now"}', values: 1x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="tiny-then", funnel="checkout", window="latest"}', values: 0.2x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="tiny-then", funnel="checkout", window="baseline"}', values: 1x15}
+      - {series: 'tallyfold_funnel_people{job="tiny-then", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="tiny-then", funnel="checkout", step="1", window="baseline"}', values: 3x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="tiny-then"}', values: 1x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="never", funnel="checkout", window="latest"}', values: 0x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="never", funnel="checkout", window="baseline"}', values: 0x15}
+      - {series: 'tallyfold_funnel_people{job="never", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="never", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="never"}', values: 1x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="behind", funnel="checkout", window="latest"}', values: 0.2x15}
+      - {series: 'tallyfold_funnel_conversion_ratio{job="behind", funnel="checkout", window="baseline"}', values: 0.4x15}
+      - {series: 'tallyfold_funnel_people{job="behind", funnel="checkout", step="1", window="latest"}', values: 1000x15}
+      - {series: 'tallyfold_funnel_people{job="behind", funnel="checkout", step="1", window="baseline"}', values: 7000x15}
+    alert_rule_test:
+      - {alertname: TallyfoldConversionDrop, eval_time: 1h15m, exp_alerts: []}
+
+  - name: revenue falls in two of three currencies, of which one has no scrapes from last week
+    interval: 5m
+    input_series:
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="USD", period="day", window="previous"}', values: 2000x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="shop", instance="a", currency="USD", period="day", window="baseline"}', values: 400x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="b", currency="USD", period="day", window="previous"}', values: 2000x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="b", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="shop", instance="b", currency="USD", period="day", window="baseline"}', values: 400x15}
+      - {series: 'job_currency:tallyfold_revenue:week_ago{job="shop", currency="USD"}', values: 7000x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="EUR", period="day", window="previous"}', values: 0x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="EUR", period="day", window="baseline"}', values: 5000x15}
+      - {series: 'tallyfold_payments{job="shop", instance="a", currency="EUR", period="day", window="baseline"}', values: 250x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="GBP", period="day", window="previous"}', values: 5000x15}
+      - {series: 'tallyfold_revenue{job="shop", instance="a", currency="GBP", period="day", window="baseline"}', values: 5000x15}
+      - {series: 'tallyfold_payments{job="shop", instance="a", currency="GBP", period="day", window="baseline"}', values: 250x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="shop"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: TallyfoldRevenueDrop, eval_time: 55m, exp_alerts: []}
+      - alertname: TallyfoldRevenueDrop
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: shop, currency: USD, severity: warning}
+            exp_annotations:
+              summary: "shop: yesterday's revenue in USD was 25% of the daily mean before it."
+              runbook: docs/runbook.md#tallyfoldrevenuedrop
+          - exp_labels: {job: shop, currency: EUR, severity: warning}
+            exp_annotations:
+              summary: "shop: yesterday's revenue in EUR was 0% of the daily mean before it."
+              runbook: docs/runbook.md#tallyfoldrevenuedrop
+
+  - name: revenue gives no cause for alarm
+    interval: 5m
+    input_series:
+      - {series: 'tallyfold_revenue{job="slight", currency="USD", period="day", window="previous"}', values: 4400x15}
+      - {series: 'tallyfold_revenue{job="slight", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="slight", currency="USD", period="day", window="baseline"}', values: 400x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="slight"}', values: 1x15}
+      - {series: 'tallyfold_revenue{job="tiny", currency="USD", period="day", window="previous"}', values: 0x15}
+      - {series: 'tallyfold_revenue{job="tiny", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="tiny", currency="USD", period="day", window="baseline"}', values: 150x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="tiny"}', values: 1x15}
+      - {series: 'tallyfold_revenue{job="refunds", currency="USD", period="day", window="previous"}', values: 100x15}
+      - {series: 'tallyfold_revenue{job="refunds", currency="USD", period="day", window="baseline"}', values: -500x15}
+      - {series: 'tallyfold_payments{job="refunds", currency="USD", period="day", window="baseline"}', values: 400x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="refunds"}', values: 1x15}
+      - {series: 'tallyfold_revenue{job="weekend", currency="USD", period="day", window="previous"}', values: 2000x15}
+      - {series: 'tallyfold_revenue{job="weekend", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="weekend", currency="USD", period="day", window="baseline"}', values: 400x15}
+      - {series: 'job:tallyfold_up_to_date:info{job="weekend"}', values: 1x15}
+      - {series: 'job_currency:tallyfold_revenue:week_ago{job="weekend", currency="USD"}', values: 2400x15}
+      - {series: 'tallyfold_revenue{job="behind", currency="USD", period="day", window="previous"}', values: 2000x15}
+      - {series: 'tallyfold_revenue{job="behind", currency="USD", period="day", window="baseline"}', values: 8000x15}
+      - {series: 'tallyfold_payments{job="behind", currency="USD", period="day", window="baseline"}', values: 400x15}
+    alert_rule_test:
+      - {alertname: TallyfoldRevenueDrop, eval_time: 1h15m, exp_alerts: []}

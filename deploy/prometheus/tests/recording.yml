@@ -100,3 +100,15 @@ tests:
       - expr: sum(job:tallyfold_dau:today)
         eval_time: 8d
         exp_samples: [{labels: "{}", value: 70}]
+
+  - name: last week's revenue is that of the same weekday, by currency, from either node
+    interval: 1h
+    input_series:
+      - series: 'tallyfold_revenue{job="shop", instance="a", currency="USD", period="day", window="previous"}'
+        values: &paid 900x23 200x23 900x167
+      - series: 'tallyfold_revenue{job="shop", instance="b", currency="USD", period="day", window="previous"}'
+        values: *paid
+    promql_expr_test:
+      - expr: sum by (currency) (job_currency:tallyfold_revenue:week_ago)
+        eval_time: 8d12h
+        exp_samples: [{labels: '{currency="USD"}', value: 200}]
