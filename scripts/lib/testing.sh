@@ -43,6 +43,31 @@ need_go() {
     fi
 }
 
+need_node() {
+    local version
+    version=$(sed -n 's/.*"node": ">=\(.*\)".*/\1/p' "$root/tests/grafana/package.json")
+    have npm && at_least "$(node --version 2>/dev/null)" "v$version" && return
+    if need_conda "nodejs-$version" "nodejs=$version"; then
+        ln -sf "$cache/nodejs-$version"/bin/{node,npm} "$cache/bin"
+        hash -r
+    else
+        say "No recent Node.js without micromamba or conda; the test of the dashboards' transformations needs one"
+        return 1
+    fi
+}
+
+# Installed anew when the lock file changes.
+need_grafana_data() {
+    local source=$root/tests/grafana folder=$cache/grafana-data
+    cmp -s "$source/package-lock.json" "$folder/made-from" && return
+    say "Installing the npm packages of tests/grafana/package-lock.json into $folder"
+    mkdir -p "$folder"
+    rm -f "$folder/made-from"
+    cp "$source"/package{,-lock}.json "$folder"
+    (cd "$folder" && npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
+    cp "$source/package-lock.json" "$folder/made-from"
+}
+
 need_broker_and_clients() {
     need_venv "$venv" "$root/tests/e2e/requirements.txt"
     "$root/scripts/kafka" classpath >/dev/null
@@ -62,4 +87,5 @@ need_test_tools() {
     conda_tool docker-compose docker-compose
     # Fills Go's caches while cargo is busy, so that the test of the dashboards need not.
     if need_go; then go -C "$root/tests/grafana" vet ./...; fi
+    if need_node; then locked npm need_grafana_data; fi
 }

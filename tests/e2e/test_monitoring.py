@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import time
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ import pytest
 
 from support.cluster import Cluster
 from support.events import generate, midday_zone
-from support.programs import ROOT, run, tool
+from support.programs import CACHE, ROOT, lacking, run, tool
 from support.server import TOKENS
 from support.waiting import eventually, wait_for, wait_until
 from test_monitoring_files import DASHBOARDS, PROMETHEUS, alerts, panels, rules
@@ -20,15 +21,22 @@ from test_monitoring_history import DAY, HOUR, remote_read
 SETTINGS = {
     "timezone": midday_zone(),
     "segments": {"buyers": "did(purchase)"},
+    "funnels": {"checkout": {"q": 'viewed("/cart") then did(address) then did(pay)', "within": "1h"}},
     "storage": {"reserve_mib": 1},
     "auth": TOKENS,
 }
 CLUSTER_METRIC = re.compile(r"tallyfold_(cluster|shard|checkpoint|shuffle)_")
-VARIABLES = {"$job": "tallyfold", "$instance": ".*", "$__rate_interval": "5m"}
+VARIABLES = {
+    "$job": "tallyfold",
+    "$instance": ".*",
+    "$__rate_interval": "5m",
+    "$funnel": "checkout",
+    "$currency": "USD",
+}
 
 
 def bad_week(now):
-    """Four months of events, in which the last hour and the newest cohort are far below those of a week before."""
+    """Four months of events, in which the last hour, the newest cohort and yesterday's sales are far below before."""
 
     def event(name, number, ago):
         return {"ts": (now - ago) * 1000, "user_id": f"{name}{number}", "visitor_id": f"{name}{number}", "page": "/"}
@@ -42,6 +50,12 @@ def bad_week(now):
     # Guests, of whom some are regulars who have not signed in.
     events += [{"ts": (now - ago) * 1000, "guest_id": f"guest{n}"} for n in range(40) for ago in (0, DAY)]
     events += [event("regular", n, 7 * DAY) | {"guest_id": f"guest{n}"} for n in range(10)]
+    # Of 300 shoppers a day, 280 give an address. 240 used to pay, and now 60 do.
+    for ago in range(1, 9):
+        events += [event("shopper", n, ago * DAY) | {"page": "/cart"} for n in range(300)]
+        events += [event("shopper", n, ago * DAY - 60) | {"event": "address"} for n in range(280)]
+        payment = {"event": "pay", "revenue": 19.99, "currency": "USD"}
+        events += [event("shopper", n, ago * DAY - 300) | payment for n in range(240 if ago > 1 else 60)]
     return events
 
 
@@ -51,7 +65,7 @@ class Watched:
     def __init__(self, nodes, prometheus, broker, topic, now):
         self.nodes = nodes
         self.prometheus = prometheus(*nodes, remote_read=remote_read(nodes[0]), rule_files=[PROMETHEUS / "rules/*.yml"])
-        self.scrape_a_high_dau(now - 7 * DAY)
+        self.scrape_a_good_day(now - 7 * DAY)
         # A scrape from before the first read would count as an outage for minutes.
         wait_for(lambda: [node.metric("tallyfold_source_up") for node in nodes], [1] * len(nodes))
         self.prometheus.start()
@@ -62,10 +76,12 @@ class Watched:
             count += len(batch)
             self.settle(count)
 
-    def scrape_a_high_dau(self, when):
-        series = 'tallyfold_active_users{job="tallyfold",instance="old",period="day",window="current"}'
+    def scrape_a_good_day(self, when):
+        labels = 'job="tallyfold",instance="old",period="day"'
+        users = f'tallyfold_active_users{{{labels},window="current"}}'
+        revenue = f'tallyfold_revenue{{{labels},currency="USD",window="previous"}}'
         scrapes = self.prometheus.folder / "last-week"
-        scrapes.write_text(f"{series} 5000 {when}\n# EOF\n")
+        scrapes.write_text(f"{users} 5000 {when}\n{revenue} 5000 {when}\n# EOF\n")
         run(tool("promtool"), "tsdb", "create-blocks-from", "openmetrics", scrapes, self.prometheus.folder / "data")
 
     def settle(self, events):
@@ -110,12 +126,15 @@ def store(request):
     return request.getfixturevalue(request.param)
 
 
+def filled(expression, period):
+    return re.sub(r"\$\w+", lambda name: (VARIABLES | {"$period": period})[name[0]], expression)
+
+
 def dashboard_queries(paths=DASHBOARDS):
     """(expression, whether it is an instant query), for each choice of the period."""
     found = set()
     for target in (target for path in paths for panel in panels(path) for target in panel["targets"]):
-        expression = re.sub(r"\$(?!period)\w+", lambda name: VARIABLES[name[0]], target["expr"])
-        found |= {(expression.replace("$period", period), target["instant"]) for period in ("day", "week", "month")}
+        found |= {(filled(target["expr"], period), target["instant"]) for period in ("day", "week", "month")}
     return sorted(found)
 
 
@@ -152,6 +171,82 @@ def test_every_dashboard_expression_returns_data(store):
             assert values[0]["metric"][label]
 
 
+def transformed(prometheus, period):
+    """By title, the one frame that Grafana's own code makes for each panel with transformations, as named columns."""
+    node, packages = tool("node"), CACHE / "grafana-data/node_modules"
+    if not packages.exists():
+        lacking("@grafana/data")
+    chosen = [panel for path in DASHBOARDS for panel in panels(path) if panel["transformations"]]
+    now = time.time()
+    for target in (target for panel in chosen for target in panel["targets"]):
+        target["result"] = prometheus.query(filled(target["expr"], period), time=now)
+        assert target["result"], target["expr"]
+    script = ROOT / "tests/grafana/transform.cjs"
+    frames = json.loads(run(node, script, input=json.dumps(chosen), env=os.environ | {"NODE_PATH": str(packages)}))
+    tables = {}
+    for panel, (frame,) in zip(chosen, frames, strict=True):
+        columns = tables[panel["title"]] = dict(frame)
+        # Grafana ignores a name that no field has.
+        named = {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]}
+        assert named | ({panel["options"].get("xField")} - {None}) <= set(columns), panel["title"]
+    return tables
+
+
+def expected_retention(server):
+    """The weekly cohorts that have gauges, from the API."""
+    # The last row is this week's.
+    *rows, _ = server.ask("retention", period="week", to="today", periods=12, **{"from": "-84d"})["rows"]
+    assert len(rows) == 12
+
+    def ratio(row, age):
+        return row["retained"][age] / row["size"] if row["size"] and age < row["ended"] else None
+
+    def average(age):
+        reached = [row for row in rows if ratio(row, age) is not None]
+        return sum(row["retained"][age] for row in reached) / sum(row["size"] for row in reached)
+
+    ages = [age for age in range(1, 13) if any(ratio(row, age) is not None for row in rows)]
+    curves = {row["window"]: [ratio(row, age) for age in ages] for row in rows if ratio(row, 1) is not None}
+    return {
+        "Cohorts by $period": {"Cohort": [row["window"] for row in rows], "New users": [row["size"] for row in rows]}
+        | {str(age): [ratio(row, age) for row in rows] for age in ages},
+        "Average curve": {"Age": ages, "Retained": [average(age) for age in ages]},
+        "Curve of each cohort": {"Age": ages} | curves,
+    }
+
+
+def expected_tables(server):
+    """What each panel with transformations should show, from the API."""
+
+    def columns(names, question, first, last, **parameters):
+        rows = server.ask(question, **{"from": first, "to": last}, **parameters)["rows"]
+        return {name: [row[key] for row in rows] for name, key in names.items()}
+
+    pages = {"Page": "page", "Visitors": "uniques", "Views": "views"}
+    steps = {"Step": "step", "Name": "name", "People": "people", "Reached": "rate", "Median time": "median_seconds"}
+    funnel = SETTINGS["funnels"]["checkout"]
+    return expected_retention(server) | {
+        "Stickiness": columns({"Days active": "days", "Users": "users"}, "stickiness", "-29d", "today"),
+        "Top pages today": columns(pages, "pages", "today", "today"),
+        "Top pages yesterday": columns(pages, "pages", "yesterday", "yesterday"),
+        "Steps, 30 days": columns(steps, "funnel", "-29d", "today", **funnel),
+        "Steps, latest day": columns(steps, "funnel", "yesterday", "yesterday", **funnel),
+    }
+
+
+def test_grafanas_transformations_give_the_tables_that_the_api_does(machine):
+    expected = expected_tables(machine.nodes[0])
+
+    def check():
+        tables = transformed(machine.prometheus, "week")
+        assert tables.keys() == expected.keys()
+        for title, columns in tables.items():
+            assert list(columns) == list(expected[title]), title
+            assert columns == {name: pytest.approx(values) for name, values in expected[title].items()}, title
+
+    eventually(check)
+
+
 def test_every_rule_expression_returns_data(store):
     prometheus = store.prometheus
 
@@ -174,7 +269,8 @@ def test_a_bad_week_raises_each_product_alert_once_and_no_other(store):
     def raised():
         return sorted(alert["labels"]["alertname"] for alert in store.prometheus.api("alerts")["alerts"])
 
-    wait_for(raised, ["TallyfoldDauDrop", "TallyfoldHauDrop", "TallyfoldRetentionDrop", "TallyfoldVisitorsAnomaly"])
+    drops = [f"Tallyfold{figure}Drop" for figure in ("Conversion", "Dau", "Hau", "Retention", "Revenue")]
+    wait_for(raised, [*drops, "TallyfoldVisitorsAnomaly"])
 
 
 def test_a_scrape_with_the_wrong_token_raises_an_alert_that_explains_it(tallyfold, prometheus):

@@ -18,11 +18,16 @@ ROOT = Path(__file__).resolve().parents[3]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tallyfold"
 
 
+def lacking(name):
+    """Skips the test, or fails it in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see scripts/test")
+
+
 def tool(name):
     """The path of a program that scripts/test installs. Without it the test is skipped, or fails in CI."""
     path = shutil.which(name) or shutil.which(name, path=CACHE / "bin")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see scripts/test")
+        lacking(name)
     return path
 
 
