@@ -28,7 +28,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["questions", "identity"])
+@pytest.mark.parametrize("name", ["questions", "identity", "journeys"])
 def test_the_worked_examples_give_the_printed_answers(tallyfold, name):
     page = read(f"docs/{name}.md")
     server = tallyfold(**tomllib.loads(blocks(page, "toml")[0])).start()
@@ -46,6 +46,11 @@ def test_the_worked_examples_give_the_printed_answers(tallyfold, name):
         shell = ["bash", "-c", command.replace("http://127.0.0.1:9464", server.url)]
         done = subprocess.run(shell, cwd=server.folder, env=env, capture_output=True, text=True, timeout=PATIENCE)
         assert (done.returncode, done.stdout.rstrip()) == (0, printed.rstrip()), f"{command}\n{done.stderr}"
+
+
+def test_the_printed_funnels_load(tallyfold):
+    settings = tomllib.loads(blocks(read("docs/journeys.md"), "toml")[1])
+    assert tomllib.loads(tallyfold(**settings).run("check").stdout)["funnels"] == settings["funnels"]
 
 
 def test_urls_are_stored_as_printed(tallyfold):
