@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::say;
-use crate::error::{Result, invalid};
+use crate::error::{Kind, Result, invalid};
 use crate::text::{printable, printable_json};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -40,7 +40,7 @@ pub fn write_csv<R: IntoIterator<Item = String>>(out: impl Write, rows: impl Int
         match writer.write_record(row).map_err(csv::Error::into_kind) {
             Ok(()) => {}
             Err(csv::ErrorKind::Io(error)) => return Err(error.into()),
-            Err(other) => return Err(crate::error::Kind::Failed.error(format!("{other:?}"))),
+            Err(other) => return Err(Kind::Failed.error(format!("{other:?}"))),
         }
     }
     Ok(writer.flush()?)
@@ -150,7 +150,8 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
     }
     let mut rows: Vec<_> = match answer.get("rows") {
         Some(Value::Array(rows)) => rows.iter().map(|row| flat(row, answer)).collect(),
-        Some(_) => return Err(crate::error::Kind::Unknown.error("some of those days have expired")),
+        Some(_) if answer.get("warnings").is_some() => return Err(Kind::Unknown.error("the answer is not known")),
+        Some(_) => return Err(Kind::Unknown.error("some of those days have expired")),
         None if format == Format::Csv => vec![flat(answer, answer)],
         None => {
             let fields = flat(answer, answer).into_iter().map(|(name, value)| vec![name, cell(&value, format)]);
@@ -174,7 +175,10 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
 
     let mut lines = vec![columns.clone()];
     for row in &rows {
-        let text_of = |name: &String| row.get(name).map_or(String::new(), |value| cell(value, format));
+        let text_of = |name: &String| match row.get(name) {
+            Some(Value::Number(seconds)) if name.ends_with("seconds") => seconds.to_string().trim_end_matches(".0").into(),
+            value => value.map_or(String::new(), |value| cell(value, format)),
+        };
         lines.push(columns.iter().map(text_of).collect());
     }
     if format == Format::Csv {

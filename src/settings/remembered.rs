@@ -61,10 +61,11 @@ impl Settings {
             keep.insert("insert_ids".into(), String::from(self.keep.insert_ids).into());
         }
         if let Some(timeline) = self.keep.timeline
-            && timeline != Lifetime::OFF
             && let Some(keep) = lasting["keep"].as_table_mut()
         {
-            keep.insert("timeline".into(), String::from(timeline.max(Lifetime::DEFAULT_TIMELINE)).into());
+            // `off` has nothing left to delete, and a command without it must not start recording people.
+            let lasting = if timeline == Lifetime::OFF { timeline } else { timeline.max(Lifetime::DEFAULT_TIMELINE) };
+            keep.insert("timeline".into(), String::from(lasting).into());
         }
         if !self.traits.is_empty() {
             lasting.insert("traits".into(), toml::Value::try_from(&self.traits).expect("plain data encodes"));

@@ -270,7 +270,7 @@ fn arbitrary_bytes_cause_no_panic_under_any_preset() {
             // A record that is accepted gives at most one fact of each kind, and at least one of some kind.
             let accepted = batch.counts.accepted as usize;
             prop_assert!(batch.activity.len() <= accepted && batch.visits.len() <= accepted);
-            prop_assert!(batch.activity.len() + batch.visits.len() + batch.flags.len() >= accepted);
+            prop_assert!(batch.activity.len() + batch.guests.len() + batch.visits.len() + batch.flags.len() >= accepted);
         }
     });
 }

@@ -33,7 +33,8 @@ fn only_what_changed_is_computed_again() {
     let (everything, idle) = (scheduler.pass(), scheduler.pass());
     rig.post([json!({ "page": "/", "ts": "2026-03-05" })]);
     let after_a_visit = scheduler.pass();
-    assert_eq!((idle, after_a_visit), (1, 2));
+    // Traffic, sessions, revenue and funnels.
+    assert_eq!((idle, after_a_visit), (1, 5));
 
     rig.post([json!({ "user_id": "a", "ts": "2026-03-03" }), json!({ "user_id": "a", "ts": "2026-03-04" })]);
     assert_eq!(scheduler.pass(), everything - 1);

@@ -25,7 +25,7 @@ pub struct Groups {
 
 impl Groups {
     /// Fails as unknown if the segment is.
-    pub fn new(by: Option<&Breakdown>, narrowing: &Narrowing, reader: &Reader) -> Result<Self> {
+    pub(in crate::query) fn new(by: Option<&Breakdown>, narrowing: &Narrowing, reader: &Reader) -> Result<Self> {
         let mut groups = Self {
             values: vec![NONE.into()],
             of_leaves: Vec::new(),

@@ -242,11 +242,14 @@ impl Question for Sessions {
     }
 
     fn finish(self, mut merged: SessionsPartial, context: &Context) -> Result<SessionsAnswer> {
-        for (is_unknown, sources) in merged.is_unknown.iter_mut().zip(&merged.sources) {
+        let mut all_sources = Sources::default();
+        let lacks_days = merged.is_unknown.contains(&true);
+        for (is_unknown, &sources) in merged.is_unknown.iter_mut().zip(&merged.sources) {
             *is_unknown |= sources.is_all_left_out();
+            all_sources.merge(sources);
         }
-        let has_unknown = merged.is_unknown.contains(&true);
-        if merged.sums.is_empty() && (!self.has_values() || has_unknown) {
+        let total = (!lacks_days && !all_sources.is_all_left_out()).then_some(merged.total);
+        if merged.sums.is_empty() && (!self.has_values() || merged.is_unknown.contains(&true)) {
             merged.sums.entry(NONE.into()).or_default();
         }
         check_cells(merged.sums.len() * self.windows.len(), context.cell_limit)?;
@@ -262,6 +265,6 @@ impl Question for Sessions {
                 });
             }
         }
-        Ok(SessionsAnswer { rows, total: (!has_unknown).then_some(merged.total).into(), truncated: merged.truncated })
+        Ok(SessionsAnswer { rows, total: total.into(), truncated: merged.truncated })
     }
 }
