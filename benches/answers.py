@@ -1,7 +1,7 @@
 """The questions that Tallyfold and its peers share, with every answer brought to one form for comparing.
 
 A `dau` is a count a day, `mau` and `uv` are one count, and a retention is a triangle: a row a cohort, a cell an age.
-`channels` is a count for each of `CHANNELS`.
+`channels` is a count for each of `CHANNELS`. A `funnel`, `revenue` or `sessions` is the peer's rows as they are.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,6 +27,8 @@ Rows = Sequence[Sequence[int]]
 
 def from_rows(name: str, rows: Rows) -> Any:
     """A peer's rows: (count), (day or channel, count) or (cohort's day, age, count), with days counted from `FIRST`."""
+    if name in ("funnel", "revenue", "sessions"):
+        return rows
     counts = {tuple(row[:-1]): row[-1] for row in rows}
     if name.startswith("dau"):
         return [counts.get((day,), 0) for day in range(DAYS)]

@@ -11,6 +11,8 @@ from benches.workload import Shape, copy_lines, macros
 
 SHAPE = Shape(events=10_000_000, users=1_000_000)
 ACTIONS = ["search", "add_to_cart", "like", "checkout", "share", "purchase", "comment", "invite"]
+FUNNEL = ["search", "add_to_cart", "checkout", "purchase"]
+FUNNEL_DAYS = 7
 CHANNELS = ["direct", "search", "social", "mail", "ads"]
 LONGEST_SESSION = 9
 

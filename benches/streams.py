@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from benches import journeys, rewrite
-from benches.measure import isolated, say
+from benches.measure import MIB, isolated, say
 from benches.workload import Shape, run_sql, statements
 
 # The scheduler's gauges look back from the clock, so an old stream would give it nothing to do.
@@ -33,6 +33,11 @@ class Stream:
 
     path: Path
     shape: Shape
+
+    def count_records(self) -> int:
+        """Its lines. Reading them also brings it into the page cache."""
+        with self.path.open("rb") as file:
+            return sum(block.count(b"\n") for block in iter(partial(file.read, 4 * MIB), b""))
 
 
 def cached(path: Path, write: Callable[[Path], object]) -> Path:

@@ -10,12 +10,23 @@ from benches.peers.clickhouse import Database
 from benches.streams import Stream
 
 
-def questions(nobody: str) -> dict[str, str]:
-    """`nobody` is what an id's column holds where there is none."""
-    resolved = f"""(
-        select ts, channel, dateDiff('day', toDate('{FIRST}'), toDate(ts)) day,
+def no_id(stream: Stream) -> str:
+    """What an id's column holds where there is none."""
+    return "defaultValueOfTypeName('UUID')" if stream.shape.ids == "uuid" else "0"
+
+
+def with_people(stream: Stream, columns: str) -> str:
+    """A subquery of the events, with some of their columns, their `day` and their `person`."""
+    nobody = no_id(stream)
+    return f"""(
+        select {columns}, dateDiff('day', toDate('{FIRST}'), toDate(ts)) day,
             multiIf(user_id != {nobody}, user_id, owner != {nobody}, owner, guest_id) person
         from events left join owners using guest_id)"""
+
+
+def questions(stream: Stream) -> dict[str, str]:
+    """By the names that Tallyfold's answers have."""
+    resolved = with_people(stream, "ts, channel")
     return {
         "dau_people": f"select day, uniqExact(person) from {resolved} group by day",
         "retention_people": f"""select first, day - first age, count()
@@ -27,10 +38,9 @@ def questions(nobody: str) -> dict[str, str]:
     }
 
 
-def load(stream: Stream, records: int, folder: Path) -> Figures:
-    """Load a file, settle its repeats and links, then answer with nothing else going on."""
-    db = Database(folder)
-    kind, nobody = ("UUID", "defaultValueOfTypeName('UUID')") if stream.shape.ids == "uuid" else ("UInt32", "0")
+def fill(db: Database, stream: Stream, records: int) -> Figures:
+    """Load a file, then settle its repeats and links."""
+    kind, nobody = "UUID" if stream.shape.ids == "uuid" else "UInt32", no_id(stream)
     labels = ", ".join(f"{name} LowCardinality(String)" for name in ("event", "platform", "channel"))
     columns = f"""ts DateTime64(3, 'UTC'), user_id {kind}, guest_id {kind}, insert_id UUID, {labels}, page String,
         revenue Decimal64(2)"""
@@ -45,6 +55,12 @@ def load(stream: Stream, records: int, folder: Path) -> Figures:
             select guest_id, argMin(user_id, ts) owner from events where user_id != {nobody} group by guest_id""")
 
     figures["settle_s"], _ = timed(settle)
-    figures |= db.ask(questions(nobody))
+    return figures
+
+
+def load(stream: Stream, records: int, folder: Path) -> Figures:
+    """Load a file, then answer with nothing else going on."""
+    db = Database(folder)
+    figures = fill(db, stream, records) | db.ask(questions(stream))
     [[figures["answers"]["events"]]] = db.run("select count() from events")
     return figures

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from benches.context import Bench, Results
 from benches.measure import Figures
-from benches.suites import cluster, guests, inputs, kafka, load, people, post, questions, wide
+from benches.suites import cluster, guests, inputs, journeys, kafka, load, people, post, questions, wide
 
 
 class Suite(Protocol):
@@ -30,6 +30,7 @@ SUITES: dict[str, Suite] = {
     "inputs": inputs,
     "wide": wide,
     "people": people,
+    "journeys": journeys,
     "guests": guests,
     "cluster": cluster,
 }

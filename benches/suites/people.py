@@ -10,9 +10,8 @@ from benches.answers import DAYS, FIRST, LAST, triangle
 from benches.client import Client
 from benches.context import Bench, Results
 from benches.journeys import CHANNELS
-from benches.measure import MIB, BenchError, Figures, disk_mib, isolated, median_ms, timed
+from benches.measure import BenchError, Figures, disk_mib, isolated, median_ms, timed
 from benches.peers import clickhouse_people
-from benches.streams import Stream
 from benches.tables import Row, at_least, at_most, figure, rate, table, targets
 
 NAMES = {"tallyfold": "Tallyfold", "clickhouse": "ClickHouse"}
@@ -47,12 +46,6 @@ QUESTIONS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-def count_records(stream: Stream) -> int:
-    """The lines of a file. Reading them also brings it into the page cache."""
-    with stream.path.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(partial(file.read, 4 * MIB), b""))
-
-
 def while_linking(client: Client, sign_ups: list[bytes]) -> Figures:
     """Time each question straight after POSTs of links, so that no answer finds its sets up to date."""
     size = max(1, len(sign_ups) // (len(QUESTIONS) * ROUNDS))
@@ -75,7 +68,7 @@ def tallyfold(bench: Bench) -> Figures:
     """Import, ask each question of a new server, and only then add links, which change the answers."""
     stream, store = bench.streams.journeys(), bench.store({"traits.channel": "first"})
     sign_ups = bench.streams.sign_ups(LINKS).read_bytes().splitlines(keepends=True)
-    records = count_records(stream)
+    records = stream.count_records()
     figures, _ = store.run("import", stream.path)
     figures |= {"events": records, "disk_mib": disk_mib(store.data), "answers": {}}
     for name, (question, read) in QUESTIONS.items():
@@ -94,7 +87,7 @@ def tallyfold(bench: Bench) -> Figures:
 def clickhouse(bench: Bench) -> Figures:
     """Load the same file. It gets no further links."""
     stream = bench.streams.journeys()
-    figures = isolated(clickhouse_people.load, stream, count_records(stream), bench.scratch())
+    figures = isolated(clickhouse_people.load, stream, stream.count_records(), bench.scratch())
     return figures | {"baseline": "tallyfold"}
 
 
