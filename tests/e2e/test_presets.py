@@ -1,4 +1,4 @@
-"""Each preset finds guests, links, repeats and traits in its vendor's records, and counts whom its vendor counts."""
+"""Each preset finds its vendor's guests, links, repeats, traits and revenue, and counts whom its vendor counts."""
 
 import json
 
@@ -17,6 +17,13 @@ REFUSED = {
     "snowplow": ["undefined", "00000000-0000-0000-0000-000000000000"],
 }
 REFUSED["rudderstack"] = REFUSED["segment"]
+DEFAULT_CURRENCY = {"segment": "USD", "rudderstack": "USD"}
+PASSIVE = {
+    "posthog captured": ["$pageleave", "$web_vitals", "$$heatmap"],
+    "amplitude sent": ["session_start", "session_end", "[Amplitude] Web Vitals"],
+    "mixpanel simplified": ["$mp_page_leave", "$mp_session_record"],
+    "snowplow": ["page_ping"],
+}
 
 
 def served(tallyfold, shape, calls, **config):
@@ -132,6 +139,41 @@ def test_a_segment_warehouse_table_has_guests_and_repeats(tallyfold):
     assert store.load(row.encode() for row in rows) == counts(2, skipped=1)
     assert store.start().ask("active", who="people")["total"] == {"users": 1, "events": 2}
     assert store.ask("users/ann")["traits"] == {"source": "ads"}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_revenue_is_found_and_a_retry_pays_once(tallyfold, name):
+    shape, bought = SHAPES[name], Call("Bought", 1, "laptop", "ann", revenue=19.99, currency="EUR")
+    server = served(tallyfold, shape, [bought, bought, Call("Bought", 2, "laptop", "ann", revenue=5)])
+    assert server.column("revenue", "revenue", currency="EUR", **DAYS) == [19.99, 0, 0]
+    assert server.column("revenue", "revenue", currency=DEFAULT_CURRENCY.get(shape.preset, "(none)"), **DAYS) == [
+        0,
+        5,
+        0,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "more"),
+    [
+        ("segment", "Order Refunded", {"properties": {"total": 30}}),
+        ("segment", "Product Added", {"properties": {"price": 19, "quantity": 1, "value": 19}}),
+        ("amplitude sent", "Product Viewed", {"event_properties": {"price": 19, "revenue": 19}}),
+        ("snowplow", "transaction_item", {"ti_price": 19, "ti_quantity": 1, "ti_currency": "EUR"}),
+    ],
+)
+def test_a_sum_that_was_not_paid_is_no_revenue(tallyfold, name, event, more):
+    store = tallyfold(input={"preset": SHAPES[name].preset})
+    assert store.load([SHAPES[name].spell(Call(event, 1, "laptop", "ann")) | more]) == counts(1)
+    assert store.query("revenue")["total"]["payments"] == 0
+
+
+@pytest.mark.parametrize("name", PASSIVE)
+def test_what_an_sdk_sends_by_itself_leaves_a_bounce_a_bounce(tallyfold, name):
+    calls = [Call(event, 1, "laptop") for event in [VIEW, *PASSIVE[name]]]
+    calls += [Call(event, 1, "tablet") for event in [VIEW, "Searched"]]
+    total = served(tallyfold, SHAPES[name], calls).ask("sessions")["total"]
+    assert (total["sessions"], total["bounces"]) == (2, 1)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ class Call:
     alias: str | None = None
     traits: dict = field(default_factory=dict)
     source: str | None = None
+    revenue: float | None = None
+    currency: str | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     @property
@@ -36,6 +38,9 @@ class Call:
 
     def event(self, **names):
         return names.get(self.name, self.name)
+
+    def payment(self, prefix=""):
+        return present({f"{prefix}revenue": self.revenue, f"{prefix}currency": self.currency})
 
     def only(self, name, value):
         return value if self.name == name else None
@@ -57,6 +62,7 @@ def segment(call):
             "userId": call.user,
             "previousId": call.alias,
             "traits": call.traits,
+            "properties": call.payment(),
             "context": {"page": {"path": "/"}, "campaign": present({"source": call.source})},
         }
     )
@@ -80,6 +86,7 @@ def posthog_captured(call):
         "alias": call.alias,
         "$pathname": "/",
         "utm_source": call.source,
+        **call.payment(),
     }
     event = call.event(view="$pageview", identify="$identify", alias="$create_alias")
     record = {"uuid": call.id, "event": event, "timestamp": call.iso, "$set": call.traits}
@@ -115,6 +122,7 @@ def amplitude_sent(call):
             "user_id": call.user,
             "event_properties": call.only(VIEW, {"[Amplitude] Page Path": "/"}),
             "user_properties": present({"$set": call.traits, "$setOnce": present({"utm_source": call.source})}),
+            **call.payment(),
         }
     )
 
@@ -127,7 +135,7 @@ def amplitude_exported(call):
         "$insert_id": call.id,
         "device_id": call.device,
         "user_id": call.user,
-        "event_properties": sent.get("event_properties", {}),
+        "event_properties": sent.get("event_properties", {}) | call.payment("$"),
         "user_properties": present(call.traits | {"utm_source": call.source}),
     }
 
@@ -135,6 +143,7 @@ def amplitude_exported(call):
 def mixpanel(call, ids):
     event = call.event(view="$mp_web_page_view", identify="$identify", alias="$create_alias")
     common = {"time": int(call.time.timestamp()), "$insert_id": call.id, "current_url_path": call.only(VIEW, "/")}
+    common |= call.payment()
     return {"event": event, "properties": present(common | ids | call.traits | {"utm_source": call.source})}
 
 
@@ -168,6 +177,7 @@ def snowplow(call):
         "user_id": call.user,
         "page_urlpath": "/",
         "mkt_source": call.source,
+        **present({"tr_total": call.revenue, "tr_currency": call.currency}),
         **call.traits,
     }
 
