@@ -1,4 +1,4 @@
-"""Seeded events of guests who sign up, with shared devices, aliases, retries and traits, and what to ask of them."""
+"""Seeded events of guests who sign up and pay, with shared devices, aliases, retries and traits, and what to ask."""
 
 import random
 from datetime import timedelta
@@ -7,6 +7,7 @@ from support.events import END, NAMES, PAGES, PLATFORMS
 
 TRAITS = {"plan": "latest", "channel": "first"}
 DAYS = 10
+STEPS = 'viewed("/*") or did(checkin) then did(login) then did(purchase)'
 
 
 def journeys(seed, count, people=400, end=END):
@@ -24,6 +25,9 @@ def journeys(seed, count, people=400, end=END):
         # Whole hours, so that links and traits tie.
         event = {"ts": first + rng.randrange(DAYS * 24) * 3_600_000, "insert_id": f"{seed}-{number}"}
         event |= {"event": rng.choice(NAMES), "platform": rng.choice(PLATFORMS)}
+        if event["event"] == "purchase":
+            # Some are refunds.
+            event |= {"revenue": (number * 7919 % 10_000 - 500) / 100, "currency": "EUR" if number % 4 else "USD"}
         kind = rng.random()
         # Every third person never signs up.
         if kind < 0.5 or person % 3 == 0:
@@ -45,6 +49,26 @@ def journeys(seed, count, people=400, end=END):
     return events
 
 
+def journey_answers(server, days):
+    converted = f"funnel({STEPS}, 2d, {days['from_']}..{days['to']})"
+    questions = [
+        ("funnel", {"q": STEPS, "within": "2d", "by": "trait:channel"}),
+        ("funnel", {"q": STEPS, "within": "12h", "period": "day", "by": "platform"}),
+        ("sessions", {"by": "entry_page"}),
+        ("sessions", {"period": "week", "segment": converted}),
+        ("revenue", {"currency": "EUR", "by": "trait:plan"}),
+        ("revenue", {"currency": "USD", "period": "week", "by": "platform"}),
+        ("ltv", {"currency": "EUR", "periods": 3, "by": "trait:channel"}),
+    ]
+    answers = [server.ask(question, **days, **more) for question, more in questions]
+    # A store that knew nothing would equal another such.
+    assert all(any(row.get("people") or row.get("revenue") for row in answer["rows"]) for answer in answers)
+    lists = [
+        server.get(f"/v1/users/{kind}-{n}/events").json().get("rows") for kind in ("p", "former") for n in range(9)
+    ]
+    return answers + lists
+
+
 def people_answers(server, end=END):
     """The answers about those days, which must be the same to the last digit wherever the events are kept."""
     days = {"from_": (end - timedelta(DAYS)).date(), "to": (end - timedelta(1)).date()}
@@ -62,6 +86,7 @@ def people_answers(server, end=END):
     assert exported.status_code == 200, exported.text
     return {
         "people": answers,
+        "journeys": journey_answers(server, days),
         "users": server.ask("active", who="users", **days),
         "views": server.column("views", "uniques", **days),
         "export": (sorted(exported.text.split()), exported.headers["x-guests-left-out"]),
