@@ -1,13 +1,8 @@
 """Senders choose names and ids. Theirs must not move a cursor or turn text around, in a scrape or on a terminal."""
 
-import contextlib
 import json
-import os
-import subprocess
 
 import pytest
-
-from support.waiting import PATIENCE
 
 # Escape, bell, carriage return, delete, the short form of "escape [", and three that set the direction of text.
 UNSAFE = "\x1b\x07\r\x7f\x9b\u200f\u202e\u2066"
@@ -39,21 +34,6 @@ def test_names_that_differ_only_in_them_stay_different_series(tallyfold):
     assert server.metric("tallyfold_event_active_users", **month) == len(names)
 
 
-def on_a_terminal(server, *arguments):
-    """What a command prints to a terminal, on either of its outputs."""
-    screen, terminal = os.openpty()
-    shown = b""
-    with subprocess.Popen(server.command(*arguments), stdout=terminal, stderr=terminal, env=server.env) as process:
-        os.close(terminal)
-        # Reading ends with an error once the command has closed its side.
-        with contextlib.suppress(OSError):
-            while piece := os.read(screen, 4096):
-                shown += piece
-        process.wait(PATIENCE)
-    os.close(screen)
-    return shown.decode().replace("\r\n", "\n")
-
-
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
 @pytest.mark.parametrize(
     "command",
@@ -68,10 +48,10 @@ def on_a_terminal(server, *arguments):
     ],
 )
 def test_a_terminal_shows_them_escaped(server, command, form):
-    shown = on_a_terminal(server, *command.split(), "--format", form)
+    shown = server.on_a_terminal(*command.split(), "--format", form)
     assert "before" in shown and not set(UNSAFE) & set(shown)
 
 
 def test_json_means_the_same_on_a_terminal_and_in_a_pipe(server):
-    shown = json.loads(on_a_terminal(server, "query", "catalog", "--format", "json"))
+    shown = json.loads(server.on_a_terminal("query", "catalog", "--format", "json"))
     assert shown["events"] == server.query("catalog")["events"] == [TEXT]

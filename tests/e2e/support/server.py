@@ -1,5 +1,6 @@
 """The program under test: one configuration and one store, as a server or through its commands."""
 
+import contextlib
 import json
 import os
 import re
@@ -64,6 +65,20 @@ class Tallyfold(Daemon):
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
         assert done.returncode == exits, f"{arguments} exited {done.returncode}:\n{done.stdout}{done.stderr}"
         return done
+
+    def on_a_terminal(self, *arguments):
+        """What a command prints to a terminal, on either of its outputs."""
+        screen, terminal = os.openpty()
+        shown = b""
+        with subprocess.Popen(self.command(*arguments), stdout=terminal, stderr=terminal, env=self.env) as process:
+            os.close(terminal)
+            # Reading ends with an error once the command has closed its side.
+            with contextlib.suppress(OSError):
+                while piece := os.read(screen, 4096):
+                    shown += piece
+            process.wait(PATIENCE)
+        os.close(screen)
+        return shown.decode().replace("\r\n", "\n")
 
     def import_(self, *arguments, **options):
         """Runs `import`, and returns its counts: accepted, rejected, skipped and "already imported"."""
