@@ -40,10 +40,28 @@ pub enum Who {
 
 /// Which of a person's values of a trait stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String", into = "&str")]
 pub enum TraitRule {
     First,
     Latest,
+}
+
+impl TryFrom<String> for TraitRule {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut rules = [Self::First, Self::Latest].into_iter();
+        rules.find(|&rule| <&str>::from(rule) == text).ok_or(format!("{text:?} is neither `first` nor `latest`"))
+    }
+}
+
+impl From<TraitRule> for &str {
+    fn from(rule: TraitRule) -> Self {
+        match rule {
+            TraitRule::First => "first",
+            TraitRule::Latest => "latest",
+        }
+    }
 }
 
 /// The shape that a cluster has settled on. It reaches each shard through the shard's log.

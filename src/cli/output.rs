@@ -176,7 +176,9 @@ pub fn print(answer: &Value, format: Format) -> Result<()> {
     let mut lines = vec![columns.clone()];
     for row in &rows {
         let text_of = |name: &String| match row.get(name) {
-            Some(Value::Number(seconds)) if name.ends_with("seconds") => seconds.to_string().trim_end_matches(".0").into(),
+            Some(Value::Number(seconds)) if name.ends_with("seconds") => {
+                seconds.to_string().trim_end_matches(".0").into()
+            }
             value => value.map_or(String::new(), |value| cell(value, format)),
         };
         lines.push(columns.iter().map(text_of).collect());

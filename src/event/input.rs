@@ -54,11 +54,28 @@ pub struct Input {
     pub trait_paths: Option<Vec<String>>,
     /// That of a revenue which names none.
     pub default_currency: Option<String>,
+    pub payments: Option<Payments>,
     /// Events that do not keep a session from being a bounce. A store that has read them remembers them.
     pub passive: Option<Vec<String>>,
     pub fields: BTreeMap<String, Paths>,
     pub drop: Vec<DropRule>,
     pub pages: Vec<PageRule>,
+}
+
+/// How a vendor says what was paid, beyond the field `revenue`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Payments {
+    /// Their revenue is not read, as nothing was paid.
+    pub unpaid_events: Vec<String>,
+    /// Their revenue is negative, whichever sign it is sent with.
+    pub refund_events: Vec<String>,
+    /// On these, the paths `total` stand in for a missing revenue.
+    pub total_events: Vec<String>,
+    pub total: Vec<String>,
+    /// Where there is a price, the revenue is that times the quantity, which is 1 unless given.
+    pub price: Vec<String>,
+    pub quantity: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,6 +154,7 @@ impl Input {
             alias_events: self.alias_events.or(base.alias_events),
             group_events: self.group_events.or(base.group_events),
             trait_paths: self.trait_paths.or(base.trait_paths),
+            payments: self.payments.or(base.payments),
             default_currency: self.default_currency.or(base.default_currency),
             passive: self.passive.or(base.passive),
             fields: base.fields.into_iter().chain(self.fields).collect(),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::derived::{self, Derived};
 use super::fields::{MOST_SLOTS, Slots};
 use super::input::{Anonymous, Bots, Input, PRESETS};
+use super::money::PaymentRules;
 use super::path_tree::PathTree;
 use super::{Conventions, Decoder, HashKey, Origin, Remedy, Table, TimeReader, access_log};
 use crate::calendar::{Calendar, Days};
@@ -256,6 +257,7 @@ pub struct Mapping {
     pub(super) alias_events: Option<Vec<String>>,
     pub(super) group_events: Vec<String>,
     pub(super) derived: Vec<Derived>,
+    pub(super) payments: PaymentRules,
     /// Empty for none.
     pub(super) default_currency: String,
     pub(super) time: TimeReader,
@@ -352,6 +354,15 @@ impl Mapping {
         }
         let pages = input.pages.iter().map(|rule| Ok((compile("input.pages", &rule.matches)?, rule.to.clone())));
 
+        // A preset's rules are about the preset's own paths.
+        let rules =
+            if own_fields.contains_key("revenue") { own_input } else { &input }.payments.clone().unwrap_or_default();
+        let payments = PaymentRules {
+            total: slots_at(&mut paths, &rules.total),
+            price: slots_at(&mut paths, &rules.price),
+            quantity: slots_at(&mut paths, &rules.quantity),
+            rules,
+        };
         let mut derived = Vec::new();
         for to in 0..paths.len() {
             if let Some((url, parameter)) = derived::parse(&paths[to].clone())
@@ -419,6 +430,7 @@ impl Mapping {
             people_slots,
             guest_prefix,
             derived,
+            payments,
             default_currency: input.default_currency.unwrap_or_default(),
             drop,
         })

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::fields::{Fields, ValueType};
+use super::fields::{Fields, Slots, ValueType};
+use super::input::Payments;
 use super::mapping::Role;
 use super::rules::Rules;
 use super::{Amount, NONE, SideRef};
@@ -15,14 +16,25 @@ pub type Micros = i64;
 
 const PLACES: u32 = 6;
 
-/// More places than six, which floating-point numbers often have, are rounded away.
-fn read(text: &str) -> Option<Micros> {
+pub(super) struct PaymentRules {
+    pub rules: Payments,
+    pub total: Slots,
+    pub price: Slots,
+    pub quantity: Slots,
+}
+
+fn decimal(text: &str) -> Option<Decimal> {
+    let text = text.trim();
     // The library would take `1_000`.
     if text.contains('_') {
         return None;
     }
-    let exact = if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str(text) };
-    exact.ok()?.round_dp(PLACES).checked_mul(10_i64.pow(PLACES).into())?.to_i64()
+    if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str(text) }.ok()
+}
+
+/// More places than six, which floating-point numbers often have, are rounded away.
+fn micros(exact: Decimal) -> Option<Micros> {
+    exact.round_dp(PLACES).checked_mul(10_i64.pow(PLACES).into())?.to_i64()
 }
 
 /// As a decimal number without trailing zeros.
@@ -40,15 +52,33 @@ pub fn currency_name(text: &str) -> String {
 
 impl Rules<'_> {
     /// A revenue that cannot be read is counted, and does not cost the event.
-    pub(super) fn add_amount(&mut self, fields: &Fields) -> SideRef {
+    #[inline]
+    pub(super) fn add_amount(&mut self, fields: &Fields, event: &str) -> SideRef {
+        let PaymentRules { rules, total, price, quantity } = &self.mapping.payments;
+        let is_among = |events: &[String]| events.iter().any(|listed| listed == event);
+        let price = fields.first(price);
+        let stated = price
+            .or(fields.first(self.mapping.slots(Role::Revenue)))
+            .or(fields.first(total).filter(|_| is_among(&rules.total_events)));
+        let Some(stated) = stated.filter(|_| !is_among(&rules.unpaid_events)) else { return SideRef::default() };
+        let mut amount = decimal(stated.text);
+        if let Some(quantity) = price.and(fields.first(quantity)) {
+            amount = amount.zip(decimal(quantity.text)).and_then(|(price, quantity)| price.checked_mul(quantity));
+        }
+        if is_among(&rules.refund_events) {
+            amount = amount.map(|amount| -amount.abs());
+        }
+        self.keep_amount(fields, amount.and_then(micros))
+    }
+
+    fn keep_amount(&mut self, fields: &Fields, micros: Option<Micros>) -> SideRef {
         let mapping = self.mapping;
-        let Some(revenue) = fields.first(mapping.slots(Role::Revenue)) else { return SideRef::default() };
         let currency = fields.first(mapping.slots(Role::Currency));
         let name = currency.map_or(mapping.default_currency.as_str(), |currency| currency.text.trim());
         let is_name = name.len() <= limits::CURRENCY_BYTES
             && !name.contains(char::is_control)
             && currency.is_none_or(|currency| currency.value_type != ValueType::Nested);
-        let micros = read(revenue.text.trim()).filter(|_| is_name);
+        let micros = micros.filter(|_| is_name);
         let name = currency_name(name);
         let currency = self.batch.keep(if is_name { &name } else { "" });
         self.batch.amounts.push(Amount { micros, currency });
@@ -58,6 +88,7 @@ impl Rules<'_> {
 
 #[test]
 fn amounts_are_read_and_written_exactly() {
+    let read = |text| decimal(text).and_then(micros);
     for (text, written) in [
         ("19.99", "19.99"),
         ("-0.5", "-0.5"),

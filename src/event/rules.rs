@@ -136,7 +136,7 @@ impl<'a> Rules<'a> {
                 .first(mapping.slots(Role::Ts))
                 .is_some_and(|ts| mapping.time.is_date_only(ts.text, time)),
             page: visit.map(|visit| visit.page).unwrap_or_default(),
-            amount: self.add_amount(fields),
+            amount: self.add_amount(fields, event),
         };
         if let Some(visit) = visit {
             let is_anonymous = subject.is_none();

@@ -53,7 +53,10 @@ pub(super) const JOBS: [Job; 10] = [
     Job { revision: |context| Some(context.metadata.revisions.activity), run: breakdowns },
     Job { revision: |context| Some(context.metadata.revisions.past_activity + newest_day(context)), run: retention },
     Job { revision: |context| Some(context.metadata.revisions.visits), run: traffic },
-    Job { revision: |context| Some(context.metadata.revisions.activity + context.metadata.revisions.people), run: segments },
+    Job {
+        revision: |context| Some(context.metadata.revisions.activity + context.metadata.revisions.people),
+        run: segments,
+    },
     Job { revision: any_event_or_person, run: journeys::sessions },
     Job { revision: any_event_or_person, run: journeys::revenue },
     Job { revision: any_event_or_person, run: journeys::funnels },

@@ -29,9 +29,9 @@ const ASKED: [&str; 12] = [
     "status",
     "rejected",
 ];
-/// Format 1 has no guests, links, insert ids or traits.
+/// Format 1 has no guests, links, insert ids, traits, timeline or revenue.
 const TRAITS: &str = "traits = { channel = 'first', plan = 'latest' }";
-const ASKED_OF_PEOPLE: [&str; 7] = [
+const ASKED_OF_PEOPLE: [&str; 12] = [
     "active?period=month&from=2026&by=os&who=people",
     "active?from=-1d&by=trait:plan&who=people",
     "lifecycle?from=-1d&by=trait:channel&who=people",
@@ -39,6 +39,11 @@ const ASKED_OF_PEOPLE: [&str; 7] = [
     "segment?q=trait(channel=ads)",
     "online?who=people",
     "user?id=annie",
+    "funnel?q=viewed(/in) then did(buy)&within=90d&from=2026",
+    "sessions?period=month&from=2026&by=entry_page",
+    "revenue?period=month&from=2026&by=os",
+    "ltv?period=month&from=2026&periods=2",
+    "user-events?id=ann",
 ];
 
 fn position() -> Position {
@@ -54,7 +59,7 @@ fn position() -> Position {
 
 /// With an insert id.
 fn sign_up() -> Value {
-    json!({ "ts": NOW, "user_id": "ann", "guest_id": "phone", "event": "buy", "plan": "pro", "insert_id": "once" })
+    json!({ "ts": NOW, "user_id": "ann", "guest_id": "phone", "event": "buy", "plan": "pro", "insert_id": "once", "revenue": 19.99, "currency": "EUR" })
 }
 
 fn unhex(text: &str) -> Vec<u8> {
@@ -144,6 +149,7 @@ fn write_the_fixture() {
         json!({ "ts": "2026-03-09", "user_id": "gone", "guest_id": "tablet", "plan": "free" }),
         json!({ "ts": NOW, "guest_id": "passer-by", "channel": "search" }),
         json!({ "ts": NOW, "user_id": "ann", "alias_id": "annie" }),
+        json!({ "ts": "2026-01-06T09:00:00Z", "guest_id": "phone", "page": "/in" }),
         sign_up(),
         sign_up(),
     ]);

@@ -183,7 +183,7 @@ def test_an_export_lists_users_and_says_how_many_guests_it_left_out(tallyfold, s
     store = tallyfold(who="people").start() if served else tallyfold(who="people")
     store.load([*SIGN_UP, {"ts": DAY, "guest_id": "phone", "event": "browse"}])
     done = store.run("query", "segment-users", "--q", "did(browse)")
-    assert done.stdout == "ann\n" and "2 guests" in done.stderr
+    assert done.stdout == "ann\n" and "to list: 2" in done.stderr
     if served:
         response = store.get("/v1/segment/users", q="did(browse)")
         assert (response.headers["x-total-count"], response.headers["x-guests-left-out"]) == ("1", "2")

@@ -156,7 +156,8 @@ def test_revenue_is_found_and_a_retry_pays_once(tallyfold, name):
 @pytest.mark.parametrize(
     ("name", "event", "more"),
     [
-        ("segment", "Order Refunded", {"properties": {"total": 30}}),
+        ("segment", "Checkout Started", {"properties": {"revenue": 30}}),
+        ("segment", "Cart Viewed", {"properties": {"total": 30}}),
         ("segment", "Product Added", {"properties": {"price": 19, "quantity": 1, "value": 19}}),
         ("amplitude sent", "Product Viewed", {"event_properties": {"price": 19, "revenue": 19}}),
         ("snowplow", "transaction_item", {"ti_price": 19, "ti_quantity": 1, "ti_currency": "EUR"}),
@@ -168,6 +169,22 @@ def test_a_sum_that_was_not_paid_is_no_revenue(tallyfold, name, event, more):
     assert store.query("revenue")["total"]["payments"] == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "event", "more", "paid"),
+    [
+        ("segment", "Order Completed", {"properties": {"total": 30}}, 30),
+        ("segment", "Order Completed", {"properties": {"total": 30, "revenue": 25}}, 25),
+        ("segment", "Order Refunded", {"properties": {"total": 30}}, -30),
+        ("amplitude sent", "revenue_amount", {"event_properties": {"$price": 4.99, "$quantity": 3}}, 14.97),
+        ("amplitude sent", "revenue_amount", {"price": 5}, 5),
+    ],
+)
+def test_an_order_a_refund_and_a_price_pay_as_their_vendor_says(tallyfold, name, event, more, paid):
+    store = tallyfold(input={"preset": SHAPES[name].preset})
+    assert store.load([SHAPES[name].spell(Call(event, 1, "laptop", "ann")) | more]) == counts(1)
+    assert store.query("revenue")["total"]["revenue"] == paid
+
+
 @pytest.mark.parametrize("name", PASSIVE)
 def test_what_an_sdk_sends_by_itself_leaves_a_bounce_a_bounce(tallyfold, name):
     calls = [Call(event, 1, "laptop") for event in [VIEW, *PASSIVE[name]]]
@@ -176,12 +193,20 @@ def test_what_an_sdk_sends_by_itself_leaves_a_bounce_a_bounce(tallyfold, name):
     assert (total["sessions"], total["bounces"]) == (2, 1)
 
 
-@pytest.mark.parametrize(
-    ("preset", "most"), [("segment", 14), ("posthog", 3), ("amplitude", 16), ("mixpanel", 16), ("snowplow", 16)]
-)
-def test_so_many_traits_fit_under_a_preset(tallyfold, preset, most):
+@pytest.mark.parametrize("preset", ["segment", "posthog", "amplitude", "mixpanel", "snowplow"])
+def test_sixteen_traits_fit_under_a_preset(tallyfold, preset):
     def store(count):
         return tallyfold(input={"preset": preset}, traits={f"t{n}": "latest" for n in range(count)})
 
-    store(most).run("check")
-    assert "traits" in store(most + 1).run("check", exits=2).stderr
+    store(16).run("check")
+    assert "traits" in store(17).run("check", exits=2).stderr
+
+
+def test_the_last_of_sixteen_traits_is_read(tallyfold):
+    store = tallyfold(input={"preset": "posthog"}, traits={f"t{n:02}": "latest" for n in range(16)})
+    sent = {"distinct_id": "ann", "event": "$set", "timestamp": "2025-03-01T09:00:00Z"}
+    store.load(
+        [sent | {"properties": {"t15": "event", "$set": {"t15": "set", "t14": "x"}}}, sent | {"distinct_id": "bob"}]
+    )
+    assert store.query("user", "ann")["traits"] == {"t14": "x", "t15": "set"}
+    assert store.query("user", "bob")["traits"] == {}
