@@ -39,7 +39,7 @@ def test_a_dry_run_shows_the_guest_the_links_and_the_traits(tallyfold):
     starts = {found[0]: found.start() for found in re.finditer(r"\S+", header)}
 
     def column(name):
-        return [row[starts[name] :].split(" ")[0].strip("-") for row in shown[-len(events) :]]
+        return [row[starts[name] :].split(" ")[0].strip("-") for row in shown[-len(events) - 1 : -1]]
 
     assert column("guest_id") == ["laptop", "tablet", "laptop", ""]
     assert column("links") == ["", "", "laptop", "anna"]

@@ -208,5 +208,5 @@ def test_the_last_of_sixteen_traits_is_read(tallyfold):
     store.load(
         [sent | {"properties": {"t15": "event", "$set": {"t15": "set", "t14": "x"}}}, sent | {"distinct_id": "bob"}]
     )
-    assert store.query("user", "ann")["traits"] == {"t14": "x", "t15": "set"}
-    assert store.query("user", "bob")["traits"] == {}
+    assert store.query("user ann")["traits"] == {"t14": "x", "t15": "set"}
+    assert store.query("user bob")["traits"] == {}
