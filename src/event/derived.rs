@@ -30,7 +30,10 @@ impl Derived {
         // A log has only the path and the query, and may have the protocol after them.
         let (_, query) = url.split('#').next()?.split_once('?')?;
         let query = query.split(" HTTP/").next()?;
-        form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|(_, value)| value.into())
+        // Some senders join parameters with these, and no other parameter may be stored with this one.
+        let mut pairs = query.split([';', '?']).flat_map(|part| form_urlencoded::parse(part.as_bytes()));
+        let (_, value) = pairs.find(|(name, _)| name == wanted)?;
+        (!value.contains(char::is_control)).then(|| value.into())
     }
 
     pub fn fill(&self, fields: &mut Fields) {

@@ -5,6 +5,10 @@ pub(super) const MOST_SLOTS: usize = 256;
 const FIRST_EXTRA: usize = BITS - 1;
 const BITS: usize = 64;
 
+pub(super) fn bit_of(slot: usize) -> u64 {
+    1 << slot.min(FIRST_EXTRA)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ValueType {
     Text,
@@ -31,7 +35,7 @@ pub(super) struct Slots {
 impl FromIterator<usize> for Slots {
     fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
         let list = Vec::from_iter(slots);
-        Self { mask: list.iter().fold(0, |mask, slot| mask | 1 << slot.min(&FIRST_EXTRA)), list }
+        Self { mask: list.iter().fold(0, |mask, slot| mask | bit_of(*slot)), list }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which mapped fields have had a value. One that never has leaves a figure at 0 without any record being rejected.
 
+use super::fields::bit_of;
 use super::mapping::Role;
 use super::{Batch, Mapping};
 
@@ -22,11 +23,13 @@ impl Found {
     pub fn add_paths<'a>(&mut self, mapping: &Mapping, paths: impl Iterator<Item = &'a str>) {
         for path in paths {
             if let Some(slot) = mapping.paths.iter().position(|known| known == path) {
-                self.slots |= 1 << slot;
+                self.slots |= bit_of(slot);
             }
         }
         for derived in &mapping.derived {
-            self.slots |= (self.slots >> derived.from & 1) << derived.to;
+            if self.slots & bit_of(derived.from) != 0 {
+                self.slots |= bit_of(derived.to);
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod people;
 mod recent;
 mod repeats;
 mod series;
+mod stored_hours;
 
 use std::collections::BTreeSet;
 
@@ -37,7 +38,8 @@ pub trait Committed {
     fn user_id(&self, user: u32) -> Result<Option<String>>;
     fn identity(&self, key: IdKey) -> Result<Option<Identity>>;
     /// The records that were counted with this insert id on this day.
-    fn first_copies(&self, day: Day, key: u64) -> Result<Vec<FirstCopy>>;
+    fn first_copies(&self, day: Day, hour: u32, key: u64) -> Result<Vec<FirstCopy>>;
+    fn insert_keys(&self, day: Day, hour: u32) -> Result<Vec<u64>>;
     fn stored_people(&self) -> Result<StoredPeople>;
     fn days_with_insert_ids(&self) -> Result<BTreeSet<Day>>;
 }

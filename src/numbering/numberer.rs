@@ -39,6 +39,8 @@ pub struct Numberer<'a> {
     combinations: HashMap<[u64; 2], EventSeries>,
     people: People<'a>,
     repeats: Repeats,
+    calendar: Calendar,
+    memory_bytes: usize,
     /// For each insert id of the current batch.
     is_repeat: Vec<bool>,
 }
@@ -57,7 +59,6 @@ impl<'a> Numberer<'a> {
     ) -> Result<Self> {
         // Two generations, in hash tables that are not full.
         let identities = (options.memory_bytes / 192).max(16);
-        let insert_ids = (options.memory_bytes / 80).max(16);
         Ok(Self {
             dictionary,
             series,
@@ -67,14 +68,16 @@ impl<'a> Numberer<'a> {
             hours: HourFinder::new(options.calendar),
             combinations: HashMap::default(),
             people: People::new(dictionary, options.hash_key, options.shard, committed.stored_people()?, identities),
-            repeats: Repeats::new(committed.days_with_insert_ids()?, insert_ids),
+            repeats: Repeats::new(options.calendar, options.memory_bytes, committed)?,
+            calendar: options.calendar,
+            memory_bytes: options.memory_bytes,
             is_repeat: Vec::new(),
         })
     }
 
-    /// Whether it can free memory only once the open delta is sealed.
+    /// Whether it can free memory only once the open delta is sealed. Insert ids count in the delta's own size.
     pub fn is_full(&self) -> bool {
-        self.people.is_full() || self.repeats.is_full()
+        self.people.is_full()
     }
 
     /// Every delta before the sealed one is in `committed`.
@@ -86,8 +89,9 @@ impl<'a> Numberer<'a> {
     }
 
     /// Once a `forget` is committed, which has dropped the insert ids of its days.
-    pub fn on_forget(&mut self) {
-        self.repeats.clear();
+    pub fn on_forget(&mut self, committed: &dyn Committed) -> Result<()> {
+        self.repeats = Repeats::new(self.calendar, self.memory_bytes, committed)?;
+        Ok(())
     }
 
     /// Hours before the day `hours_from` have expired.

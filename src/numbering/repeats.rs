@@ -1,15 +1,14 @@
 //! Finds the records that repeat an earlier one, by their insert ids.
 //!
-//! The store keeps each id under the day of its event. Copies are under an hour apart, so a record's copies are under
-//! its own day or, near midnight, the one next to it. Only a day with ids that are no longer in memory is read.
-
-use std::collections::BTreeSet;
+//! The latest ids are in memory. The store keeps each under the hour of its event, and `stored_hours.rs` spares
+//! nearly every look there.
 
 use serde::{Deserialize, Serialize};
 
 use super::Committed;
 use super::recent::Recent;
-use crate::calendar::{DAY, Day, HOUR, HourFinder};
+use super::stored_hours::StoredHours;
+use crate::calendar::{Calendar, DAY, Days, HOUR, HourFinder, Period};
 use crate::error::Result;
 use crate::event::InsertId;
 use crate::shape::Lifetime;
@@ -23,7 +22,9 @@ pub struct FirstCopy {
 
 #[derive(Clone, Copy)]
 pub struct InsertFact {
-    pub day: Day,
+    pub day: u32,
+    /// Its first second.
+    pub hour: u32,
     pub key: u64,
     pub copy: FirstCopy,
 }
@@ -40,24 +41,30 @@ pub(super) struct Repeats {
     /// The events whose key `recent` has for another time. Senders who reuse ids make these. As each touches its
     /// entry in `recent`, that one lives at least as long.
     further: Recent<Place, FirstCopy>,
-    /// The days of the ids in each generation.
-    young_days: BTreeSet<Day>,
-    old_days: BTreeSet<Day>,
-    /// The days with ids that only the store has.
-    stored_days: BTreeSet<Day>,
-    generation: usize,
+    /// Those that were admitted in each generation.
+    young_ids: Vec<InsertFact>,
+    old_ids: Vec<InsertFact>,
+    stored: StoredHours,
 }
 
 impl Repeats {
-    pub fn new(stored_days: BTreeSet<Day>, generation: usize) -> Self {
-        Self {
-            recent: Recent::new(generation),
-            further: Recent::new(generation / 4 + 1),
-            young_days: BTreeSet::new(),
-            old_days: BTreeSet::new(),
-            stored_days,
-            generation,
+    /// All that `committed` has is left to it.
+    pub fn new(calendar: Calendar, memory_bytes: usize, committed: &dyn Committed) -> Result<Self> {
+        // About one large commit's. Most repeats come within seconds, and a larger table is slower.
+        let generation = (memory_bytes / 1024).clamp(16, 200_000);
+        let mut stored = StoredHours::new(memory_bytes / 2);
+        for day in committed.days_with_insert_ids()? {
+            for hour in calendar.windows(Period::Hour, Days::one(day)) {
+                stored.add_hour(calendar.first_second(hour).max(0) as u32, day);
+            }
         }
+        Ok(Self {
+            recent: Recent::new(generation),
+            further: Recent::new(generation),
+            young_ids: Vec::new(),
+            old_ids: Vec::new(),
+            stored,
+        })
     }
 
     /// `None` for a repeat. Any other record is remembered.
@@ -82,15 +89,8 @@ impl Repeats {
                 return Ok(None);
             }
         }
-        let (_, day) = hours.find(id.second);
-        if !self.stored_days.is_empty() {
-            let (_, first_day) = hours.find(id.second - HOUR as u32);
-            let (_, last_day) = hours.find(id.second + HOUR as u32);
-            for &day in self.stored_days.range(first_day.min(day)..=last_day.max(day)) {
-                if committed.first_copies(day, key)?.iter().any(is_repeated) {
-                    return Ok(None);
-                }
-            }
+        if self.stored.has_copy(key, id.second, is_repeated, committed)? {
+            return Ok(None);
         }
         let copy = FirstCopy { second: id.second, arrived: id.arrived };
         if known.is_some() {
@@ -98,12 +98,13 @@ impl Repeats {
         } else {
             self.recent.insert(key, copy);
         }
-        if self.young_days.last() != Some(&day) {
-            self.young_days.insert(day);
-        }
-        Ok(Some(InsertFact { day, key, copy }))
+        let (hour, day) = hours.find(id.second);
+        let fact = InsertFact { day: day as u32, hour: hour.max(0) as u32, key, copy };
+        self.young_ids.push(fact);
+        Ok(Some(fact))
     }
 
+    /// Whether a seal should start a generation.
     pub fn is_full(&self) -> bool {
         self.recent.is_full() || self.further.is_full()
     }
@@ -112,13 +113,8 @@ impl Repeats {
     pub fn start_generation(&mut self) {
         self.recent.start_generation();
         self.further.start_generation();
-        self.stored_days.append(&mut self.old_days);
-        self.old_days = std::mem::take(&mut self.young_days);
-    }
-
-    /// Leaves everything to the store, which must have committed it all.
-    pub fn clear(&mut self) {
-        let days = &(&self.stored_days | &self.old_days) | &self.young_days;
-        *self = Self::new(days, self.generation);
+        self.stored.add_ids(&self.old_ids);
+        std::mem::swap(&mut self.young_ids, &mut self.old_ids);
+        self.young_ids.clear();
     }
 }

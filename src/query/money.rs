@@ -53,6 +53,7 @@ pub(super) struct Payment {
 }
 
 /// The parameter `currency`.
+#[derive(Debug)]
 pub(super) struct Currency(Option<String>);
 
 impl Currency {

@@ -1,6 +1,7 @@
 //! What was paid in each window, and by how many people.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use croaring::Bitmap;
 use foldhash::HashMap;
@@ -85,10 +86,10 @@ impl Tally {
     }
 }
 
-/// What one thread has read.
+/// On one day.
 #[derive(Default)]
 struct Paid {
-    /// By the number of a value, and window.
+    /// By the number of a value and, if the windows are hours, by window.
     tallies: HashMap<(u32, usize), Tally>,
     currencies: BTreeSet<String>,
 }
@@ -153,7 +154,8 @@ pub struct RevenueAnswer {
 }
 
 impl Revenue {
-    fn read(&self, groups: &Groups, reader: &Reader) -> Result<Vec<Paid>> {
+    fn read(&self, groups: &Groups, reader: &Reader) -> Result<Vec<(Day, Arc<Paid>)>> {
+        let is_by_hour = self.windows[0].period == Period::Hour;
         // Excluded events pay too.
         let is_taken = reader.by_series(|leaf| {
             leaf.leaf_event().is_some_and(|(name, _)| self.filter.event.as_ref().is_none_or(|event| event == name))
@@ -163,23 +165,51 @@ impl Revenue {
         let spans = Windows::new(&self.windows, reader.calendar);
         let days = reader.metadata.clip(reader.calendar.span(&self.windows));
         let memory = reader.memory;
-        in_parallel(days.count(), Paid::default, |Paid { tallies, currencies }, job| {
-            let cells_before = tallies.len();
-            let mut payments = 0;
-            self.currency.scan_payments(&scanner, Days::one(days.first + job as Day), currencies, |payment| {
+        let read_day = |day| {
+            let mut paid = Paid::default();
+            let mut payers: HashMap<(u32, usize), Vec<u32>> = HashMap::default();
+            self.currency.scan_payments(&scanner, Days::one(day), &mut paid.currencies, |payment| {
                 if !is_taken[payment.leaf as usize] {
                     return false;
                 }
                 let Some(of_person) = groups.of_person(payment.person) else { return false };
-                let Some(window) = spans.index_at(payment.time) else { return false };
-                let tally = tallies.entry((groups.of_leaf(payment.leaf) | of_person, window)).or_default();
+                let Some(hour) = (if is_by_hour { spans.index_at(payment.time) } else { Some(0) }) else {
+                    return false;
+                };
+                let key = (groups.of_leaf(payment.leaf) | of_person, hour);
+                let tally = paid.tallies.entry(key).or_default();
                 tally.micros += i128::from(payment.micros);
                 tally.payments += 1;
-                payments += usize::from(tally.payers.add_checked(payment.person));
+                let payers = payers.entry(key).or_default();
+                if payers.last() != Some(&payment.person) {
+                    payers.push(payment.person);
+                }
                 true
             })?;
-            memory.add((tallies.len() - cells_before) * CELL_BYTES + 2 * payments)
-        })
+            for (key, mut payers) in payers {
+                radsort::sort(&mut payers);
+                paid.tallies.entry(key).or_default().payers = Bitmap::of(&payers);
+            }
+            Result::Ok(Arc::new(paid))
+        };
+        // The store keeps the days of a question that neither filters nor breaks down.
+        let is_plain = !is_by_hour && self.filter.values.is_empty() && self.by.is_none() && self.segment.is_none();
+        let name = is_plain.then(|| format!("revenue {:?} {:?}", self.currency, self.filter.event));
+        let parts = in_parallel(days.count(), Vec::new, |parts, job| {
+            let day = days.first + job as Day;
+            let kept = match &name {
+                Some(name) => scanner.snapshot.day_summary::<Paid>(name, day)?,
+                None => None,
+            };
+            let paid = kept.clone().map_or_else(|| read_day(day), Ok)?;
+            let bytes = paid.tallies.values().map(|tally| CELL_BYTES + 2 * tally.payers.cardinality() as usize).sum();
+            if let Some(name) = name.as_ref().filter(|_| kept.is_none()) {
+                scanner.snapshot.keep_day_summary(name, day, Days::one(day), paid.clone(), bytes);
+            }
+            parts.push((day, paid));
+            memory.add(bytes)
+        })?;
+        Ok(parts.into_iter().flatten().collect())
     }
 }
 
@@ -228,14 +258,19 @@ impl Question for Revenue {
         let Some(groups) = groups else { return Ok(partial) };
 
         let mut tallies: HashMap<(u32, usize), Tally> = HashMap::default();
-        let mut total = Tally::default();
-        for paid in self.read(&groups, reader)? {
-            partial.currencies.extend(paid.currencies);
-            for (key, tally) in paid.tallies {
-                tallies.entry(key).or_default().add(&tally);
-                total.add(&tally);
+        for (day, paid) in self.read(&groups, reader)? {
+            partial.currencies.extend(paid.currencies.iter().cloned());
+            let of_day = self.windows.partition_point(|window| window.start <= day).saturating_sub(1);
+            for (&(value, hour), tally) in &paid.tallies {
+                let window = if self.windows[0].period == Period::Hour { hour } else { of_day };
+                tallies.entry((value, window)).or_default().add(tally);
             }
         }
+        let total = Tally {
+            micros: tallies.values().map(|tally| tally.micros).sum(),
+            payments: tallies.values().map(|tally| tally.payments).sum(),
+            payers: crate::cell::union(&tallies.values().map(|tally| &tally.payers).collect::<Vec<_>>()),
+        };
         for ((value, window), tally) in tallies {
             partial.sums.entry(groups.values[value as usize].clone()).or_default().insert(window, tally.sums());
         }

@@ -202,7 +202,8 @@ impl Writer {
             open.seal_when_idle()?;
         }
         if matches!(batch.command, Some(StoreCommand::Forget(_))) {
-            open.numberer.on_forget();
+            let latest = self.latest.read().clone();
+            self.unless_failed(open.numberer.on_forget(&*latest))?;
         }
         Some(())
     }

@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 
 use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::METADATA;
-use super::spaces::{ErasedUser, Expiry, SPACES, follows, online, space_of};
+use super::spaces::{ErasedUser, Expiry, SPACES, event_lists, follows, online, space_of};
 use super::writes::{Operand, Writes};
 use super::{Delta, FollowTable, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
 use crate::calendar::{Calendar, DAY, HOUR};
@@ -37,6 +37,7 @@ pub(super) struct Change {
     pub follows: Arc<FollowTable>,
     writes: Writes,
     removes_cells: bool,
+    pub removes_events: bool,
 }
 
 impl Change {
@@ -150,6 +151,7 @@ impl Committer {
             base,
             writes: Writes::default(),
             removes_cells: false,
+            removes_events: false,
         }
     }
 
@@ -194,6 +196,11 @@ impl Committer {
             store.users.clear(version);
             store.traffic.clear(version);
         }
+        store.summaries.note_commit(
+            version,
+            change.merged_keys().filter_map(event_lists::day_of),
+            change.removes_events,
+        );
         for Operand { key, value } in change.writes.operands {
             match space_of(&[key.space.0])?.cached_as {
                 Some(CellKind::Users) => store.users.record(version, key, value),

@@ -99,6 +99,8 @@ impl Committer {
         }
         let lifetime = change.metadata.timeline_lifetime(self.keep);
         let journeys = &mut change.metadata.journeys;
+        // From now on, only `off` deletes it.
+        journeys.is_upgraded &= lifetime == Lifetime::OFF;
         if lifetime == Lifetime::OFF {
             // What was kept before goes, and a day that begins once it is on again is whole.
             let days = change.metadata.coverage.days();
@@ -112,6 +114,13 @@ impl Committer {
             journeys.timeline_from = before;
             change.metadata.revisions.add(Revisions::EVERYTHING);
             change.expire(Expiry::Timeline { before })?;
+        } else if (anchor - lifetime.days()).max(0) < journeys.timeline_from {
+            // It has been given longer. The days that expired can now be forgotten and imported again.
+            let expired = Days { first: (anchor - lifetime.days()).max(0), last: journeys.timeline_from - 1 };
+            for run in change.metadata.coverage.days().runs() {
+                journeys.without_timeline.add(run.within(expired));
+            }
+            journeys.timeline_from = expired.first;
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ impl PeopleMetadata {
 /// The small facts about the timeline and the revenue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JourneyMetadata {
-    /// From format 1, whose disk was not sized for a timeline.
+    /// From format 1, whose disk was not sized for a timeline, and it has had none since.
     pub is_upgraded: bool,
     /// The timeline of earlier days has expired.
     pub timeline_from: Day,

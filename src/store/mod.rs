@@ -10,6 +10,7 @@ mod cache;
 mod commit;
 mod coverage;
 mod database;
+mod day_summaries;
 mod delta;
 pub mod event_rows;
 mod expiry;
@@ -73,6 +74,7 @@ pub struct Store {
     users: Cache<Users>,
     traffic: Cache<Traffic>,
     resolved: resolve::ResolvedCache,
+    summaries: day_summaries::DaySummaries,
     traits: trait_values::TraitCache,
     /// Held for a backup, which lists the files and then measures the log, and would miss a file added between.
     copying: Mutex<()>,
@@ -110,6 +112,7 @@ impl Store {
             users: Cache::new(cache_bytes / 16 * 11),
             traffic: Cache::new(cache_bytes / 16),
             resolved: resolve::ResolvedCache::new(cache_bytes / 4),
+            summaries: Default::default(),
             traits: Default::default(),
             copying: Mutex::default(),
             _lock: lock,

@@ -18,11 +18,11 @@ use crate::cell::{Cell, Users};
 use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Activeness, AddressedHandover, IdKey, Micros};
+use crate::event::{AddressedHandover, IdKey, Micros};
 use crate::numbering::handover::{
     CellPlace, EventList, HandedCell, HandedEvent, HandedId, HandedLink, HandedOffer, Handover, Leaver, Member,
 };
-use crate::numbering::{ANY, FIRST_GUEST, Identity, Series, SeriesId, Side, WinningLink};
+use crate::numbering::{FIRST_GUEST, Identity, Series, SeriesId, Side, WinningLink};
 
 /// With these, a handover stays well under a broker's default limit of 1 MB.
 const IDS_PER_HANDOVER: usize = 400;
@@ -242,21 +242,8 @@ impl Relay<'_> {
         Ok(())
     }
 
-    /// Goes by the few totals that hold every event between them, which are cached.
     fn has_history_in(&self, space: Space, window: Window) -> Result<bool> {
-        if self.with_history.is_empty() {
-            return Ok(false);
-        }
-        let mut totals = vec![ANY];
-        let table = self.snapshot.store.series.read();
-        totals.extend(table.events().filter(|event| event.activeness != Activeness::Active).map(|event| event.id));
-        drop(table);
-        for total in totals {
-            if self.snapshot.cached::<Users>(space.key_in(window, total))?.members.intersect(&self.with_history) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.snapshot.has_any_in(&self.with_history, space, window)
     }
 
     fn scan(&mut self, bounds: Bounds) -> Result<()> {

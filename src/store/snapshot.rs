@@ -122,8 +122,12 @@ impl Committed for Snapshot {
         Snapshot::identity(self, key)
     }
 
-    fn first_copies(&self, day: Day, key: u64) -> Result<Vec<FirstCopy>> {
-        Snapshot::first_copies(self, day, key)
+    fn first_copies(&self, day: Day, hour: u32, key: u64) -> Result<Vec<FirstCopy>> {
+        Snapshot::first_copies(self, day, hour, key)
+    }
+
+    fn insert_keys(&self, day: Day, hour: u32) -> Result<Vec<u64>> {
+        Snapshot::insert_keys(self, day, hour)
     }
 
     fn stored_people(&self) -> Result<StoredPeople> {

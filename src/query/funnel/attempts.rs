@@ -149,6 +149,9 @@ impl Attempts {
         let gatherer = self.gatherer(groups, reader)?;
         let (tallies, mut sources) = gatherer.for_each_person(reader, Tally::default, |tally, person, hits| {
             let Some(of_person) = groups.of_person(person) else { return Ok(()) };
+            if !hits.iter().any(|hit| hit.matches(0)) {
+                return Ok(());
+            }
             tally.values.clear();
             for hit in hits.iter().filter(|hit| hit.matches(0)) {
                 if let Err(place) = tally.values.binary_search(&{ hit.value }) {

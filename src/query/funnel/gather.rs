@@ -272,7 +272,7 @@ impl<'a> Gatherer<'a> {
             }
             let Some(person) = self.scanner.person_of(row.subject) else { return };
             let bucket = self.bucket_of(person);
-            if bucket & (share.of - 1) == share.index {
+            if bucket & (share.of - 1) == share.index && self.groups.counts(person) {
                 let hit = Hit::new(person, (time - self.span.start) as u64, steps, self.groups.of_leaf(leaf));
                 gathered.buckets[bucket >> share.of.trailing_zeros()].push(hit);
                 added += 1;

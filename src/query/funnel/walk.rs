@@ -81,15 +81,18 @@ impl<'a> Walk<'a> {
         Some((self.hits.get(search.hit)?.time(), search.done))
     }
 
+    #[inline]
     fn done_after(&self, index: usize, step: usize) -> usize {
         let is_simultaneous = |hit: &&Hit| hit.time() == self.hits[index].time();
         let before = self.hits[..index].iter().rev().take_while(is_simultaneous).count();
         let after = self.hits[index + 1..].iter().take_while(is_simultaneous).count();
-        if before + after == 0 {
-            return step + 1;
-        }
+        if before + after == 0 { step + 1 } else { self.done_by(&self.hits[index - before..=index + after], step) }
+    }
+
+    /// How many steps are done after these hits of one millisecond.
+    #[cold]
+    fn done_by(&self, hits: &[Hit], step: usize) -> usize {
         // Each step needs an event of its own, and one event may fit several: a bipartite matching.
-        let hits = &self.hits[index - before..=index + after];
         let mut matching = Matching::default();
         for next in step..self.steps {
             // So many are always enough to choose from.

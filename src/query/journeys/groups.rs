@@ -74,12 +74,16 @@ impl Groups {
         self.of_leaves.get(leaf as usize).copied().unwrap_or(0)
     }
 
+    #[inline]
+    pub fn counts(&self, person: u32) -> bool {
+        self.segment.as_ref().is_none_or(|segment| segment.contains(person))
+            && self.left_out.as_ref().is_none_or(|erased| !erased.contains(person))
+    }
+
     /// 0 unless `by` is a trait, and `None` for somebody who is not counted.
     #[inline]
     pub fn of_person(&self, person: u32) -> Option<u32> {
-        if self.segment.as_ref().is_some_and(|segment| !segment.contains(person))
-            || self.left_out.as_ref().is_some_and(|erased| erased.contains(person))
-        {
+        if !self.counts(person) {
             return None;
         }
         let mut number = 0;

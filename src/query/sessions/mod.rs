@@ -1,6 +1,7 @@
 //! Runs of one person's events without a long pause. `runs.rs` finds them.
 
 mod runs;
+mod summaries;
 
 use std::collections::BTreeMap;
 
@@ -138,20 +139,18 @@ impl Sessions {
 
     fn add_sums(partial: &mut SessionsPartial, parts: &mut [Found]) {
         let mut people: BTreeMap<(&str, usize), Bitmap> = BTreeMap::new();
-        let mut everybody = Bitmap::new();
         for Found { tallies, values, .. } in parts {
             for ((value, window), tally) in tallies.drain() {
                 let value = &values[value as usize];
                 partial.sums.entry(value.clone()).or_default().entry(window).or_default().merge(tally.sums);
                 partial.total.merge(tally.sums);
-                everybody |= &tally.people;
                 *people.entry((value, window)).or_default() |= tally.people;
             }
         }
+        partial.total.people = crate::cell::union(&people.values().collect::<Vec<_>>()).cardinality();
         for ((value, window), people) in people {
             partial.sums.entry(value.into()).or_default().entry(window).or_default().people = people.cardinality();
         }
-        partial.total.people = everybody.cardinality();
     }
 
     fn note_sources(&self, partial: &mut SessionsPartial, parts: &[Found], reader: &Reader) -> Result<()> {
@@ -162,10 +161,14 @@ impl Sessions {
             notes.anonymous_visits += visits;
             left_out.add(Days::one(day));
         })?;
-        for part in parts {
-            counted.add_all(&part.days_with_times);
-            left_out.add_all(&part.days_with_dates);
-            notes.date_only_events += part.date_only_events;
+        for (&day, content) in parts.iter().flat_map(|part| &part.days) {
+            if content.has_times {
+                counted.add(Days::one(day));
+            }
+            if content.date_only_events > 0 {
+                left_out.add(Days::one(day));
+                notes.date_only_events += content.date_only_events;
+            }
         }
         for (sources, &window) in partial.sources.iter_mut().zip(&self.windows) {
             let days = reader.calendar.days(window);
@@ -234,7 +237,12 @@ impl Question for Sessions {
             partial.is_unknown.push(unless_unknown(checked)?.is_none() || groups.is_none());
         }
         if let Some(groups) = groups.filter(|_| partial.is_unknown.contains(&false)) {
-            let mut parts = RunFinder::new(self, &groups, reader)?.find(reader.metadata.clip(days))?;
+            let days = reader.metadata.clip(days);
+            let mut parts = if self.is_sum_of_days() {
+                vec![self.sum_of_days(days, &groups, reader)?]
+            } else {
+                RunFinder::new(self, &self.spans, &groups, reader)?.find(days)?
+            };
             self.note_sources(&mut partial, &parts, reader)?;
             Self::add_sums(&mut partial, &mut parts);
         }

@@ -3,14 +3,14 @@
 //! Each thread takes some consecutive days and counts the sessions that begin on them. For that it also reads the last
 //! minutes before those days, and after them the people whose sessions go on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use croaring::Bitmap;
 use foldhash::HashMap;
 
 use super::{Sessions, Sums};
-use crate::calendar::{Calendar, Day, DaySet, Days, Window};
+use crate::calendar::{Calendar, Day, Days, Window};
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::event::NONE;
@@ -68,6 +68,15 @@ pub struct Tally {
     /// Without its `people`.
     pub(super) sums: Sums,
     pub people: Bitmap,
+    /// Of the last event of any of them.
+    pub last: Millis,
+}
+
+/// What the timeline has for a day.
+#[derive(Clone, Copy, Default)]
+pub struct DayContent {
+    pub has_times: bool,
+    pub date_only_events: u64,
 }
 
 /// What one thread found.
@@ -76,13 +85,13 @@ pub struct Found {
     /// By the number of a value, and window.
     pub tallies: HashMap<(u32, usize), Tally>,
     pub values: Vec<String>,
-    pub days_with_times: DaySet,
-    pub days_with_dates: DaySet,
-    pub date_only_events: u64,
+    pub days: BTreeMap<Day, DayContent>,
 }
 
 pub struct RunFinder<'a> {
     question: &'a Sessions,
+    /// By which it tallies.
+    windows: &'a Windows,
     groups: &'a Groups,
     scanner: Scanner<'a>,
     memory: &'a Reservation,
@@ -95,7 +104,7 @@ pub struct RunFinder<'a> {
 }
 
 impl<'a> RunFinder<'a> {
-    pub fn new(question: &'a Sessions, groups: &'a Groups, reader: &Reader<'a>) -> Result<Self> {
+    pub fn new(question: &'a Sessions, windows: &'a Windows, groups: &'a Groups, reader: &Reader<'a>) -> Result<Self> {
         let context = reader.context;
         let passive: BTreeSet<_> =
             context.sessions.passive.union(&context.metadata.journeys.passive).map(String::as_str).collect();
@@ -119,6 +128,7 @@ impl<'a> RunFinder<'a> {
         drop(table);
         Ok(Self {
             question,
+            windows,
             groups,
             scanner: Scanner::new(reader)?,
             memory: reader.memory,
@@ -132,9 +142,12 @@ impl<'a> RunFinder<'a> {
     /// The sessions that begin on these days.
     pub fn find(&self, days: Days) -> Result<Vec<Found>> {
         let days_per_job = days.count().div_ceil(*WORKERS).max(1);
-        let parts = in_parallel(days.count().div_ceil(days_per_job), Vec::new, |found, job| {
+        let jobs = days.count().div_ceil(days_per_job);
+        let parts = in_parallel(jobs, Vec::new, |found, job| {
             let first = days.first + (job * days_per_job) as Day;
-            found.push(self.find_on(Days { first, last: first + days_per_job as Day - 1 }.within(days))?);
+            found.push(
+                self.find_on(Days { first, last: first + days_per_job as Day - 1 }.within(days), MOST_EVENTS / jobs)?,
+            );
             Ok(())
         })?;
         Ok(parts.into_iter().flatten().collect())
@@ -144,13 +157,14 @@ impl<'a> RunFinder<'a> {
         self.calendar.first_second(Window::day(day)) * 1000
     }
 
-    fn find_on(&self, days: Days) -> Result<Found> {
+    fn find_on(&self, days: Days, most_events: usize) -> Result<Found> {
         let starts = self.start_of(days.first)..self.start_of(days.last + 1);
         let earliest = starts.start - self.question.gap;
         let mut pass = Pass {
             finder: self,
             days,
             starts: starts.clone(),
+            most_events,
             only_people: None,
             events: Vec::new(),
             reserved_events: 0,
@@ -181,6 +195,7 @@ struct Pass<'a> {
     days: Days,
     /// It counts the sessions that begin then.
     starts: Range<Millis>,
+    most_events: usize,
     only_people: Option<Bitmap>,
     events: Vec<Event>,
     reserved_events: usize,
@@ -203,7 +218,7 @@ impl Pass<'_> {
     fn read(&mut self, day: Day, times: Range<u32>, is_whole_day: bool) -> Result<()> {
         let finder = self.finder;
         // One millisecond cannot be read in parts.
-        let most = if times.len() == 1 { usize::MAX } else { MOST_EVENTS / *WORKERS };
+        let most = if times.len() == 1 { usize::MAX } else { self.most_events };
         let mut extent = Extent { events: 0, date_only_events: 0, first_time: u32::MAX, last_time: 0 };
         self.events.clear();
         finder.scanner.snapshot.scan_events(EventList::Timeline, day, &Columns::ALL, |column, chunk| {
@@ -211,7 +226,9 @@ impl Pass<'_> {
             self.add_chunk(chunk, column.is_visit, &times, most, &mut extent)
         })?;
         if is_whole_day && self.days.contains(day) {
-            self.note_day(day, &extent);
+            self.found
+                .days
+                .insert(day, DayContent { has_times: extent.events > 0, date_only_events: extent.date_only_events });
         }
         if extent.events > most {
             let length =
@@ -223,16 +240,6 @@ impl Pass<'_> {
         }
         let end = finder.start_of(day + 1).min(origin_of(day) + i64::from(times.end));
         self.add_events(origin_of(day), end)
-    }
-
-    fn note_day(&mut self, day: Day, extent: &Extent) {
-        if extent.events > 0 {
-            self.found.days_with_times.add(Days::one(day));
-        }
-        if extent.date_only_events > 0 {
-            self.found.days_with_dates.add(Days::one(day));
-            self.found.date_only_events += extent.date_only_events;
-        }
     }
 
     fn page_number(&mut self, page: &str) -> Result<u32> {
@@ -285,7 +292,7 @@ impl Pass<'_> {
             }
         })?;
         // Sorting takes as much again, up to the usual most.
-        let needed = self.events.len() + self.events.len().min(MOST_EVENTS / *WORKERS);
+        let needed = self.events.len() + self.events.len().min(self.most_events);
         finder.memory.add(needed.saturating_sub(self.reserved_events) * size_of::<Event>())?;
         self.reserved_events = self.reserved_events.max(needed);
         Ok(())
@@ -294,7 +301,7 @@ impl Pass<'_> {
     /// No event that is yet to be read is before `end`.
     fn add_events(&mut self, origin: Millis, end: Millis) -> Result<()> {
         let mut events = std::mem::take(&mut self.events);
-        if events.len() > MOST_EVENTS / *WORKERS {
+        if events.len() > self.most_events {
             events.sort_unstable_by_key(|event| event.person);
         } else {
             radsort::sort_by_key(&mut events, |event| event.person);
@@ -363,7 +370,7 @@ impl Pass<'_> {
         if self.starts.contains(&session.first)
             && let Some(of_leaf) = session.value
             && let Some(of_person) = finder.groups.of_person(session.person)
-            && let Some(window) = finder.question.spans.index_at(session.first)
+            && let Some(window) = finder.windows.index_at(session.first)
         {
             // At most one of the three is not 0.
             let tally = self.found.tallies.entry((of_leaf | of_person | session.page, window)).or_default();
@@ -375,6 +382,7 @@ impl Pass<'_> {
             tally.sums.views += session.views;
             tally.sums.bounces += u64::from(session.active_events <= 1);
             tally.sums.millis += (session.last - session.first) as u64;
+            tally.last = tally.last.max(session.last);
             tally.people.add(session.person);
         }
         Ok(())

@@ -80,6 +80,11 @@ fn space_of(list: EventList) -> Space {
     }
 }
 
+/// `None` for a key of another space.
+pub(in crate::store) fn day_of(key: Key) -> Option<Day> {
+    [timeline::SPACE, payments::SPACE].contains(&key.space).then(|| Column::of(key).day)
+}
+
 pub(super) fn bounds_of(space: Space, days: Days) -> Bounds {
     space.starting(days.first << 33..(days.last + 1) << 33)
 }
@@ -282,6 +287,7 @@ pub(super) fn remove_days(change: &mut Change, space: Space, days: Days) -> Resu
     if cursor.valid() {
         change.delete_range_keeping_cache(bounds.clone());
         change.mark_stale(bounds);
+        change.removes_events = true;
     }
     Ok(())
 }
@@ -303,6 +309,7 @@ pub(super) fn remove_subjects(change: &mut Change, space: Space, subjects: &Bitm
     })?;
     if has_removed {
         change.mark_stale(space.bounds());
+        change.removes_events = true;
     }
     Ok(())
 }

@@ -2,14 +2,17 @@
 //!
 //! Key and value: as in `users.rs`. In a cluster it also has the ids that other shards have handed over.
 
+use croaring::Bitmap;
+
 use super::windowed::{self, Cells};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::calendar::{DaySet, Days, Period};
+use crate::calendar::{Day, DaySet, Days, Period, Window};
 use crate::cell::{Cell, CellDelta};
 use crate::cell::{CellKind, UserDelta, Users};
 use crate::error::{Result, damaged};
+use crate::event::Activeness;
 use crate::numbering::handover::CellPlace;
-use crate::numbering::{ArrivedCell, ArrivedDays, FIRST_GUEST, Facts};
+use crate::numbering::{ANY, ArrivedCell, ArrivedDays, FIRST_GUEST, Facts};
 use crate::store::commit::Change;
 use crate::store::key::Space;
 use crate::store::redistribute::Move;
@@ -70,6 +73,31 @@ pub(super) struct GuestSpace {
     entries: usize,
     arrived_cells: Vec<ArrivedCell>,
     arrived_days: Vec<ArrivedDays>,
+}
+
+impl Snapshot {
+    /// Goes by the few totals that hold every event between them, which are cached.
+    pub(in crate::store) fn has_any_in(&self, ids: &Bitmap, space: Space, window: Window) -> Result<bool> {
+        if ids.is_empty() {
+            return Ok(false);
+        }
+        let mut totals = vec![ANY];
+        let table = self.store.series.read();
+        totals.extend(table.events().filter(|event| event.activeness != Activeness::Active).map(|event| event.id));
+        drop(table);
+        for total in totals {
+            if self.cached::<Users>(space.key_in(window, total))?.members.intersect(ids) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Of users or guests.
+    pub(in crate::store) fn has_events_of(&self, ids: &Bitmap, day: Day) -> Result<bool> {
+        Ok(self.has_any_in(ids, SPACE, Window::day(day))?
+            || self.has_any_in(ids, super::users::SPACE, Window::day(day))?)
+    }
 }
 
 impl KeySpace for GuestSpace {

@@ -18,7 +18,7 @@ use crate::numbering::{Facts, NOBODY};
 use crate::store::Snapshot;
 use crate::store::commit::Change;
 use crate::store::event_rows::{self, Row, origin_of};
-use crate::store::key::Space;
+use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
 pub(super) const SPACE: Space = Space(b'y');
@@ -96,6 +96,16 @@ impl KeySpace for PaymentSpace {
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
         change.metadata.journeys.without_revenue.remove(forgotten.asked);
+        // A wrong mapping may have filled the list.
+        let base = change.base.clone();
+        change.metadata.journeys.currencies.clear();
+        base.scan_past_cache(SPACE.bounds(), |key, value| {
+            if !forgotten.asked.contains(Column::of(Key::decode(key)?).day) {
+                let names = event_rows::chunks(value)?.flat_map(|chunk| chunk.texts);
+                change.metadata.journeys.add_currencies(names.map(String::from).collect());
+            }
+            Ok(())
+        })?;
         event_lists::remove_days(change, SPACE, forgotten.asked)
     }
 

@@ -52,7 +52,10 @@ impl KeySpace for TimelineSpace {
                 erased.members.contains(number)
                     || follows.user_of(number).is_some_and(|user| erased.members.contains(user))
             };
-            let newly_erased = self.follows.iter().map(|follow| follow.number).filter(is_erased).collect();
+            // One that is new in this commit has nothing stored.
+            let stored =
+                self.follows.iter().map(|follow| follow.number).filter(|&number| change.base.has_number(number));
+            let newly_erased = stored.filter(is_erased).collect();
             event_lists::remove_subjects(change, SPACE, &newly_erased)?;
             left_out = self.events.subjects().filter(is_erased).collect();
         }
