@@ -165,7 +165,7 @@ impl Revenue {
         let spans = Windows::new(&self.windows, reader.calendar);
         let days = reader.metadata.clip(reader.calendar.span(&self.windows));
         let memory = reader.memory;
-        let read_day = |day| {
+        let read_day = |day| -> Result<Arc<Paid>> {
             let mut paid = Paid::default();
             let mut payers: HashMap<(u32, usize), Vec<u32>> = HashMap::default();
             self.currency.scan_payments(&scanner, Days::one(day), &mut paid.currencies, |payment| {
@@ -190,7 +190,7 @@ impl Revenue {
                 radsort::sort(&mut payers);
                 paid.tallies.entry(key).or_default().payers = Bitmap::of(&payers);
             }
-            Result::Ok(Arc::new(paid))
+            Ok(Arc::new(paid))
         };
         // The store keeps the days of a question that neither filters nor breaks down.
         let is_plain = !is_by_hour && self.filter.values.is_empty() && self.by.is_none() && self.segment.is_none();

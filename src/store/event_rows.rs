@@ -195,7 +195,7 @@ pub(super) fn encode<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Vec<u8>
         let flags = flag(!row.page.is_empty(), HAS_PAGE)
             | flag(row.amount.is_some(), HAS_AMOUNT)
             | flag(row.is_date_only, IS_DATE_ONLY);
-        bytes.extend_from_slice(&(row.time % HAS_PAGE | flags).to_le_bytes());
+        bytes.extend_from_slice(&((row.time % HAS_PAGE) | flags).to_le_bytes());
         let leaf = leaves.of(row.leaf);
         if !has_one_leaf {
             put_number(leaf, &mut bytes);
