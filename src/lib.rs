@@ -38,6 +38,7 @@ pub mod codec;
 pub mod error;
 pub mod files;
 pub mod limits;
+pub mod rewards;
 pub mod shape;
 pub mod sketch;
 pub mod stop;

@@ -9,6 +9,7 @@ pub const DIMENSIONS: usize = 16;
 pub const TRAITS: usize = 16;
 /// A user with so many ids that follow it, or a guest that has changed hands so often, is counted in a metric.
 pub const CROWD: u32 = 1000;
+pub const MAKE_UP_DAYS: u16 = 366;
 pub const FUNNEL_STEPS: usize = 16;
 /// From a funnel's first day of entry to the end of its last attempt.
 pub const FUNNEL_DAYS: usize = 3000;

@@ -23,6 +23,7 @@ pub struct Shape {
     pub who: Option<Who>,
     /// What the configured presets count.
     pub presets_count: BTreeSet<Who>,
+    pub rewards: Option<Vec<crate::rewards::Reward>>,
 }
 
 // A doc comment on a variant would keep the schema from being a plain list of choices.

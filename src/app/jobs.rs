@@ -14,6 +14,7 @@ use crate::watchdog;
 pub(super) fn spawn(node: &Arc<Node>, scheduler: Scheduler) -> Result<Vec<Worker>> {
     let watchdog = watchdog::spawn(node.settings.limits.stall_time);
     let mut workers = vec![spawn_rollups(node.clone(), scheduler), spawn_expiry(node.clone())];
+    workers.extend(spawn_seeding(node.clone()));
     let of_cluster = match &node.cluster {
         Some(cluster) => cluster.spawn()?,
         None => Vec::new(),
@@ -41,6 +42,19 @@ fn spawn_rollups(node: Arc<Node>, mut scheduler: Scheduler) -> Worker {
             }
         }
     })
+}
+
+/// A cluster's shards come and go, and each seeds the journal once.
+fn spawn_seeding(node: Arc<Node>) -> Option<Worker> {
+    node.journal.as_ref()?;
+    Some(Worker::spawn("journal", move |stop| {
+        while !stop.wait(Duration::from_secs(1)) {
+            match node.seed_journal() {
+                Ok(()) => TELEMETRY.resolve("the journal"),
+                Err(error) => TELEMETRY.raise("the journal", Severity::Warning, error),
+            }
+        }
+    }))
 }
 
 /// Apart from the rollups, as its compactions may take long.

@@ -31,6 +31,7 @@ pub fn serve(node: Node, listener: TcpListener, config: Option<&Path>) -> Result
     let node = Arc::new(node);
     Contact::remove(&node.settings.data);
     node.settings.remember(&node.settings.data)?;
+    node.settle_rules()?;
     for shard in node.service.shards.local() {
         shard.snapshot().store.dictionary()?;
     }

@@ -5,6 +5,7 @@
 
 mod days;
 mod range;
+mod zone;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Offset, TimeZone, Weekday};
 use chrono_tz::Tz;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use days::{DaySet, Days};
+pub use zone::UserZone;
 
 /// A local date, as days since 1970-01-01.
 pub type Day = i64;

@@ -40,7 +40,7 @@ pub enum Command {
         #[command(flatten)]
         population: Population,
     },
-    /// Fold files. Run again, it resumes and counts nothing twice
+    /// Fold files, or Redis's bitmaps. Run again, it resumes and counts nothing twice
     Import(ImportOptions),
     /// Ask a question
     #[command(subcommand)]
@@ -74,6 +74,12 @@ pub enum Command {
         /// Erase it although the store has never seen it, so that it is never stored
         #[arg(long)]
         unknown: bool,
+    },
+    /// List the erased users' fingerprints, or apply such a list to a restored backup
+    Erasures {
+        /// What this command printed; - is standard input
+        #[arg(long, value_name = "FILE")]
+        apply: Option<PathBuf>,
     },
     /// Copy the store, even while it is served
     Backup {
@@ -127,13 +133,13 @@ pub enum ClusterCommand {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Make this node's keep, dimensions, activity and limits the cluster's, even if that deletes history
+    /// Make this node's keep, dimensions, activity, rewards and limits the cluster's, even if that deletes history
     Apply,
 }
 
 #[derive(Args)]
 pub struct ImportOptions {
-    /// JSON Lines, JSON, CSV, TSV, Parquet or access logs, plain or in gzip or zstd; - is standard input
+    /// JSON Lines, JSON, CSV, TSV, Parquet or access logs, plain or in gzip or zstd; - is standard input. Or a redis:// or rediss:// URL
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Skip events before this day
@@ -160,6 +166,28 @@ pub struct ImportOptions {
     /// Show how the first records are understood, and store nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    pub redis: RedisOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "From Redis")]
+pub struct RedisOptions {
+    /// The keys to read, like sign:{user_id}:%Y%m or login:%Y-%m-%d
+    #[arg(long, value_name = "PATTERN")]
+    pub keys: Option<String>,
+    /// Each bit is one such event on its day
+    #[arg(long, requires = "keys", conflicts_with = "flag")]
+    pub event: Option<String>,
+    /// The key is a bitmap or a set of the users who have this flag
+    #[arg(long, requires = "keys")]
+    pub flag: Option<String>,
+    /// For one key a user: the day of its first bit
+    #[arg(long, requires = "event", value_name = "DATE")]
+    pub first_day: Option<chrono::NaiveDate>,
+    /// A period's first day is bit 1, and not bit 0
+    #[arg(long, requires = "event")]
+    pub days_from_1: bool,
 }
 
 #[derive(Args)]

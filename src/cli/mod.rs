@@ -1,10 +1,12 @@
 //! The commands.
 
 mod arguments;
+mod erasures;
 mod import;
 mod output;
 mod pictures;
 mod query;
+mod redis;
 mod simulate;
 mod target;
 
@@ -99,6 +101,22 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             simulate::demo(settings, *listen, arguments.data.is_some(), population, arguments.config.as_deref())?
         }
         Command::Simulate(options) => simulate::simulate(&settings, options)?,
+        Command::Import(options) if let Some(import) = options.redis_import()? => {
+            let scratch = tempfile::tempdir()?;
+            let target = match target(if options.dry_run { Need::Change } else { Need::Create }) {
+                Err(error) if error.kind == Kind::NotFound => {
+                    // A dry run makes no store, and no journal.
+                    let kafka = crate::settings::Kafka::default();
+                    Target::Store(
+                        app::offline_node(Settings { data: scratch.path().into(), kafka, ..settings })?.into(),
+                    )
+                }
+                target => target?,
+            };
+            return redis::import(&target, &import, options.dry_run);
+        }
+        Command::Erasures { apply: None } => erasures::list(&target(Need::Read)?)?,
+        Command::Erasures { apply: Some(path) } => erasures::apply(&target(Need::Change)?, path)?,
         Command::Import(options) if options.dry_run => match target(Need::Change) {
             Err(error) if matches!(error.kind, Kind::NotFound | Kind::Locked) => {
                 import::preview(None, &settings, options)?

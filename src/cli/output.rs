@@ -138,6 +138,9 @@ pub fn print_caveats(answer: &Value) {
     if answer["complete"] == false {
         eprintln!("Some people still have time to finish, so these figures may rise.");
     }
+    if let Some(cursor) = answer["cursor"].as_str() {
+        eprintln!("Go on with --cursor {}", printable(cursor));
+    }
     let Some(warnings) = answer["warnings"].as_array() else { return };
     for warning in warnings {
         eprintln!("warning: {}", printable(warning.as_str().unwrap_or_default()));

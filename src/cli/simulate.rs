@@ -138,7 +138,7 @@ pub fn demo(
         kafka,
         funnels: [("purchase".to_owned(), funnel)].into(),
         segments: segments.map(|(name, query)| (name.into(), query.into())).into(),
-        rewards: vec![Reward { event: "checkin".into(), every, kind: "coins".into(), amount: 50 }],
+        rewards: Some(vec![Reward { event: "checkin".into(), every, kind: "coins".into(), amount: 50, from: None }]),
         rollups: base.rollups,
         auth: base.auth,
         tls: base.tls,

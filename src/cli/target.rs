@@ -17,9 +17,10 @@ use crate::error::{Kind, Result, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
+use crate::query::known_dates::Bits;
 use crate::query::{IdStream, Params, Spec};
 use crate::settings::{Secret, Settings};
-use crate::shard::{PublicQuestion, SEGMENT_USERS};
+use crate::shard::{BitCounts, PublicQuestion, SEGMENT_USERS};
 use crate::source::file::{Import, Preview, Summary, head};
 use crate::store::{FolderLock, database_path};
 
@@ -146,9 +147,26 @@ impl Target {
         match self {
             Self::Store(node) => {
                 node.settings.remember(&node.settings.data)?;
+                node.settle_rules()?;
                 import.run(&node.service, &node.settings.input, text)
             }
             Self::Server(remote) => remote.send_text("admin/import", import, Body::new(text)),
+        }
+    }
+
+    pub fn add_bits(&self, bits: Bits, is_dry_run: bool) -> Result<BitCounts> {
+        match self {
+            Self::Store(node) => {
+                if !is_dry_run {
+                    node.settings.remember(&node.settings.data)?;
+                }
+                node.add_bits(bits, is_dry_run)
+            }
+            Self::Server(remote) => {
+                let request =
+                    remote.request(Method::POST, "admin/bits").body(crate::codec::encode(&(bits, is_dry_run)));
+                send(request)?.json().map_err(client::failed)
+            }
         }
     }
 

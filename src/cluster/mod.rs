@@ -42,6 +42,7 @@ use crate::settings::{self, Settings};
 use crate::shape::{Keep, Shape};
 use crate::shard::Disk;
 use crate::shard::{LeftOut, OpenShard, Options, Part, Shards};
+use crate::source::journal::Journal;
 use crate::store::FolderLock;
 use crate::telemetry::TELEMETRY;
 use owner::Owner;
@@ -61,6 +62,7 @@ pub struct Cluster {
     publisher: SharedPublisher,
     /// By this node's settings.
     own_shape: Shape,
+    journal: Option<Journal>,
     shape: Arc<AgreedShape>,
     /// When this node last asked where the shuffle partitions end, and what it heard.
     ends: RwLock<lease::OwnEnds>,
@@ -85,6 +87,7 @@ impl Cluster {
         let lock = FolderLock::take(&settings.data)?;
         let setup = Arc::new(Setup::join(settings, cluster)?);
         let publisher = SharedPublisher::new(setup.link());
+        let journal = Journal::new(&settings.kafka, setup.manifest.hash_key);
         let options = Options::new(settings, clock);
         // One node may come to hold every shard.
         let cache_bytes = options.cache_bytes / cluster.shards as usize;
@@ -96,6 +99,7 @@ impl Cluster {
             owner,
             peers: Peers::new(settings, cluster.token.clone())?,
             publisher,
+            journal,
             own_shape: settings.shape(),
             shape: Arc::default(),
             ends: RwLock::new(lease::OwnEnds::unknown(Instant::now())),
@@ -107,7 +111,7 @@ impl Cluster {
         &self.owner.setup
     }
 
-    fn serving(&self) -> BTreeMap<u32, Arc<OpenShard>> {
+    pub fn serving(&self) -> BTreeMap<u32, Arc<OpenShard>> {
         self.owner.shards.read().iter().filter_map(|(&shard, owned)| Some((shard, owned.serving()?))).collect()
     }
 

@@ -12,6 +12,7 @@ use crate::clock::MonotonicClock;
 use crate::error::{Result, damaged, invalid, unavailable};
 use crate::kafka::{Admin, Log, Probe, RealBrokers, is_same_topic};
 use crate::settings::{self, Kafka, Settings};
+use crate::source::journal::Journal;
 use crate::store::{Expected, Manifest, ShardNumber};
 use crate::telemetry::{Severity, TELEMETRY};
 
@@ -46,7 +47,9 @@ pub fn prepare_topic(kafka: &Kafka, cluster: &settings::Cluster) -> Result<Log> 
     let admin = Admin::new(kafka)?;
     let mut log = probe.log();
     if let Err(first) = &log {
-        admin.create_topic(name, cluster.shards).map_err(|error| error.about(format!("cluster.topic: {first}")))?;
+        admin
+            .create_topic(name, cluster.shards, &[])
+            .map_err(|error| error.about(format!("cluster.topic: {first}")))?;
     }
     // A new topic's partitions take a moment to get their leaders.
     let deadline = Instant::now() + WAIT;
@@ -168,7 +171,8 @@ impl Setup {
 
         let log = prepare_topic(&settings.kafka, cluster)?;
         if known.is_none() && log.is_empty() {
-            ClusterFile::write(&checkpoints, &expected.manifest(), &cluster.topic, &log, false)?;
+            let founding = Expected { identity: Journal::identity_for_new_store(&settings.kafka)?, ..expected };
+            ClusterFile::write(&checkpoints, &founding.manifest(), &cluster.topic, &log, false)?;
         }
         let lost = || {
             invalid(format!(

@@ -60,6 +60,7 @@ pub fn differences(a: &Shape, b: &Shape) -> Vec<&'static str> {
         ("activity.include", a.included != b.included),
         ("traits", a.traits != b.traits),
         ("who", a.who != b.who || a.presets_count != b.presets_count),
+        ("rewards", a.rewards != b.rewards),
         ("limits.series", a.budget.series != b.budget.series),
         ("limits.flags", a.budget.flags != b.budget.flags),
     ];

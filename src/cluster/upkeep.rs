@@ -8,10 +8,11 @@ use super::lease::{LogEnds, end_of};
 use super::membership::{self, ShardMembership};
 use super::{Cluster, TICK, shape, wire};
 use crate::clock::Moment;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::event::{Batch, StoreCommand};
 use crate::kafka::{Probe, Roster};
 use crate::shape::Agreement;
+use crate::shard::OpenShard;
 use crate::stop::{Stop, Worker};
 use crate::telemetry::{Severity, TELEMETRY};
 use crate::watchdog::Pulse;
@@ -19,6 +20,7 @@ use crate::watchdog::Pulse;
 /// What `/readyz` says is wrong while this node joins, or does not serve one of its shards.
 pub const READINESS: &str = "cluster";
 const UNWRITTEN_SETTINGS: &str = "the cluster's settings could not be written to the shuffle topic";
+const UNCHANGED_RULES: &str = "the reward rules stay as they were";
 const UNSENT_HANDOVERS: &str = "linked ids could not be handed over to their users' shards";
 
 impl Cluster {
@@ -191,14 +193,23 @@ impl Cluster {
             );
             TELEMETRY.raise("settings", Severity::Warning, warning);
         }
-        if first_shard.is_none() {
+        let Some(first_shard) = first_shard else {
             TELEMETRY.resolve(UNWRITTEN_SETTINGS);
+            TELEMETRY.resolve(UNCHANGED_RULES);
             return Ok(());
-        }
+        };
         let all_answered = peers.iter().all(Option::is_some);
         let live: Vec<_> =
             [self.own_shape.clone()].into_iter().chain(peers.into_iter().flatten().map(|peer| peer.shape)).collect();
-        if let Some(next) = shape::propose(agreed.as_ref(), &live, all_answered) {
+        let next = shape::propose(agreed.as_ref(), &live, all_answered);
+        if let Some(wanted) = next.as_ref().or(agreed.as_ref()) {
+            let settled = self.settle_rules(first_shard, wanted);
+            // No topic is read before the first agreement, and a rebuild must have its rules by then.
+            if agreed.is_none() && settled.as_ref().is_err_and(|error| error.kind != Kind::Invalid) {
+                return settled;
+            }
+        }
+        if let Some(next) = next {
             if let Err(error) = self.publisher.commit(Batch::of(StoreCommand::Reshape(next.clone()))) {
                 // Without any, no topic is read.
                 let severity = if agreed.is_none() { Severity::Problem } else { Severity::Warning };
@@ -209,6 +220,19 @@ impl Cluster {
         }
         TELEMETRY.resolve(UNWRITTEN_SETTINGS);
         Ok(())
+    }
+
+    fn settle_rules(&self, first_shard: &OpenShard, agreement: &Agreement) -> Result<()> {
+        let today = self.setup().manifest.calendar.day_at(self.owner.options.clock.seconds());
+        let commit = |batch| self.publisher.commit(batch).map(drop);
+        let wanted = agreement.shape.rewards.as_deref();
+        let settled =
+            crate::source::settle_rules(&first_shard.snapshot(), wanted, today, self.journal.as_ref(), &commit);
+        match &settled {
+            Ok(()) => TELEMETRY.resolve(UNCHANGED_RULES),
+            Err(error) => TELEMETRY.raise(UNCHANGED_RULES, Severity::Warning, error),
+        }
+        settled
     }
 
     /// The agreement that makes this node's shape the cluster's.

@@ -17,7 +17,7 @@ use crate::clock::Millis;
 use crate::codec;
 use crate::event::imported::{ImportId, ImportedBlock};
 use crate::event::{
-    Claim, Conventions, Counts, Fingerprint, FlagSwitch, Pace, PackedId, Project, Rejected, StoreCommand,
+    Claim, Conventions, CountedBefore, Counts, Fingerprint, FlagSwitch, Pace, PackedId, Project, Rejected, StoreCommand,
 };
 
 const FORMAT: u8 = 2;
@@ -103,10 +103,12 @@ enum Item<'a> {
         milli: u16,
         is_visit: bool,
         is_date_only: bool,
+        date_shift: i16,
         page: &'a str,
     },
     /// The visit before it has neither a user nor a guest.
     Anonymous,
     /// Of the activity or the anonymous visit before it.
     Amount(Option<i64>, &'a str),
+    CountedBefore(CountedBefore),
 }

@@ -9,6 +9,7 @@ use super::imported::{ImportId, ImportedBlock};
 use super::{Counts, Fingerprint, Rejected};
 use crate::calendar::{Day, Days};
 use crate::clock::Millis;
+use crate::rewards::{Counted, RuleBook, RuleKey};
 use crate::shape::{Agreement, Who};
 
 /// A piece of [`Batch::text`].
@@ -29,7 +30,7 @@ pub struct Activity {
     pub detail: Detail,
 }
 
-/// What only the timeline and the revenue keep of an event.
+/// What only the timeline, the revenue and the calendars keep of an event.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Detail {
     pub milli: u16,
@@ -39,6 +40,8 @@ pub struct Detail {
     /// Empty where absent.
     pub page: TextSpan,
     pub amount: SideRef,
+    /// The date that it marks in its user's calendar, less its day in the store's zone.
+    pub date_shift: i16,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -144,7 +147,7 @@ pub struct FlagSwitch {
     pub insert_id: SideRef,
 }
 
-/// A bid to be the day's first check-in. The earliest one to be folded stands.
+/// A bid to be a date's first check-in. The earliest one to be folded stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub id: String,
@@ -153,17 +156,27 @@ pub struct Claim {
     pub nonce: u64,
 }
 
+/// What a rule had counted of a user before there was a journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CountedBefore {
+    pub id: String,
+    pub rule: RuleKey,
+    pub counted: Counted,
+}
+
 /// A change that does not commute with folding, and so takes its turn between commits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum StoreCommand {
     Erase(String),
     Forget(Days),
     Reshape(Agreement),
-    /// Tells every shard of an erasure of format 1, which reached only the user's shard and the first.
+    /// An erasure of which only the fingerprint is left: from the journal, from a list or, with `is_last` set at their
+    /// end, from format 1, whose erasures reached only the user's shard and the first.
     EraseAgain {
         user: Fingerprint,
         is_last: bool,
     },
+    Rules(RuleBook),
 }
 
 /// How soon a batch should be committed. Larger commits cost less per event.
@@ -224,6 +237,7 @@ pub struct Batch {
     pub relayed: Option<i64>,
     pub flags: Vec<FlagSwitch>,
     pub claims: Vec<Claim>,
+    pub counted_before: Vec<CountedBefore>,
     pub counts: Counts,
     pub rejected: Vec<Rejected>,
     /// `None` without facts, and in shuffle records of format 1.
@@ -302,16 +316,30 @@ pub enum Activeness {
     Excluded,
     /// The record itself said that its user did nothing.
     Passive,
+    /// These are `Active` and `Excluded` for an event that marks another date than its day in the store's zone.
+    Shifted,
+    ShiftedExcluded,
 }
 
 impl Activeness {
-    pub const ALL: [Self; 3] = [Self::Active, Self::Excluded, Self::Passive];
+    pub const ALL: [Self; 5] = [Self::Active, Self::Excluded, Self::Passive, Self::Shifted, Self::ShiftedExcluded];
+
+    /// Whichever date the event marks.
+    pub fn unshifted(self) -> Self {
+        match self {
+            Self::Shifted => Self::Active,
+            Self::ShiftedExcluded => Self::Excluded,
+            other => other,
+        }
+    }
 
     fn sign(self) -> &'static str {
         match self {
             Self::Active => "+",
             Self::Excluded => "-",
             Self::Passive => "~",
+            Self::Shifted => ">",
+            Self::ShiftedExcluded => "<",
         }
     }
 

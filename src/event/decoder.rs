@@ -98,6 +98,11 @@ impl<'a> Decoder<'a> {
         self.rules.only_days = if days == Days::ALL { None } else { Some(days) };
     }
 
+    /// The next records mark this date in their users' calendars.
+    pub fn mark_date(&mut self, date: crate::calendar::Day) {
+        self.rules.own_date = Some(date);
+    }
+
     /// From here on, notes what becomes of each record.
     pub fn keep_traces(&mut self) {
         self.trace_seed = Some(self.rules.mapping.schema.hash_key.seed());

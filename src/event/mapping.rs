@@ -100,10 +100,11 @@ pub(super) enum Role {
     Identified,
     Revenue,
     Currency,
+    UserTimezone,
 }
 
 /// In the order of [`Role`].
-pub const FIELD_NAMES: [&str; 19] = [
+pub const FIELD_NAMES: [&str; 20] = [
     "ts",
     "user_id",
     "event",
@@ -123,14 +124,33 @@ pub const FIELD_NAMES: [&str; 19] = [
     "identified",
     "revenue",
     "currency",
+    "user_timezone",
 ];
 
 impl Role {
     const ALL: [Self; FIELD_NAMES.len()] = {
         use Role::*;
         [
-            Ts, UserId, Event, VisitorId, Page, Ip, DeviceId, SetFlag, ClearFlag, UserAgent, Kind, Active, Project,
-            GuestId, AliasId, InsertId, Identified, Revenue, Currency,
+            Ts,
+            UserId,
+            Event,
+            VisitorId,
+            Page,
+            Ip,
+            DeviceId,
+            SetFlag,
+            ClearFlag,
+            UserAgent,
+            Kind,
+            Active,
+            Project,
+            GuestId,
+            AliasId,
+            InsertId,
+            Identified,
+            Revenue,
+            Currency,
+            UserTimezone,
         ]
     };
 

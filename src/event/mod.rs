@@ -25,8 +25,9 @@ mod url;
 mod values;
 
 pub use batch::{
-    Activeness, Activity, AddressedHandover, Amount, Batch, Claim, Combination, Conventions, Detail, FlagSwitch,
-    GuestActivity, InsertId, Link, NamedPosition, Pace, Project, SideRef, StoreCommand, TextSpan, TraitOffer, Visit,
+    Activeness, Activity, AddressedHandover, Amount, Batch, Claim, Combination, Conventions, CountedBefore, Detail,
+    FlagSwitch, GuestActivity, InsertId, Link, NamedPosition, Pace, Project, SideRef, StoreCommand, TextSpan,
+    TraitOffer, Visit,
 };
 pub use decoder::{Decoder, Origin};
 pub use explain::Explanation;

@@ -38,6 +38,15 @@ pub(super) struct Shown {
 }
 
 impl Mapping {
+    /// A user's id as a record with it would be stored. `None` if that record would be rejected.
+    pub fn stored_id<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let mut fields = Fields::new();
+        fields.begin(text.as_bytes());
+        fields.set(*self.slots(Role::UserId).list.first()?, ValueType::Text, text);
+        let id = self.id(&fields, Role::UserId).ok()??;
+        text.find(id).map(|start| &text[start..][..id.len()])
+    }
+
     pub(super) fn ids<'a>(&self, fields: &'a Fields) -> Result<Ids<'a>, Fault> {
         let user = self.id(fields, Role::UserId)?;
         let Some(user) = user else {

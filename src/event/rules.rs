@@ -15,7 +15,7 @@ use super::{
     Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, Mapping, NONE, Outcome, Project, Reason, SideRef,
     Skip, TextSpan, Visit, clean_value, hash_text, id,
 };
-use crate::calendar::Days;
+use crate::calendar::{Day, Days, UserZone};
 use crate::clock::Millis;
 use crate::limits;
 use crate::text::shortened;
@@ -34,6 +34,8 @@ pub(super) struct Rules<'a> {
     pub mapping: &'a Mapping,
     pub now: Millis,
     pub only_days: Option<Days>,
+    /// Set for a check-in: the date that it marks.
+    pub own_date: Option<Day>,
     /// The time of the last record that was accepted.
     pub second: u32,
     pub batch: Batch,
@@ -54,6 +56,7 @@ impl<'a> Rules<'a> {
             mapping,
             now,
             only_days: None,
+            own_date: None,
             second: 0,
             batch: Batch::default(),
             shown: None,
@@ -122,7 +125,18 @@ impl<'a> Rules<'a> {
             let visitor = visitor.or(guest.map(|guest| mapping.unprefixed(guest))).or(user);
             visit = Some(self.visit(fields, visitor, page)?);
         }
-        let combination = self.combination(fields, event)?;
+        let is_date_only =
+            fields.first(mapping.slots(Role::Ts)).is_some_and(|ts| mapping.time.is_date_only(ts.text, time));
+        let is_passive =
+            fields.first(mapping.slots(Role::Active)).is_some_and(|value| value.text.eq_ignore_ascii_case("false"));
+        let has_own_date = user.is_some() && !is_date_only && !is_passive;
+        let date_shift = if has_own_date { self.date_shift(fields, time / 1000)? } else { 0 };
+        let standing = match date_shift {
+            _ if is_passive => Activeness::Passive,
+            0 => Activeness::Active,
+            _ => Activeness::Shifted,
+        };
+        let combination = self.combination(fields, event, standing)?;
         let subject =
             user.or(guest).map(|id| Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
         let mut insert_id = SideRef::default();
@@ -132,9 +146,8 @@ impl<'a> Rules<'a> {
         let detail = Detail {
             milli: (time % 1000) as u16,
             is_visit,
-            is_date_only: fields
-                .first(mapping.slots(Role::Ts))
-                .is_some_and(|ts| mapping.time.is_date_only(ts.text, time)),
+            is_date_only,
+            date_shift,
             page: visit.map(|visit| visit.page).unwrap_or_default(),
             amount: self.add_amount(fields, event),
         };
@@ -166,6 +179,20 @@ impl<'a> Rules<'a> {
             is_visit,
             has_insert_id: insert_id.index().is_some(),
         })
+    }
+
+    #[inline]
+    fn date_shift(&self, fields: &Fields, second: i64) -> Result<i16, Fault> {
+        let mapping = self.mapping;
+        let date = match (self.own_date, mapping.label(fields, Role::UserTimezone)) {
+            (Some(date), _) => date,
+            (None, None) => return Ok(0),
+            (None, Some(zone)) => {
+                let problem = || format!("{} is not {}", mapping.describe(Role::UserTimezone), UserZone::EXPECTED);
+                UserZone::parse(zone.text).ok_or_else(|| Reason::Time.because(problem()))?.day_at(second)
+            }
+        };
+        Ok((date - mapping.schema.calendar.day_at(second)) as i16)
     }
 
     /// Notes each project that is read. While none is chosen that is every one, and the source stops at the second.
@@ -248,13 +275,12 @@ impl<'a> Rules<'a> {
         Ok(visit)
     }
 
+    /// `standing` is its activeness unless its name is excluded.
     #[inline]
-    fn combination(&mut self, fields: &Fields, event: &str) -> Result<u32, Fault> {
+    fn combination(&mut self, fields: &Fields, event: &str, standing: Activeness) -> Result<u32, Fault> {
         let mapping = self.mapping;
         let mut hasher = self.hasher.build_hasher();
-        let says_passive = |value: Value| value.text.eq_ignore_ascii_case("false");
-        let is_passive = fields.first(mapping.slots(Role::Active)).is_some_and(says_passive);
-        hasher.write_u8(is_passive.into());
+        hasher.write_u8(standing as u8);
         hasher.write(event.as_bytes());
         for (_, slots) in &mapping.dimensions {
             let value = mapping.name(fields, slots, usize::MAX)?.unwrap_or_default();
@@ -264,11 +290,11 @@ impl<'a> Rules<'a> {
         let hash = hasher.finish();
         match self.combinations.find(hash, |known| known.hash == hash) {
             Some(known) => Ok(known.index),
-            None => self.new_combination(fields, event, is_passive, hash),
+            None => self.new_combination(fields, event, standing, hash),
         }
     }
 
-    fn new_combination(&mut self, fields: &Fields, event: &str, is_passive: bool, hash: u64) -> Result<u32, Fault> {
+    fn new_combination(&mut self, fields: &Fields, event: &str, standing: Activeness, hash: u64) -> Result<u32, Fault> {
         let mapping = self.mapping;
         let index = self.batch.combinations.len() as u32;
         let values =
@@ -277,12 +303,10 @@ impl<'a> Rules<'a> {
         for (name, value) in values.clone() {
             refuse_nul(name, value)?;
         }
-        let activeness = if is_passive {
-            Activeness::Passive
-        } else if mapping.schema.excluded.contains(event) {
-            Activeness::Excluded
-        } else {
-            Activeness::Active
+        let activeness = match (standing, mapping.schema.excluded.contains(event)) {
+            (Activeness::Active, true) => Activeness::Excluded,
+            (Activeness::Shifted, true) => Activeness::ShiftedExcluded,
+            _ => standing,
         };
         let cleaned: Vec<_> = values.map(|(name, value)| (name, clean_value(value))).collect();
         let values = cleaned.iter().map(|(name, value)| (*name, &**value));

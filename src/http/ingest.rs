@@ -18,7 +18,7 @@ use crate::limits;
 use crate::node::Operation;
 use crate::query::user::UserAnswer;
 use crate::query::{Access, Endpoint, NoParameters, Spec, help};
-use crate::shard::LeftOut;
+use crate::shard::{BitCounts, CheckInRequest, LeftOut};
 use crate::source::watch_fields;
 
 const ERRORS_SHOWN: usize = 100;
@@ -28,16 +28,8 @@ pub(super) static EVENTS: LazyLock<Endpoint> = LazyLock::new(|| {
     Endpoint::new::<NoParameters>(Spec { name: "events", path: "events", about, access: Access::Write })
 });
 
-#[derive(Deserialize, JsonSchema)]
-struct CheckInRequest {
-    #[schemars(description = help::ID)]
-    id: String,
-    /// Default: checkin
-    event: Option<String>,
-}
-
 pub(super) static CHECK_IN: LazyLock<Endpoint> = LazyLock::new(|| {
-    let about = "Checks a user in now. `first_today` is true for exactly one call a day";
+    let about = "Marks today, or a past date, for a user. `first_today` is true for exactly one call for each date";
     Endpoint::new::<CheckInRequest>(Spec { name: "checkin", path: "users/{id}/checkin", about, access: Access::Write })
 });
 
@@ -97,7 +89,7 @@ pub(super) async fn events(
         watch_fields(&mapping, &batch);
         let mut counts = batch.counts;
         let mut rejected: Vec<_> = batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect();
-        let LeftOut { refused, duplicates } = app.node.service.ingest(batch)?;
+        let LeftOut { refused, duplicates } = app.node.ingest(batch)?;
         drop(permit);
         for _ in &refused {
             counts.refuse_one();
@@ -125,8 +117,7 @@ pub(super) async fn check_in(
 ) -> Result<Json<UserAnswer>> {
     grant.require(CHECK_IN.spec.access)?;
     let request: CheckInRequest = CHECK_IN.read(&super::questions::params(query).with("id", id))?;
-    let event = request.event.unwrap_or_else(|| "checkin".into());
-    app.blocking(move |app| app.node.service.check_in(&request.id, &event)).await.map(Json)
+    app.blocking(move |app| app.node.check_in(&request)).await.map(Json)
 }
 
 pub(super) async fn erase(
@@ -149,4 +140,16 @@ pub(super) async fn operation(
     grant.require(Access::Admin)?;
     let operation = serde_json::from_slice(&app.read_body(body, limits::RECORD_BYTES).await?.0).map_err(invalid)?;
     app.blocking(move |app| app.node.perform(&operation)).await.map(Json)
+}
+
+/// A part of `import redis://…`.
+pub(super) async fn bits(
+    State(app): Shared,
+    Extension(grant): Extension<Grant>,
+    body: Upload,
+) -> Result<Json<BitCounts>> {
+    grant.require(Access::Admin)?;
+    let (bytes, _permit) = app.read_body(body, limits::BODY_BYTES).await?;
+    let (bits, is_dry_run) = postcard::from_bytes(&bytes).map_err(invalid)?;
+    app.blocking(move |app| app.node.add_bits(bits, is_dry_run)).await.map(Json)
 }

@@ -161,6 +161,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/users/{id}", axum::routing::delete(ingest::erase))
         .route("/v1/admin", post(ingest::operation))
         .route("/v1/admin/import", post(import::run))
+        .route("/v1/admin/bits", post(ingest::bits))
         .route("/v1/admin/preview", post(import::preview))
         .route(crate::cluster::peers::PATH, post(peer::answer))
         .fallback(async || Kind::NotFound.error("no such path; /v1/openapi.json lists them"))

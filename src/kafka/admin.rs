@@ -56,13 +56,16 @@ impl Admin {
     }
 
     /// Stock brokers would give it one replica, however many they are.
-    pub fn create_topic(&self, name: &str, partitions: u32) -> Result<()> {
+    pub fn create_topic(&self, name: &str, partitions: u32, settings: &'static [(&str, &str)]) -> Result<()> {
         let name = name.to_owned();
         self.0.call("creating a topic", 2 * WAIT, move |admin| {
             let brokers = admin.inner().fetch_metadata(None, WAIT)?.brokers().len();
             let replicas = if brokers > 1 { brokers.min(REPLICAS) as i32 } else { -1 };
-            let topic = NewTopic::new(&name, partitions as i32, TopicReplication::Fixed(replicas))
+            let mut topic = NewTopic::new(&name, partitions as i32, TopicReplication::Fixed(replicas))
                 .set("cleanup.policy", "delete");
+            for (setting, value) in settings {
+                topic = topic.set(setting, value);
+            }
             match wait_for(admin.create_topics([&topic], &options()))??.remove(0) {
                 Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => Ok(()),
                 Err((_, code)) => Err(unavailable(format!("{name} could not be created: {code}"))),

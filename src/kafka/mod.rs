@@ -5,6 +5,7 @@
 //! rest is concrete, and so fetching pays for no dispatch.
 
 mod admin;
+mod appender;
 mod brokers;
 mod dead_letters;
 mod deadline;
@@ -27,6 +28,7 @@ mod topic_id;
 mod transactions;
 
 pub use admin::{Admin, TopicSettings};
+pub use appender::Appender;
 pub use brokers::RealBrokers;
 pub use dead_letters::DeadLetters;
 pub use embedded::EmbeddedBroker;

@@ -9,7 +9,8 @@ use super::{IdCounts, Identity, InsertFact, SeriesId};
 use crate::calendar::{Day, DaySet};
 use crate::clock::Millis;
 use crate::event::imported::ImportId;
-use crate::event::{Batch, Claim, Detail, Fingerprint, IdKey, PackedId, Rejected, SideRef, TextSpan};
+use crate::event::{Batch, Claim, CountedBefore, Detail, Fingerprint, IdKey, PackedId, Rejected, SideRef, TextSpan};
+use crate::rewards::RuleKey;
 use crate::sketch::Coupon;
 
 /// The series that the events of one combination are folded into.
@@ -29,6 +30,13 @@ pub struct ActivityFact {
     pub hour: u32,
     pub day: u32,
     pub detail: Detail,
+}
+
+impl ActivityFact {
+    /// The one that it marks in its user's calendar.
+    pub fn date(&self) -> Day {
+        Day::from(self.day) + Day::from(self.detail.date_shift)
+    }
 }
 
 pub struct VisitFact {
@@ -117,6 +125,10 @@ pub struct Facts<'a> {
     pub visits: Vec<VisitFact>,
     pub flags: Vec<FlagFact>,
     pub claims: Vec<ClaimFact<'a>>,
+    /// Each with its user.
+    pub counted_before: Vec<(u32, &'a CountedBefore)>,
+    /// The totals of the events that have a reward rule, each with its rule.
+    pub rewarded: Vec<(SeriesId, RuleKey)>,
     /// In the order of their numbers.
     pub new_users: Vec<NewUser<'a>>,
     /// Those of `new_users` that are at home on another shard.
@@ -158,6 +170,8 @@ impl<'a> Facts<'a> {
             visits: Vec::with_capacity(batch.visits.len()),
             flags: Vec::new(),
             claims: Vec::new(),
+            counted_before: Vec::new(),
+            rewarded: Vec::new(),
             new_users: Vec::new(),
             foreign_users: Vec::new(),
             targets: Vec::new(),

@@ -121,6 +121,10 @@ impl<'a> Numberer<'a> {
             let user = self.number_user(PackedId::pack(&claim.id), &mut facts);
             facts.claims.push(ClaimFact { user, claim });
         }
+        for before in &batch.counted_before {
+            let user = self.number_user(PackedId::pack(&before.id), &mut facts);
+            facts.counted_before.push((user, before));
+        }
         if let Some(StoreCommand::Erase(id)) = &batch.command {
             // An id that was never seen is remembered too, as its events may still be on their way.
             self.number_user(PackedId::Erased(self.hash_key.fingerprint(id)), &mut facts);
@@ -244,7 +248,7 @@ impl<'a> Numberer<'a> {
         }
         let leaf = table.intern(series);
         let event = table.totals(leaf, CellKind::Users)[0];
-        let found = EventSeries { leaf, event, makes_active: activeness == Activeness::Active };
+        let found = EventSeries { leaf, event, makes_active: activeness.unshifted() == Activeness::Active };
         if !overflows {
             self.combinations.insert(key, found);
         }

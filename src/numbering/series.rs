@@ -226,7 +226,7 @@ impl SeriesTable {
     pub fn totals(&self, leaf: SeriesId, kind: CellKind) -> &[SeriesId] {
         let Numbered { series, totals } = &self.series[leaf as usize];
         let makes_nobody_active = kind == CellKind::Users
-            && series.leaf_event().is_some_and(|(_, activeness)| activeness != Activeness::Active);
+            && series.leaf_event().is_some_and(|(_, activeness)| activeness.unshifted() != Activeness::Active);
         if makes_nobody_active { &totals[..1] } else { totals }
     }
 
@@ -240,7 +240,7 @@ impl SeriesTable {
         match &series {
             Series::Event { name, activeness } => {
                 self.events.push(id);
-                if *activeness == Activeness::Excluded {
+                if activeness.unshifted() == Activeness::Excluded {
                     self.excluded_events.push(id);
                 }
                 if name != OTHER {

@@ -1,29 +1,29 @@
-//! Where one user's check-in stands today. Two readings around a commit tell who was first.
+//! Where one user's check-in for a date stands. Two readings around a commit tell who was first.
 
 use serde::{Deserialize, Serialize};
 
-use super::select::Filter;
+use super::dates::Dates;
 use super::{Context, Merge, Name, Question, Reader, Spec};
-use crate::calendar::{Day, Window};
-use crate::cell::{CellKind, Users};
+use crate::calendar::Day;
 use crate::error::{Kind, Result, invalid};
 
 #[derive(Serialize, Deserialize)]
 pub struct CheckinRequest {
     pub id: String,
     pub event: String,
+    pub date: Day,
 }
 
 pub struct CheckinState {
     id: String,
     event: String,
-    today: Day,
+    date: Day,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Standing {
     pub is_active: bool,
-    /// The nonce of today's first claim.
+    /// The nonce of the date's first claim.
     pub claim: Option<u64>,
     is_erased: bool,
     /// The event would be counted without its name.
@@ -45,8 +45,8 @@ impl Question for CheckinState {
     type Partial = Standing;
     type Answer = Standing;
 
-    fn plan(request: &CheckinRequest, context: &Context) -> Result<Self> {
-        Ok(Self { id: request.id.clone(), event: request.event.clone(), today: context.today() })
+    fn plan(request: &CheckinRequest, _: &Context) -> Result<Self> {
+        Ok(Self { id: request.id.clone(), event: request.event.clone(), date: request.date })
     }
 
     fn names(&self) -> Vec<Name> {
@@ -60,10 +60,13 @@ impl Question for CheckinState {
             let is_erased = reader.snapshot.user_number(store.manifest.hash_key.fingerprint(&self.id))?.is_some();
             return Ok(Standing { is_erased, lacks_room, ..Standing::default() });
         };
-        let selection = reader.select(CellKind::Users, &Filter::event(Some(self.event.clone())));
-        let is_active = reader.window::<Users>(&selection, Window::day(self.today))?.members.contains(user);
-        let claim = reader.snapshot.claim(&self.event, user)?.filter(|claim| claim.day == self.today);
-        Ok(Standing { is_active, claim: claim.map(|claim| claim.nonce), is_erased: false, lacks_room })
+        let is_active = Dates::new(&Some(self.event.clone()), reader).has(self.date, user, reader)?;
+        Ok(Standing {
+            is_active,
+            claim: reader.snapshot.claim(&self.event, user, self.date)?,
+            is_erased: false,
+            lacks_room,
+        })
     }
 
     fn finish(self, standing: Standing, _: &Context) -> Result<Standing> {

@@ -1,9 +1,11 @@
 //! Everything that a plan depends on, so that every node makes the same one.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Deadline, Question};
-use crate::calendar::{Calendar, Day, Window};
+use crate::calendar::{Calendar, Day, UserZone, Window};
 use crate::error::{Result, invalid};
 use crate::event::Schema;
 use crate::settings::{Reward, Sessions};
@@ -16,7 +18,10 @@ const LATE_HANDOVER_SECONDS: i64 = 10;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Context {
     pub schema: Schema,
+    /// Those of the settings, which count only while an upgraded store awaits its first rules.
     pub rewards: Vec<Reward>,
+    /// Set where a question is about a user in another zone.
+    own_today: Option<Day>,
     pub sessions: Sessions,
     /// In seconds.
     pub now: i64,
@@ -35,6 +40,7 @@ impl Context {
         Self {
             schema,
             rewards: Vec::new(),
+            own_today: None,
             sessions: Sessions::default(),
             now,
             deadline: std::time::Duration::MAX.into(),
@@ -80,7 +86,15 @@ impl Context {
     }
 
     pub fn today(&self) -> Day {
-        self.calendar().day_at(self.now)
+        self.own_today.unwrap_or_else(|| self.calendar().day_at(self.now))
+    }
+
+    /// For the parameter `timezone`, which changes only which day is today.
+    pub fn in_zone(&self, timezone: &Option<String>) -> Result<Cow<'_, Self>> {
+        let Some(text) = timezone else { return Ok(Cow::Borrowed(self)) };
+        let zone = UserZone::parse(text)
+            .ok_or_else(|| invalid(format!("timezone: {text:?} is not {}", UserZone::EXPECTED)))?;
+        Ok(Cow::Owned(Self { own_today: Some(zone.day_at(self.now)), ..self.clone() }))
     }
 
     pub fn has_begun(&self, window: Window) -> bool {

@@ -95,7 +95,7 @@ impl Reader<'_> {
     /// Everybody with an event or a flag, less the erased.
     pub fn known_users(&self) -> Result<Bitmap> {
         let table = self.snapshot.store.series.read();
-        let left_out = table.events().filter(|event| event.activeness != Activeness::Active);
+        let left_out = table.events().filter(|event| event.activeness.unshifted() != Activeness::Active);
         let totals = left_out.map(|event| event.id).chain([ANY]).collect();
         drop(table);
         let flagged = self.without_aliases(self.snapshot.flagged_users()?.members.clone());

@@ -10,4 +10,6 @@ pub const SEGMENT: &str = "Only the users of this segment";
 pub const CURRENCY: &str = "Needed where there are several; (none) for payments without one";
 pub const OF: &str = "visitor (default), ip, device, or user, which is exact";
 pub const LIMIT: &str = "How many rows; default 10, at most 1000";
+pub const TIMEZONE: &str =
+    "A zone like Asia/Tokyo or an offset like +09:00: says which day is today; default: the store's";
 pub const ID: &str = "The user's id";

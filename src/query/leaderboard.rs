@@ -6,12 +6,13 @@ use croaring::Bitmap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::dates::Dates;
 use super::merge::{Collected, Truncatable};
-use super::select::{Filter, Selection};
+use super::select::Filter;
 use super::tally::{self, Tally};
 use super::{Context, DEFAULT_LIMIT, Name, Question, Range, Reader, Spec, help, is_false};
-use crate::calendar::{Days, Window};
-use crate::cell::{CellKind, Users};
+use crate::calendar::Days;
+use crate::cell::Users;
 use crate::error::{Result, unless_unknown};
 use crate::limits;
 
@@ -66,7 +67,7 @@ pub struct LeaderboardAnswer {
 }
 
 /// The users with each longest streak, longest first.
-fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<Tally>> {
+fn by_longest_streak(reader: &Reader, dates: &Dates, days: Days) -> Result<Vec<Tally>> {
     #[derive(Clone, Copy, Default)]
     struct Streak {
         next_day: u16,
@@ -77,7 +78,7 @@ fn by_longest_streak(reader: &Reader, selection: &Selection, days: Days) -> Resu
     let mut streaks = vec![Streak::default(); reader.metadata.users as usize];
     let mut numbers = [0; 1024];
     for (index, day) in (1..).zip(days.iter()) {
-        let users = reader.window::<Users>(selection, Window::day(day))?;
+        let users = dates.users_on(day, reader)?;
         let mut members = users.members.iter();
         while let count @ 1.. = members.next_many(&mut numbers) {
             for &user in &numbers[..count] {
@@ -125,10 +126,10 @@ fn first_ids(reader: &Reader, users: &Bitmap, count: usize) -> Result<Vec<String
 
 impl Leaderboard {
     fn candidates(&self, reader: &Reader) -> Result<Collected<Candidate>> {
-        let selection = reader.select(CellKind::Users, &self.filter);
+        let dates = Dates::new(&self.filter.event, reader);
         let tallies = match self.by {
-            Ranking::Days => tally::by_active_days(reader, &selection, self.days)?,
-            Ranking::Streak => by_longest_streak(reader, &selection, self.days)?,
+            Ranking::Days => tally::by_days(reader, self.days, |date| dates.users_on(date, reader))?,
+            Ranking::Streak => by_longest_streak(reader, &dates, self.days)?,
         };
         let mut candidates = Vec::new();
         for tally in tallies {
@@ -164,7 +165,7 @@ impl Question for Leaderboard {
 
     fn plan(request: &LeaderboardRequest, context: &Context) -> Result<Self> {
         Ok(Self {
-            days: request.range.days(context)?,
+            days: request.range.dates(context)?,
             filter: Filter::event(request.event.clone()),
             by: request.by,
             limit: request.limit.unwrap_or(DEFAULT_LIMIT),

@@ -93,6 +93,16 @@ impl Range {
         Ok(windows)
     }
 
+    /// Of users' own calendars, which may run ahead of the newest event's day.
+    pub fn dates(&self, context: &Context) -> Result<Days> {
+        let days = self.days(context)?;
+        let Some(shifted) = context.metadata.shifted_dates.filter(|dates| self.to.is_none() && dates.last > days.last)
+        else {
+            return Ok(days);
+        };
+        Self { from: self.from.clone(), to: Some(Bound::Window(Window::day(shifted.last))) }.days(context)
+    }
+
     pub fn days(&self, context: &Context) -> Result<Days> {
         Ok(context.calendar().span(&self.windows(Period::Day, context)?))
     }

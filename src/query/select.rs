@@ -49,7 +49,7 @@ impl Selection {
 }
 
 pub(super) fn is_activity(event: &str, folded_as: Activeness, excluded: &BTreeSet<String>) -> bool {
-    match folded_as {
+    match folded_as.unshifted() {
         Activeness::Passive => false,
         Activeness::Excluded if event == OTHER => false,
         _ => !excluded.contains(event),
@@ -269,7 +269,9 @@ fn totals_of_values(table: &SeriesTable, dimension: &str, leaves: &[SeriesId]) -
 fn changed_events(table: &SeriesTable, excluded: &BTreeSet<String>) -> Arc<[SeriesId]> {
     let mut changed = Vec::new();
     for name in excluded {
-        changed.extend(table.id(&Series::Event { name: name.clone(), activeness: Activeness::Active }));
+        for activeness in [Activeness::Active, Activeness::Shifted] {
+            changed.extend(table.id(&Series::Event { name: name.clone(), activeness }));
+        }
     }
     for event in table.excluded_events() {
         // The names of those past the budget are not known, so they stay as they were folded.

@@ -3,11 +3,13 @@
 //! Each user's count is a binary number, and each of its digits is a bitmap over all users. A day is added to all the
 //! counts as by hand: digit by digit, with a carry.
 
+use std::sync::Arc;
+
 use croaring::Bitmap;
 
 use super::select::Selection;
 use super::{Reader, Reservation};
-use crate::calendar::{Days, Window};
+use crate::calendar::{Day, Days, Window};
 use crate::cell::{Users, union};
 use crate::error::Result;
 
@@ -25,11 +27,16 @@ struct Digit {
 
 /// Most days first. No tally is empty.
 pub(super) fn by_active_days(reader: &Reader, selection: &Selection, days: Days) -> Result<Vec<Tally>> {
+    by_days(reader, days, |day| reader.window(selection, Window::day(day)))
+}
+
+/// The same, for any sets by day.
+pub(super) fn by_days(reader: &Reader, days: Days, users_on: impl Fn(Day) -> Result<Arc<Users>>) -> Result<Vec<Tally>> {
     // At most two bits a user for each digit.
     let _memory = Reservation::of(reader.metadata.users as usize / 4 * days.count().max(2).ilog2() as usize)?;
     let mut digits: Vec<Digit> = Vec::new();
     for day in days.iter() {
-        let users = reader.window::<Users>(selection, Window::day(day))?;
+        let users = users_on(day)?;
         if !users.members.is_empty() {
             add(&mut digits, 0, users.members.clone());
         }

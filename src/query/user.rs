@@ -11,11 +11,10 @@ use super::select::Filter;
 use super::user_days::{History, find_user, longest_streak, streaks, unknown_user};
 use super::{Bound, Context, Figure, Merge, Name, Question, Reader, Spec, help, is_false, online};
 use crate::calendar::{Day, Days, Period, date_of};
-use crate::codec;
-use crate::error::Result;
+use crate::error::{Result, unavailable};
 use crate::event::canonical_id;
 use crate::numbering::{NOBODY, Series};
-use crate::settings::Reward;
+use crate::rewards::{Counted, Due, Reward};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct UserRequest {
@@ -26,21 +25,27 @@ pub struct UserRequest {
     /// The day to look from, ignoring later ones; default: today
     #[schemars(with = "Option<String>")]
     pub on: Option<Bound>,
+    #[schemars(description = help::TIMEZONE)]
+    pub timezone: Option<String>,
+    /// For a check-in, whose made-up date may earn a reward on a later one.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub lists_all_rewards: bool,
 }
 
 pub struct User {
     id: String,
     event: Option<String>,
     on: Day,
+    today: Day,
     now: i64,
-    rewards: Vec<Reward>,
+    last_reward_day: Day,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct UserRecord {
     history: History,
-    /// For each reward, the days of its event.
-    earning: Vec<History>,
+    rewards: Vec<Earned>,
     flags: Vec<String>,
     online: bool,
 }
@@ -73,6 +78,13 @@ pub struct Earned {
     pub amount: u64,
 }
 
+impl Earned {
+    pub(super) fn new(user: &str, reward: &Reward, due: Due) -> Self {
+        let day = date_of(due.day).to_string();
+        Self { id: reward.id(user, due), day, streak: due.streak, kind: reward.kind.clone(), amount: reward.amount }
+    }
+}
+
 /// A figure is null when it needs a day that has expired.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct UserAnswer {
@@ -98,7 +110,7 @@ pub struct UserAnswer {
     pub online: bool,
     #[serde(default, skip_serializing_if = "is_false")]
     pub truncated: bool,
-    /// Only after a check-in: true for the one call that was the day's first.
+    /// Only after a check-in: true for the one call that was the first for the date `on`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_today: Option<bool>,
 }
@@ -121,22 +133,28 @@ impl UserAnswer {
 }
 
 impl User {
-    fn earned(&self, reward: &Reward, history: &History) -> Vec<Earned> {
+    /// By day.
+    fn rewards(&self, user: u32, reader: &Reader) -> Result<Vec<Earned>> {
+        let applies = |reward: &&Reward| self.event.as_ref().is_none_or(|event| *event == reward.event);
         let mut earned = Vec::new();
-        for streak in streaks(&history.days) {
-            let is_whole = history.knows(streak.day - streak.length as i64);
-            if is_whole && streak.length.is_multiple_of(reward.every.get().into()) {
-                let identity = codec::encode(&(&self.id, &reward.event, reward.every, &reward.kind, streak.day));
-                earned.push(Earned {
-                    id: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&identity)),
-                    day: date_of(streak.day).to_string(),
-                    streak: streak.length,
-                    kind: reward.kind.clone(),
-                    amount: reward.amount,
-                });
-            }
+        let mut add = |reward: &Reward, counted: Counted| {
+            let due = counted.rewards(reward.every).into_iter().filter(|due| due.day <= self.last_reward_day);
+            earned.extend(due.map(|due| Earned::new(&self.id, reward, due)));
+        };
+        let stored = &reader.metadata.rewards;
+        if !stored.backlog.is_empty() {
+            return Err(unavailable("new reward rules are counting the stored days; try again"));
         }
-        earned
+        for reward in stored.book.rules.iter().map(|rule| &rule.reward).filter(applies) {
+            add(reward, reader.snapshot.counted(reward.key(), user)?);
+        }
+        for reward in reader.context.rewards.iter().filter(|_| stored.awaits_first_rules).filter(applies) {
+            let history = History::read(reader, user, Some(reward.event.clone()), Days::ALL)?;
+            let days = history.days.into_iter().map(Days::one).collect::<Vec<_>>().into();
+            add(reward, Counted::of_format_1(days, reward.every, history.known_from, reader.context.today()));
+        }
+        earned.sort_by(|a, b| a.day.cmp(&b.day));
+        Ok(earned)
     }
 
     fn current_streak(&self, history: &History, today: Day) -> Figure {
@@ -191,17 +209,18 @@ impl Question for User {
     type Answer = UserAnswer;
 
     fn plan(request: &UserRequest, context: &Context) -> Result<Self> {
+        let context = &context.in_zone(&request.timezone)?;
         let on = match &request.on {
             Some(bound) => bound.days(context).map_err(|error| error.about("on"))?.last,
             None => context.today(),
         };
-        let applies = |reward: &&Reward| request.event.as_ref().is_none_or(|event| *event == reward.event);
         Ok(Self {
             id: canonical_id(&request.id).into(),
             event: request.event.clone(),
             on,
             now: context.now,
-            rewards: context.rewards.iter().filter(applies).cloned().collect(),
+            today: context.today(),
+            last_reward_day: if request.on.is_none() || request.lists_all_rewards { Day::MAX } else { on },
         })
     }
 
@@ -215,20 +234,17 @@ impl Question for User {
         let Some(found) = find_user(reader, &self.id, &self.event, range)? else {
             return Ok(UserParts { record: Collected(Vec::new()), traits });
         };
-        let mut earning = Vec::new();
-        for reward in &self.rewards {
-            earning.push(History::read(reader, found.number, Some(reward.event.clone()), range)?);
-        }
+        let rewards = self.rewards(found.number, reader)?;
         let mut online = false;
         for users in online::minutes(reader, self.now, online::DEFAULT_MINUTES) {
             online |= users?.members.contains(found.number);
         }
         let flags = flags(reader, found.number)?;
-        Ok(UserParts { record: Collected(vec![UserRecord { history: found.history, earning, flags, online }]), traits })
+        Ok(UserParts { record: Collected(vec![UserRecord { history: found.history, rewards, flags, online }]), traits })
     }
 
     fn finish(self, mut parts: UserParts, context: &Context) -> Result<UserAnswer> {
-        let UserRecord { history, earning, flags, online } = parts.record.0.pop().ok_or_else(unknown_user)?;
+        let UserRecord { history, rewards, flags, online } = parts.record.0.pop().ok_or_else(unknown_user)?;
         let calendar = context.calendar();
         let days = &history.days;
         let is_whole = history.known_from.is_none();
@@ -237,11 +253,6 @@ impl Question for User {
         let month = calendar.window_on(Period::Month, self.on);
         let each_day = |window| calendar.days(window).iter().map(was_active).collect::<Vec<_>>();
         let count = |window| each_day(window).into_iter().map(|active| active.map(u64::from)).sum();
-        let mut rewards = Vec::new();
-        for (reward, history) in self.rewards.iter().zip(&earning) {
-            rewards.extend(self.earned(reward, history));
-        }
-        rewards.sort_by(|a, b| a.day.cmp(&b.day));
         let name = |&day: &Day| date_of(day).to_string();
         Ok(UserAnswer {
             user_id: self.id.clone(),
@@ -250,7 +261,7 @@ impl Question for User {
             last_seen: days.last().map(name),
             active: was_active(self.on),
             total_days: is_whole.then_some(days.len() as u64),
-            current_streak: self.current_streak(&history, context.today()),
+            current_streak: self.current_streak(&history, self.today),
             longest_streak: is_whole.then(|| longest_streak(days)),
             week_start: calendar.label(week),
             week: each_day(week),
@@ -261,7 +272,7 @@ impl Question for User {
             flags,
             traits: (!context.schema.traits.is_empty()).then(|| parts.traits.0.pop().unwrap_or_default()),
             online,
-            truncated: history.truncated || earning.iter().any(|history| history.truncated),
+            truncated: history.truncated,
             first_today: None,
         })
     }

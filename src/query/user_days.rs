@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::dates::Dates;
 use super::merge::Collected;
 use super::select::Filter;
 use super::{Context, Name, Question, Range, Reader, Spec, help, is_false, ratio};
@@ -24,13 +25,21 @@ pub struct History {
 
 impl History {
     pub(super) fn read(reader: &Reader, user: u32, event: Option<String>, range: Days) -> Result<Self> {
+        let dates = Dates::new(&event, reader);
         let filter = Filter::event(event);
-        let selection = reader.select(CellKind::Users, &filter);
         let truncated = reader.is_truncated::<Users>(&filter, None, range)?;
         let horizon = reader.metadata.horizons.of(Period::Day);
-        let range = reader.metadata.clip(range).within(Days { first: horizon, last: Day::MAX });
-        let holds = |window| reader.window::<Users>(&selection, window).map(|users| users.members.contains(user));
+        let range = range.within(Days { first: horizon, last: Day::MAX });
         let mut days = BTreeSet::new();
+        if let Some(shifted_dates) = reader.metadata.shifted_dates.filter(|_| !dates.shifted.is_empty()) {
+            for date in shifted_dates.within(range).iter() {
+                if dates.is_shifted_to(date, user, reader)? {
+                    days.insert(date);
+                }
+            }
+        }
+        let range = reader.metadata.clip(range);
+        let holds = |window| reader.window::<Users>(&dates.plain, window).map(|users| users.members.contains(user));
         for month in reader.calendar.windows(Period::Month, range) {
             let in_range = reader.calendar.days(month).within(range);
             // One lookup rules out a whole month.
@@ -43,6 +52,7 @@ impl History {
                 }
             }
         }
+        let selection = reader.select(CellKind::Users, &filter);
         let has_expired =
             reader.expired_users(&selection, Period::Day)?.iter().any(|users| users.members.contains(user));
         Ok(Self { days, known_from: has_expired.then_some(horizon), truncated })
@@ -58,11 +68,14 @@ pub(super) struct FoundUser {
     pub history: History,
 }
 
-/// Somebody whose only days were forgotten is not found.
+/// Somebody whose only days were forgotten is not found, unless they have a reward.
 pub(super) fn find_user(reader: &Reader, id: &str, event: &Option<String>, range: Days) -> Result<Option<FoundUser>> {
     let Some(user) = reader.user(id)? else { return Ok(None) };
     let history = History::read(reader, user, event.clone(), range)?;
-    let is_known = !history.days.is_empty() || reader.known_users()?.contains(user);
+    let mut is_known = !history.days.is_empty() || reader.known_users()?.contains(user);
+    for rule in &reader.metadata.rewards.book.rules {
+        is_known = is_known || reader.snapshot.counted(rule.reward.key(), user)?.count(rule.reward.every) > 0;
+    }
     Ok(is_known.then_some(FoundUser { number: user, history }))
 }
 
@@ -105,6 +118,8 @@ pub struct UserDaysRequest {
     pub with: Option<String>,
     /// How to combine the two: and (default), or, xor
     pub op: Option<DaysOperator>,
+    #[schemars(description = help::TIMEZONE)]
+    pub timezone: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +136,7 @@ pub struct UserDays {
     op: DaysOperator,
     event: Option<String>,
     range: Days,
+    today: Day,
 }
 
 /// Every figure is null when the user was active on expired days and the range reaches into them.
@@ -149,11 +165,13 @@ impl Question for UserDays {
         }
         let mut ids = vec![request.id.clone()];
         ids.extend(request.with.clone());
+        let context = &context.in_zone(&request.timezone)?;
         Ok(Self {
+            today: context.today(),
             ids,
             op: request.op.unwrap_or_default(),
             event: request.event.clone(),
-            range: request.range.days(context)?,
+            range: request.range.dates(context)?,
         })
     }
 
@@ -171,7 +189,7 @@ impl Question for UserDays {
         Ok(Collected(histories))
     }
 
-    fn finish(self, Collected(found): Self::Partial, context: &Context) -> Result<UserDaysAnswer> {
+    fn finish(self, Collected(found): Self::Partial, _: &Context) -> Result<UserDaysAnswer> {
         if found.len() < self.ids.len() {
             return Err(unknown_user());
         }
@@ -184,7 +202,7 @@ impl Question for UserDays {
             ([a, b], DaysOperator::Xor) => &a.days ^ &b.days,
             _ => found[0].days.clone(),
         };
-        let today = context.today();
+        let today = self.today;
         let name = |day| date_of(day).to_string();
         let begun = self.range.within(Days { last: today, ..Days::ALL });
         Ok(UserDaysAnswer {

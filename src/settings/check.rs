@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Limits, Secret, Settings};
+use crate::calendar::{Days, day_number};
 use crate::error::{Result, invalid};
 use crate::event::FIELD_NAMES;
 use crate::limits;
@@ -50,11 +51,31 @@ fn check_traits(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+fn check_rewards(settings: &Settings) -> Result<()> {
+    if settings.checkin.make_up_days > limits::MAKE_UP_DAYS {
+        return Err(invalid(format!("checkin.make_up_days: it is at most {}", limits::MAKE_UP_DAYS)));
+    }
+    let rewards = settings.rewards.as_deref().unwrap_or_default();
+    for (index, reward) in rewards.iter().enumerate() {
+        if rewards[..index].iter().any(|earlier| earlier.key() == reward.key()) {
+            return Err(invalid(format!("rewards: {} is there twice", reward.describe())));
+        }
+        if reward.from.is_some_and(|from| !Days::ALL.contains(day_number(from))) {
+            return Err(invalid(format!(
+                "rewards: the `from` of {} is before 1970 or too far ahead",
+                reward.describe()
+            )));
+        }
+    }
+    Ok(())
+}
+
 impl Settings {
     pub fn check(&self) -> Result<()> {
         self.keep.check()?;
         check_dimensions(&self.dimensions)?;
         check_traits(self)?;
+        check_rewards(self)?;
         if !(Duration::from_secs(1)..=Duration::from_hours(24)).contains(&self.sessions.gap) {
             return Err(invalid("sessions.gap: it is from 1s to 24h"));
         }

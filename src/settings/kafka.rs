@@ -32,6 +32,7 @@ pub struct Kafka {
     pub start: String,
     pub group: String,
     pub dead_letter_topic: Option<String>,
+    pub journal_topic: Option<String>,
     /// A URL, which may hold a password.
     pub schema_registry: Option<Secret>,
     #[serde(deserialize_with = "dotted_keys")]
@@ -46,6 +47,7 @@ impl Default for Kafka {
             start: "earliest".into(),
             group: "tallyfold".into(),
             dead_letter_topic: None,
+            journal_topic: None,
             schema_registry: None,
             properties: BTreeMap::new(),
         }
@@ -93,7 +95,8 @@ impl Kafka {
             let hint = if key == "group.id" { "; use kafka.group" } else { "" };
             return Err(invalid(format!("kafka.properties: Tallyfold sets `{key}` itself{hint}")));
         }
-        let written = self.dead_letter_topic.iter().chain(cluster.map(|cluster| &cluster.topic));
+        let written =
+            self.dead_letter_topic.iter().chain(&self.journal_topic).chain(cluster.map(|cluster| &cluster.topic));
         let topics: Vec<_> = self.topics.iter().chain(written).collect();
         for (index, topic) in topics.iter().enumerate() {
             if topic.is_empty() || !topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
@@ -113,6 +116,9 @@ impl Kafka {
             return Err(invalid("kafka.schema_registry: it is not a URL"));
         }
         match cluster {
+            _ if self.journal_topic.is_some() && self.brokers.is_none() => {
+                Err(invalid("kafka.journal_topic: it needs kafka.brokers"))
+            }
             Some(_) if self.brokers.is_none() => Err(invalid("cluster: it needs kafka.brokers")),
             Some(cluster) if !(1..=4096).contains(&cluster.shards) => Err(invalid("cluster.shards: from 1 to 4096")),
             _ => Ok(()),

@@ -18,6 +18,7 @@ use chrono::Weekday;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+pub use crate::rewards::Reward;
 pub use journeys::{NamedFunnel, Sessions};
 pub use kafka::{Cluster, Kafka};
 pub use secret::Secret;
@@ -48,7 +49,9 @@ pub struct Settings {
     pub segments: BTreeMap<String, String>,
     pub funnels: BTreeMap<String, NamedFunnel>,
     pub sessions: Sessions,
-    pub rewards: Vec<Reward>,
+    /// Unset, the store's rules stay as they are.
+    pub rewards: Option<Vec<Reward>>,
+    pub checkin: Checkin,
     pub auth: Auth,
     pub tls: Option<Tls>,
     pub log: Log,
@@ -76,7 +79,8 @@ impl Default for Settings {
             segments: BTreeMap::new(),
             funnels: BTreeMap::new(),
             sessions: Sessions::default(),
-            rewards: Vec::new(),
+            rewards: None,
+            checkin: Checkin::default(),
             auth: Auth::default(),
             tls: None,
             log: Log::default(),
@@ -148,14 +152,17 @@ impl Default for Rollups {
     }
 }
 
-/// Earned on each day with `event` whose streak is a multiple of `every`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Reward {
-    pub event: String,
-    pub every: std::num::NonZeroU32,
-    pub kind: String,
-    pub amount: u64,
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checkin {
+    /// How far back a check-in may mark a date.
+    pub make_up_days: u16,
+}
+
+impl Default for Checkin {
+    fn default() -> Self {
+        Self { make_up_days: 7 }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -224,6 +231,7 @@ impl Settings {
             traits: self.traits.clone(),
             who: self.who,
             presets_count,
+            rewards: self.rewards.clone(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Owns a shard's writer, and gives sources and readers one interface to any number of shards.
 
+mod bits;
 mod checkin;
 mod disk;
 mod projects;
@@ -14,6 +15,8 @@ use std::sync::{Arc, OnceLock};
 use crossbeam_channel::{Sender, bounded};
 use parking_lot::RwLock;
 
+pub use bits::BitCounts;
+pub use checkin::{CheckIn, CheckInRequest};
 pub use disk::Disk;
 pub use questions::{AccessCheck, PublicQuestion, QUESTIONS, SEGMENT_USERS, encoded_partial};
 pub use service::Service;

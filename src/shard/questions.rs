@@ -32,6 +32,8 @@ pub static QUESTIONS: LazyLock<Vec<PublicQuestion>> = LazyLock::new(|| {
         public::<query::user_days::UserDays>(),
         public::<query::user_events::UserEvents>(),
         public::<query::leaderboard::Leaderboard>(),
+        public::<query::rewards::Rewards>(),
+        public::<query::erasures::Erasures>(),
         public::<query::catalog::Catalog>(),
         public::<query::records::Status>(),
         public::<query::records::LatestRejected>(),
@@ -43,6 +45,7 @@ static INTERNAL: &[ShardQuestion] = &[
     for_shards::<query::records::AllMetadata>(),
     for_shards::<query::records::Positions>(),
     for_shards::<query::records::KnowsId>(),
+    for_shards::<query::known_dates::KnownBits>(),
     for_shards::<query::checkin::CheckinState>(),
     for_shards::<query::segment::ExportCheck>(),
 ];

@@ -7,7 +7,7 @@ use super::questions::AccessCheck;
 use super::{Disk, LeftOut, Part, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result, invalid};
-use crate::event::{Batch, Schema, StoreCommand};
+use crate::event::{Batch, Mapping, Schema, StoreCommand};
 use crate::query::segment::{ExportCheck, SegmentRequest, SegmentSize};
 use crate::query::{
     AllMetadata, Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest,
@@ -23,6 +23,9 @@ pub struct Service {
     pub schema: Schema,
     pub rewards: Vec<Reward>,
     pub sessions: Sessions,
+    pub(super) make_up_days: u16,
+    /// The last one made for check-ins, with the schema that it was made for.
+    pub(super) plain_mapping: Arc<parking_lot::Mutex<Option<Arc<Mapping>>>>,
     pub budget: Budget,
     pub query_time: Duration,
     pub clock: Clock,
@@ -35,7 +38,9 @@ impl Service {
         Self {
             shards,
             schema: manifest.schema(settings),
-            rewards: settings.rewards.clone(),
+            rewards: settings.rewards.clone().unwrap_or_default(),
+            make_up_days: settings.checkin.make_up_days,
+            plain_mapping: Arc::default(),
             sessions: settings.sessions.clone(),
             budget: settings.shape().budget,
             query_time: settings.limits.query_time,

@@ -107,7 +107,7 @@ impl Writer {
             pulse.beat();
             let has_events = delta.newest.is_some();
             let timer = if has_events { Some(TELEMETRY.commit_duration.start_timer()) } else { None };
-            let outcome = committer.commit(delta, self.clock.seconds());
+            let outcome = committer.commit(delta, self.clock.seconds(), &|| pulse.beat());
             drop(timer);
             pulse.rest();
             if let Err(error) = outcome {
@@ -185,6 +185,7 @@ impl Writer {
         open.numberer.keep_insert_ids = latest.metadata.keep_or(self.keep).insert_ids;
         let mut facts = self.unless_failed(open.numberer.number(&batch, self.clock.millis(), hours_from, &*latest))?;
         facts.has_timeline = latest.metadata.timeline_lifetime(self.keep) != Lifetime::OFF;
+        facts.rewarded = latest.rewarded_events();
         drop(latest);
 
         open.delta.fold(&facts);

@@ -3,11 +3,15 @@
 
 mod fields;
 pub mod file;
+pub mod journal;
 pub mod kafka;
 mod pipeline;
+pub mod redis;
+mod rules;
 
 pub use fields::watch_fields;
 pub use pipeline::decode_in_order;
+pub use rules::settle_rules;
 
 use crate::event::Counts;
 

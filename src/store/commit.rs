@@ -35,6 +35,8 @@ pub(super) struct Change {
     /// As it will be stored.
     pub metadata: Metadata,
     pub follows: Arc<FollowTable>,
+    /// In seconds.
+    pub now: i64,
     writes: Writes,
     removes_cells: bool,
     pub removes_events: bool,
@@ -101,6 +103,9 @@ impl Change {
     fn erase(&mut self, fingerprint: Fingerprint, id: Option<&str>) -> Result<()> {
         let store = &self.base.store;
         let number = store.dictionary()?.read().get(fingerprint).expect("the command's batch has numbered the user");
+        if id.is_none() && self.base.erased_users()?.members.contains(number) {
+            return Ok(());
+        }
         for space in SPACES {
             (space.erase)(self, ErasedUser { id, fingerprint, number })?;
         }
@@ -114,6 +119,10 @@ impl Change {
             StoreCommand::EraseAgain { user, is_last } => {
                 self.metadata.people.owes_erasures &= !is_last;
                 self.erase(user, None)
+            }
+            StoreCommand::Rules(book) => {
+                self.metadata.rewards.adopt(book);
+                Ok(())
             }
             StoreCommand::Forget(days) => self.forget(days),
             StoreCommand::Reshape(agreement) => {
@@ -149,15 +158,19 @@ impl Committer {
             metadata: base.metadata.clone(),
             follows: base.follows.clone(),
             base,
+            now: 0,
             writes: Writes::default(),
             removes_cells: false,
             removes_events: false,
         }
     }
 
-    /// After an error, nothing in memory may be trusted.
-    pub fn commit(&mut self, mut delta: Delta, now: i64) -> Result<()> {
+    /// After an error, nothing in memory may be trusted. `beat` is called now and then while long work goes on.
+    pub fn commit(&mut self, mut delta: Delta, now: i64, beat: &dyn Fn()) -> Result<()> {
+        // A crash may have left one.
+        self.count_backlog(now, beat)?;
         let mut change = self.expire(delta.newest, now)?;
+        change.now = now;
         let has_recent_events = delta.newest >= Some(now - online::REACH);
         if has_recent_events && now - self.minutes_expired_at >= HOUR {
             change.expire(Expiry::Minutes { before: (now - online::KEPT) / 60 })?;
@@ -179,7 +192,7 @@ impl Committer {
         if change.has_writes() || change.metadata != change.base.metadata {
             self.publish(change, true)?;
         }
-        Ok(())
+        self.count_backlog(now, beat)
     }
 
     pub(super) fn publish(&mut self, mut change: Change, sync: bool) -> Result<()> {

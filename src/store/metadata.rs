@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::expiry::TrustedClock;
-use super::{Coverage, Horizons};
+use super::{Coverage, Horizons, RewardMetadata};
 use crate::calendar::{Day, DaySet, Days};
 use crate::event::imported::ImportId;
 use crate::event::{Counts, Project};
@@ -164,6 +164,9 @@ pub struct Metadata {
     pub renamed_pages: Option<Days>,
     pub people: PeopleMetadata,
     pub journeys: JourneyMetadata,
+    pub rewards: RewardMetadata,
+    /// The span of the dates that events of other days have marked.
+    pub shifted_dates: Option<Days>,
 }
 
 impl Metadata {
@@ -172,6 +175,8 @@ impl Metadata {
         self.users += other.users;
         self.people.merge(&other.people);
         self.journeys.merge(&other.journeys);
+        self.rewards.merge(&other.rewards);
+        self.shifted_dates = Days::span_of(self.shifted_dates, other.shifted_dates);
         self.leaves = self.leaves.max(other.leaves);
         self.dimensions.extend(other.dimensions.iter().cloned());
         self.widen(other.days, other.newest);

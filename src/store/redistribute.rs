@@ -18,7 +18,7 @@ use super::{Horizons, Manifest, Metadata, NewStore, PeopleMetadata, ShardNumber,
 use crate::calendar::Calendar;
 use crate::cell::{Cell, CellDelta, UserDelta, Users};
 use crate::codec;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::event::{Counts, PackedId, hash_text};
 use crate::numbering::{Dictionary, FIRST_GUEST, OTHER, Series, SeriesId, SeriesTable};
 
@@ -54,7 +54,7 @@ pub(super) struct MovedUser {
 /// Where one old shard's users, series and pages go. Each key space copies its values with this.
 pub(super) struct Move<'a> {
     new: &'a Redistribution<'a>,
-    is_from_first_shard: bool,
+    pub old_shard: ShardNumber,
     /// By their old numbers.
     users: Vec<MovedUser>,
     /// `None` for an id that was handed over, which its own shard has too.
@@ -107,9 +107,13 @@ impl Move<'_> {
         self.new.stores[shard as usize].merge(&key.encode(), value)
     }
 
+    pub fn put(&self, shard: u32, key: Key, value: &[u8]) -> Result<()> {
+        self.new.stores[shard as usize].put(&key.encode(), value)
+    }
+
     /// For what belongs to no user or page, and is kept by the first shard alone.
     pub fn keep_on_first_shard(&self, key: &[u8], value: &[u8]) -> Result<()> {
-        if self.is_from_first_shard {
+        if self.old_shard.index == 0 {
             self.new.stores[0].put(key, value)?;
         }
         Ok(())
@@ -170,6 +174,14 @@ impl<'a> Redistribution<'a> {
         // The new cluster settles on its own shape, and every page goes to its one shard.
         metadata.agreement = None;
         metadata.renamed_pages = None;
+        metadata.rewards.next_place *= old.len() as i64;
+        if old.iter().any(|shard| {
+            !shard.metadata.rewards.backlog.is_empty() || shard.metadata.rewards.book != metadata.rewards.book
+        }) {
+            return Err(invalid(
+                "the reward rules were still being changed; serve the store until they are, and try again",
+            ));
+        }
         let series = first_series(old);
         let open_blocks = folders.iter().map(|_| Vec::new()).collect();
         let people = folders.iter().map(|_| people::NewPeople::default()).collect();
@@ -184,11 +196,11 @@ impl<'a> Redistribution<'a> {
             manifest,
             routing,
         };
-        for (index, shard) in old.iter().enumerate() {
+        for shard in old {
             let series = new.renumber_series(shard);
             let users = new.renumber_users(shard)?;
             let guests = new.renumber_guests(shard, &users)?;
-            let to = Move { new: &new, is_from_first_shard: index == 0, users, guests, series };
+            let to = Move { new: &new, old_shard: shard.store.manifest.shard, users, guests, series };
             shard.scan_all(|key, value| (space_of(key)?.reshard)(&to, key, value))?;
         }
         new.finish()

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tallyfold::clock::Clock;
 use tallyfold::event::StoreCommand;
 use tallyfold::settings::Settings;
+use tallyfold::shard::CheckInRequest;
 use tallyfold::source::file::Import;
 use tallyfold::source::kafka::{Cursor, Ledger, Log, Position, StoreLedger};
 use tallyfold::store::Expected;
@@ -115,7 +116,10 @@ fn opens_whole(format: u8, dump: &str, expected: &Value) {
         Some(position())
     );
     assert_eq!(Import::default().run(&service, &settings.input, FILE.as_bytes()).unwrap().already_imported, 3);
-    assert_eq!(service.check_in("ann", "checkin").unwrap().first_today, Some(false));
+    assert_eq!(
+        service.check_in(&CheckInRequest { id: "ann".into(), ..Default::default() }, None).unwrap().first_today,
+        Some(false)
+    );
     if format > 1 {
         let retry = format!("{}\n", sign_up());
         assert_eq!(Import::default().run(&service, &settings.input, retry.as_bytes()).unwrap().duplicates, 1);
@@ -153,7 +157,7 @@ fn write_the_fixture() {
         sign_up(),
         sign_up(),
     ]);
-    rig.service().check_in("ann", "checkin").unwrap();
+    rig.service().check_in(&CheckInRequest { id: "ann".into(), ..Default::default() }, None).unwrap();
     let open_shard = rig.service().shards.local().remove(0);
     StoreLedger::new(open_shard.clone(), "activity").write(Some(Default::default()), &position()).unwrap();
     rig.service().run(StoreCommand::Erase("gone".into())).unwrap();

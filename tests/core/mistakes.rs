@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tallyfold::error::Kind;
+use tallyfold::shard::CheckInRequest;
 
 use crate::rig::Rig;
 
@@ -94,8 +95,15 @@ fn exactly_one_of_many_concurrent_check_ins_is_the_first() {
         for (day, now) in [(1, NOW), (2, "2026-03-11T00:00:00Z")] {
             rig.set_time(now);
             let answers: Vec<_> = std::thread::scope(|scope| {
-                let callers: Vec<_> =
-                    (0..16).map(|_| scope.spawn(|| rig.service().check_in("a", "checkin").unwrap())).collect();
+                let callers: Vec<_> = (0..16)
+                    .map(|_| {
+                        scope.spawn(|| {
+                            rig.service()
+                                .check_in(&CheckInRequest { id: "a".into(), ..Default::default() }, None)
+                                .unwrap()
+                        })
+                    })
+                    .collect();
                 callers.into_iter().map(|caller| caller.join().unwrap()).collect()
             });
             assert_eq!(answers.iter().filter(|answer| answer.first_today == Some(true)).count(), 1);

@@ -103,6 +103,17 @@ impl Rig {
         let shards: Arc<dyn Shards> =
             if of == 1 { Arc::new(open_shards.remove(0)) } else { Arc::new(Split(open_shards)) };
         self.service = Some(Service::new(&self.settings, shards, &self.manifest, clock));
+        self.settle_rules().unwrap();
+    }
+
+    /// As `serve` and `import` do.
+    pub fn settle_rules(&self) -> Result<()> {
+        let service = self.service();
+        let today = service.context()?.today();
+        let first_shard = service.shards.local()[0].snapshot();
+        let commit = |batch| service.shards.commit(batch).map(drop);
+        tallyfold::source::settle_rules(&first_shard, self.settings.rewards.as_deref(), today, None, &commit)?;
+        commit(Batch::default())
     }
 
     pub fn reshard(&mut self, shards: u32) {

@@ -155,10 +155,16 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
             Item::NoInsertId => insert_id = SideRef::default(),
             // Only a sender needs the address.
             Item::Handover(bytes) => batch.handovers.push(AddressedHandover { shard: 0, bytes: bytes.into() }),
-            Item::Detail { milli, is_visit, is_date_only, page } => {
+            Item::Detail { milli, is_visit, is_date_only, date_shift, page } => {
                 let page = batch.keep(page);
-                *last_detail(&mut batch, last)? =
-                    Detail { milli: milli % 1000, is_visit, is_date_only, page, amount: SideRef::default() };
+                *last_detail(&mut batch, last)? = Detail {
+                    milli: milli % 1000,
+                    is_visit,
+                    is_date_only,
+                    date_shift,
+                    page,
+                    amount: SideRef::default(),
+                };
             }
             Item::Anonymous => batch.visits.last_mut().ok_or_else(no_fact)?.is_anonymous = true,
             Item::Amount(micros, currency) => {
@@ -171,6 +177,7 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
                 }
             }
             Item::Flag(flag) => batch.flags.push(FlagSwitch { insert_id, ..flag }),
+            Item::CountedBefore(before) => batch.counted_before.push(before),
             Item::Claim(claim) => batch.claims.push(claim),
             Item::Counts(counts) => batch.counts.add(&counts),
             Item::Rejected(record) => batch.rejected.push(record),

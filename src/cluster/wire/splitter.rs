@@ -43,9 +43,9 @@ impl OpenRecord {
     }
 
     fn push_detail(&mut self, detail: &Detail, batch: &Batch) {
-        let Detail { milli, is_visit, is_date_only, .. } = *detail;
-        if milli != 0 || is_visit || is_date_only {
-            self.push(&Item::Detail { milli, is_visit, is_date_only, page: batch.read(detail.page) });
+        let Detail { milli, is_visit, is_date_only, date_shift, .. } = *detail;
+        if milli != 0 || is_visit || is_date_only || date_shift != 0 {
+            self.push(&Item::Detail { milli, is_visit, is_date_only, date_shift, page: batch.read(detail.page) });
         }
         self.push_amount(detail.amount, batch);
     }
@@ -295,6 +295,10 @@ impl Splitter {
         for claim in batch.claims {
             let shard = self.shard_of_id(&claim.id);
             self.record(shard).push(&Item::Claim(claim));
+        }
+        for before in batch.counted_before {
+            let shard = self.shard_of_id(&before.id);
+            self.record(shard).push(&Item::CountedBefore(before));
         }
         if batch.counts != Counts::default() {
             self.record(FIRST_SHARD).push(&Item::Counts(batch.counts));

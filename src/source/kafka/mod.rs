@@ -67,9 +67,13 @@ impl Topic {
     pub fn new(name: &str, settings: &Settings, service: &Service, ledger: Box<dyn Ledger>) -> Result<Arc<Self>> {
         // Only a client that is really created finds out that a certificate is missing.
         Probe::new(&settings.kafka, name)?;
+        let mut kafka = settings.kafka.clone();
+        if kafka.journal_topic.as_deref() == Some(name) {
+            kafka.start = "earliest".into();
+        }
         Ok(Arc::new(Self {
             name: name.into(),
-            kafka: settings.kafka.clone(),
+            kafka,
             service: service.clone(),
             input: settings.input_of(name),
             ledger,
@@ -93,8 +97,12 @@ impl Topic {
         })
     }
 
+    fn is_journal(&self) -> bool {
+        self.kafka.journal_topic.as_ref() == Some(&self.name)
+    }
+
     fn accepts_compaction(&self) -> bool {
-        self.input.accept_compaction == Some(true)
+        self.input.accept_compaction == Some(true) && !self.is_journal()
     }
 
     fn attempt(&self, stop: &Stop) -> Result<()> {

@@ -7,8 +7,9 @@ use super::compaction::CompactionCheck;
 use super::registry::Registry;
 use super::{Cursor, Log, Position, Start, Topic, records};
 use crate::error::{Result, unavailable};
-use crate::event::{Batch, Decoder, Mapping, Pace, Skip};
+use crate::event::{Batch, Decoder, Mapping, Pace, Skip, StoreCommand};
 use crate::kafka::{DeadLetters, Fetched, Fetcher, LastRecord, Probe};
+use crate::source::journal::{Applied, Journal};
 use crate::source::{decode_in_order, is_mostly_rejected, watch_fields};
 use crate::stop::Stop;
 
@@ -21,6 +22,8 @@ const REJECTIONS_BEFORE_ADVICE: u64 = 5;
 
 /// See [`Fetched`].
 struct Decoded {
+    /// From the journal. They run before the batch.
+    commands: Vec<StoreCommand>,
     batch: Batch,
     cursors: BTreeMap<i32, Cursor>,
     skipped_to: BTreeMap<i32, i64>,
@@ -80,7 +83,12 @@ impl Topic {
             if dead_letters.is_some() {
                 decoder.keep_every_rejection();
             }
-            records::decode(&fetched.records, registry.as_ref(), &mut decoder)?;
+            let Applied { commands, batch } = if self.is_journal() {
+                Applied::of(Journal::read(&fetched.records, mapping.schema.hash_key)?, &self.service)?
+            } else {
+                records::decode(&fetched.records, registry.as_ref(), &mut decoder)?;
+                Applied { commands: Vec::new(), batch: decoder.finish() }
+            };
             let is_old = fetched
                 .records
                 .last()
@@ -88,7 +96,8 @@ impl Topic {
                 .is_some_and(|time| now - time > BACKLOG_AGE_MILLIS);
             let pace = if is_old && !fetched.reached_end { Pace::Backlog } else { Pace::Live };
             Ok(Some(Decoded {
-                batch: Batch { pace, ..decoder.finish() },
+                commands,
+                batch: Batch { pace, ..batch },
                 cursors: fetched.cursors,
                 skipped_to: fetched.skipped_to,
                 last_records: fetched.last_records,
@@ -98,7 +107,7 @@ impl Topic {
         let mut compaction = CompactionCheck::new(self);
         let submit = |decoded: Option<Decoded>| {
             self.health.reader.beat();
-            let Some(Decoded { batch, cursors: moved, skipped_to, last_records }) = decoded else {
+            let Some(Decoded { commands, batch, cursors: moved, skipped_to, last_records }) = decoded else {
                 return self.ledger.write(None, &position);
             };
             if compaction.finds_loss(&skipped_to, &mut position)? {
@@ -110,8 +119,16 @@ impl Topic {
             {
                 dead_letters.send(&batch.rejected)?;
             }
-            self.advise(&mapping, &batch);
-            watch_fields(&mapping, &batch);
+            for command in commands {
+                self.service.run(command)?;
+                self.health.reader.beat();
+            }
+            if self.is_journal() {
+                position.has_understood = true;
+            } else {
+                self.advise(&mapping, &batch);
+                watch_fields(&mapping, &batch);
+            }
             cursors.extend(moved);
             advance(&mut position, &cursors, &batch);
             if position.has_understood {

@@ -16,8 +16,8 @@ use serde::Deserialize;
 
 use super::manifest::FORMAT;
 use super::spaces::bookkeeping::{MANIFEST, METADATA, MIGRATION};
-use super::spaces::{positions, rejected, series, unused};
-use super::{Horizons, JourneyMetadata, Manifest, Metadata, PeopleMetadata, Revisions, database, tidy};
+use super::spaces::{claims, positions, rejected, series, unused};
+use super::{Horizons, JourneyMetadata, Manifest, Metadata, PeopleMetadata, Revisions, RewardMetadata, database, tidy};
 use crate::calendar::Days;
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -108,6 +108,8 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
     }
     last.put(unused::KEY, unused::encode(&table.with_unused_values(unused)));
     upgrade_small_values(db, &mut last)?;
+    // A claim matters only while its check-in runs.
+    last.delete_range(claims::SPACE.bounds().start, claims::SPACE.bounds().end);
     for space in [series::SPACE, rejected::SPACE] {
         last.put(tidy::stale_key(db, space.bounds()), []);
     }
@@ -136,6 +138,7 @@ pub(super) fn run(db: &DB, folder: &Path) -> Result<bool> {
             owes_erasures: manifest.shard.of > 1 && manifest.shard.index == 0,
             ..PeopleMetadata::default()
         },
+        rewards: RewardMetadata { awaits_first_rules: true, ..RewardMetadata::default() },
         ..Metadata::default()
     };
     last.put(METADATA.only_key(), codec::encode(&metadata));

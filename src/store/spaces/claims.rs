@@ -1,6 +1,6 @@
 //! `c`: who was first to check a user in.
 //!
-//! Key: the hash of the event, and the user. Value: a [`StoredClaim`], the first one of the latest day.
+//! Key: the hash of the event, and the user. Value: [`StoredClaim`]s, the first for each date that was claimed lately.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +16,15 @@ use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
-const SPACE: Space = Space(b'c');
+pub(in crate::store) const SPACE: Space = Space(b'c');
+/// No check-in takes so long.
+const KEPT_SECONDS: i64 = 3600;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct StoredClaim {
-    pub day: Day,
-    pub nonce: u64,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct StoredClaim {
+    day: Day,
+    nonce: u64,
+    second: i64,
 }
 
 fn key_of(event: &str, user: u32) -> Key {
@@ -40,7 +43,7 @@ impl KeySpace for ClaimSpace {
 
     fn fold(&mut self, facts: &Facts) {
         for fact in &facts.claims {
-            let claim = StoredClaim { day: fact.claim.day, nonce: fact.claim.nonce };
+            let claim = StoredClaim { day: fact.claim.day, nonce: fact.claim.nonce, second: facts.now };
             self.claims.push((key_of(&fact.claim.event, fact.user), claim));
         }
     }
@@ -51,29 +54,31 @@ impl KeySpace for ClaimSpace {
 
     fn commit(self, change: &mut Change) -> Result<()> {
         for (key, claim) in self.claims {
-            change.merge(key, codec::encode(&claim));
+            change.merge(key, codec::encode(&vec![claim]));
         }
         Ok(())
     }
 
     fn merge(parts: &[&[u8]]) -> Result<Vec<u8>> {
-        let mut standing: Option<StoredClaim> = None;
+        let mut standing: Vec<StoredClaim> = Vec::new();
         for part in parts {
-            let claim: StoredClaim = codec::decode(part)?;
-            if standing.is_none_or(|earlier| claim.day > earlier.day) {
-                standing = Some(claim);
+            for claim in codec::decode::<Vec<StoredClaim>>(part)? {
+                standing.retain(|earlier| claim.second - earlier.second < KEPT_SECONDS);
+                if standing.iter().all(|earlier| earlier.day != claim.day) {
+                    standing.push(claim);
+                }
             }
         }
-        Ok(codec::encode(&standing.unwrap_or_default()))
+        Ok(codec::encode(&standing))
     }
 
     fn check(_: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
-        codec::decode::<StoredClaim>(value)?;
+        codec::decode::<Vec<StoredClaim>>(value)?;
         Ok(())
     }
 
     fn expire(_: &mut Change, _: Expiry) -> Result<()> {
-        // A later day's claim replaces it.
+        // A later claim replaces it.
         Ok(())
     }
 
@@ -98,7 +103,9 @@ impl KeySpace for ClaimSpace {
 }
 
 impl Snapshot {
-    pub fn claim(&self, event: &str, user: u32) -> Result<Option<StoredClaim>> {
-        self.decoded(key_of(event, user))
+    /// The nonce of the first claim to a date.
+    pub fn claim(&self, event: &str, user: u32, date: Day) -> Result<Option<u64>> {
+        let claims: Vec<StoredClaim> = self.decoded(key_of(event, user))?.unwrap_or_default();
+        Ok(claims.iter().find(|claim| claim.day == date).map(|claim| claim.nonce))
     }
 }

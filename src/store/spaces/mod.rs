@@ -7,6 +7,9 @@ pub mod anchors;
 pub mod anonymous;
 pub mod bookkeeping;
 pub mod claims;
+pub mod counted;
+pub mod dates;
+pub mod due_rewards;
 pub mod flag_members;
 pub mod followers;
 pub mod follows;
@@ -54,6 +57,9 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<pages::PageSpace>(),
     listed::<online::OnlineSpace>(),
     listed::<claims::ClaimSpace>(),
+    listed::<dates::DateSpace>(),
+    listed::<counted::CountedSpace>(),
+    listed::<due_rewards::DueRewardSpace>(),
     listed::<flag_members::FlagMemberSpace>(),
     listed::<user_flags::UserFlagSpace>(),
     listed::<user_lists::UserListSpace>(),
@@ -142,7 +148,7 @@ pub(super) struct Forgotten {
 
 #[derive(Clone, Copy)]
 pub(super) struct ErasedUser<'a> {
-    /// `None` if it was erased before, on another shard.
+    /// `None` if only its fingerprint is known.
     pub id: Option<&'a str>,
     pub fingerprint: Fingerprint,
     pub number: u32,

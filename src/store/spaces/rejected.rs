@@ -110,12 +110,11 @@ impl KeySpace for RejectedSpace {
     }
 
     fn erase(change: &mut Change, user: ErasedUser) -> Result<()> {
-        let Some(id) = user.id else { return Ok(()) };
         let base = change.base.clone();
         base.scan(SPACE.bounds(), |key, value| {
             let mut record = decode(value)?;
-            if record.mentions(id, user.fingerprint) {
-                record.hide(Some(id));
+            if user.id.map_or(record.user == Some(user.fingerprint), |id| record.mentions(id, user.fingerprint)) {
+                record.hide(user.id);
                 change.put(key, encode(&record));
             }
             Ok(())

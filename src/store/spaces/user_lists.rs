@@ -8,7 +8,7 @@ use super::users::check_members;
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::cell::{CellDelta, CellKind, UserDelta, Users};
 use crate::error::Result;
-use crate::event::StoreCommand;
+use crate::event::{Fingerprint, StoreCommand};
 use crate::numbering::Facts;
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
@@ -114,16 +114,17 @@ impl Snapshot {
 
     /// The commands that tell the other shards of this one's erasures, as long as it owes that.
     pub fn owed_erasures(&self) -> Result<Vec<StoreCommand>> {
-        let mut commands = Vec::new();
-        if self.metadata.people.owes_erasures {
-            let erased = self.erased_users()?;
-            self.ids(erased.members.iter(), |number, id| {
-                let user = id.fingerprint(&self.store.manifest.hash_key);
-                commands.push(StoreCommand::EraseAgain { user, is_last: Some(number) == erased.members.maximum() });
-                Ok(())
-            })?;
-        }
-        Ok(commands)
+        let owed = if self.metadata.people.owes_erasures { self.erased_fingerprints()? } else { Vec::new() };
+        Ok(owed.iter().map(|&user| StoreCommand::EraseAgain { user, is_last: Some(&user) == owed.last() }).collect())
+    }
+
+    pub fn erased_fingerprints(&self) -> Result<Vec<Fingerprint>> {
+        let mut fingerprints = Vec::new();
+        self.ids(self.erased_users()?.members.iter(), |_, id| {
+            fingerprints.push(id.fingerprint(&self.store.manifest.hash_key));
+            Ok(())
+        })?;
+        Ok(fingerprints)
     }
 
     /// Those who ever had a flag switched.
