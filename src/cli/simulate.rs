@@ -147,6 +147,7 @@ pub fn demo(
     };
     let listener = app::bind(&settings)?;
     let node = app::serving_node(settings)?;
+    node.settle_rules()?;
 
     // The embedded broker keeps only a few megabytes, so the history goes straight to the store.
     let service = &node.service;
