@@ -1,10 +1,13 @@
 //! Pins the stored formats. `format-N.hex` is every key and value of a store; later releases must read it whole.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use tallyfold::clock::Clock;
 use tallyfold::event::StoreCommand;
+use tallyfold::node::Node;
 use tallyfold::settings::Settings;
-use tallyfold::shard::CheckInRequest;
+use tallyfold::shard::{CheckInRequest, Service};
 use tallyfold::source::file::Import;
 use tallyfold::source::kafka::{Cursor, Ledger, Log, Position, StoreLedger};
 use tallyfold::store::Expected;
@@ -46,6 +49,9 @@ const ASKED_OF_PEOPLE: [&str; 12] = [
     "ltv?period=month&from=2026&periods=2",
     "user-events?id=ann",
 ];
+/// Nor does it store rules, rewards or users' own dates.
+const RULES: &str = "rewards = [{ event = 'buy', every = 1, kind = 'coins', amount = 5, from = '2026-01-01' }]";
+const ASKED_OF_REWARDS: [&str; 2] = ["rewards", "user-days?id=ann&from=-7d&to=2026-03-11"];
 
 fn position() -> Position {
     Position {
@@ -76,33 +82,55 @@ fn a_store_of_format_1_opens_whole() {
 }
 
 #[test]
+fn a_store_of_format_1_lists_the_same_rewards_before_and_after_its_first_rules() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = format!("{CONFIG}\nrewards = [{{ event = 'buy', every = 1, kind = 'coins', amount = 5 }}]");
+    let (settings, service) = open_dump(include_str!("format-1.hex"), &config, folder.path());
+    let before = ask(&service, "user?id=ann").unwrap()["rewards"].clone();
+    assert_eq!(before[0]["day"], "2026-03-09");
+
+    let node = Node::new(settings, service, None);
+    node.settle_rules().unwrap();
+    assert_eq!(ask(&node.service, "user?id=ann").unwrap()["rewards"], before);
+    // Her other day has expired, and the other buyer was erased.
+    let rows = ask(&node.service, "rewards").unwrap()["rows"].clone();
+    assert_eq!(rows.as_array().unwrap().len(), 1);
+    assert_eq!(rows[0]["id"], before[0]["id"]);
+}
+
+#[test]
 fn a_store_of_format_2_opens_whole() {
     let answers: Value = serde_json::from_str(include_str!("format-2.json")).unwrap();
     opens_whole(2, include_str!("format-2.hex"), &answers);
 }
 
 fn config_of(format: u8) -> String {
-    if format == 1 { CONFIG.into() } else { format!("{CONFIG}\n{TRAITS}") }
+    if format == 1 { CONFIG.into() } else { format!("{CONFIG}\n{TRAITS}\n{RULES}") }
 }
 
 fn asked_of(format: u8) -> Vec<&'static str> {
     let mut asked = ASKED.to_vec();
     if format > 1 {
         asked.extend(ASKED_OF_PEOPLE);
+        asked.extend(ASKED_OF_REWARDS);
     }
     asked
 }
 
-fn opens_whole(format: u8, dump: &str, expected: &Value) {
-    let folder = tempfile::tempdir().unwrap();
-    let settings = Settings { data: folder.path().into(), ..toml::from_str(&config_of(format)).unwrap() };
-    let draft = NewStore::create(folder.path(), &Expected::new(&settings).manifest()).unwrap();
+fn open_dump(dump: &str, config: &str, folder: &Path) -> (Settings, Service) {
+    let settings = Settings { data: folder.into(), ..toml::from_str(config).unwrap() };
+    let draft = NewStore::create(folder, &Expected::new(&settings).manifest()).unwrap();
     for (key, value) in dump.lines().filter_map(|line| line.split_once(' ')) {
         draft.put(&unhex(key), &unhex(value)).unwrap();
     }
     draft.finish().unwrap();
-
     let service = tallyfold::app::open_store(&settings, Clock::new(|| instant(NOW) * 1000)).unwrap();
+    (settings, service)
+}
+
+fn opens_whole(format: u8, dump: &str, expected: &Value) {
+    let folder = tempfile::tempdir().unwrap();
+    let (settings, service) = open_dump(dump, &config_of(format), folder.path());
     let open_shard = service.shards.local().remove(0);
     open_shard.snapshot().check().unwrap();
     for question in asked_of(format) {
@@ -140,7 +168,7 @@ fn a_newer_format_is_refused() {
 #[test]
 #[ignore = "writes the fixture; for a new format, give it new names and keep the old one"]
 fn write_the_fixture() {
-    let rig = Rig::new(&config_of(2), NOW);
+    let mut rig = Rig::new(&config_of(2), NOW);
     rig.import(&Import::default(), FILE).unwrap();
     let id = |number: u32| format!("00000000-0000-4000-8000-{number:012}");
     rig.post((0..300).map(|number| json!({ "ts": NOW, "user_id": id(number) })));
@@ -158,6 +186,12 @@ fn write_the_fixture() {
         sign_up(),
     ]);
     rig.service().check_in(&CheckInRequest { id: "ann".into(), ..Default::default() }, None).unwrap();
+    // A date that is made up, one that is ahead of the store's, and a rule that has ended and has a successor.
+    let make_up = CheckInRequest { id: "ann".into(), on: Some("2026-03-07".into()), ..Default::default() };
+    rig.service().check_in(&make_up, None).unwrap();
+    rig.post([json!({ "ts": NOW, "user_id": "ann", "event": "buy", "user_timezone": "+14:00" })]);
+    rig.settings.rewards.as_mut().unwrap()[0].kind = "gems".into();
+    rig.settle_rules().unwrap();
     let open_shard = rig.service().shards.local().remove(0);
     StoreLedger::new(open_shard.clone(), "activity").write(Some(Default::default()), &position()).unwrap();
     rig.service().run(StoreCommand::Erase("gone".into())).unwrap();

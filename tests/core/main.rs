@@ -8,5 +8,6 @@ mod mistakes;
 mod naive;
 mod people;
 mod properties;
+mod rewards;
 mod rig;
 mod scheduler;

@@ -15,7 +15,7 @@ use tallyfold::shard::{
     LeftOut, OpenShard, Options, Part, PublicQuestion, SEGMENT_USERS, Service, Shards, encoded_partial,
 };
 use tallyfold::source::file::{Import, Summary};
-use tallyfold::store::{Expected, Manifest, Redistribution, Routing, ShardNumber};
+use tallyfold::store::{Expected, Manifest, NewStore, Redistribution, Routing, ShardNumber};
 
 pub fn instant(text: &str) -> i64 {
     chrono::DateTime::parse_from_rfc3339(text).unwrap().timestamp()
@@ -114,6 +114,23 @@ impl Rig {
         let commit = |batch| service.shards.commit(batch).map(drop);
         tallyfold::source::settle_rules(&first_shard, self.settings.rewards.as_deref(), today, None, &commit)?;
         commit(Batch::default())
+    }
+
+    /// On a copy that awaits its first rules, as a store does that has just been migrated from format 1.
+    pub fn restart_as_upgraded(&mut self) {
+        const METADATA_KEY: &[u8] = b"B";
+        let place = tempfile::tempdir_in(&self.scratch).unwrap().keep();
+        self.folders = (0..self.folders.len()).map(|shard| place.join(shard.to_string())).collect();
+        for (open_shard, folder) in self.service().shards.local().into_iter().zip(&self.folders) {
+            let snapshot = open_shard.snapshot();
+            let copy = NewStore::create(folder, &snapshot.store.manifest).unwrap();
+            snapshot.scan_all(|key, value| copy.put(key, value)).unwrap();
+            let mut metadata = snapshot.metadata.clone();
+            metadata.rewards.awaits_first_rules = true;
+            copy.put(METADATA_KEY, &tallyfold::codec::encode(&metadata)).unwrap();
+            copy.finish().unwrap();
+        }
+        self.restart();
     }
 
     pub fn reshard(&mut self, shards: u32) {

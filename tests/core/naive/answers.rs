@@ -237,16 +237,11 @@ impl Naive {
         let streak_to = |day: NaiveDate| {
             std::iter::successors(Some(day), NaiveDate::pred_opt).take_while(|day| all.contains(day)).count()
         };
-        let mut answer = json!({
+        json!({
             "flags": flags, "first_seen": all.first(), "last_seen": all.last(), "active": all.contains(&on), "total_days": all.len(),
             "current_streak": streak_to(end), "longest_streak": longest_streak(&all), "week": marks("week"), "month": marks("month"),
             "month_days": marks("month").iter().filter(|&&mark| mark).count(),
-        });
-        if filter.event.as_deref() == Some("login") {
-            answer["rewards"] =
-                all.iter().filter(|&&day| streak_to(day) % 2 == 0).map(|day| json!({ "day": day })).collect();
-        }
-        answer
+        })
     }
 
     pub fn combined_days(&self, (from, to): (NaiveDate, NaiveDate), days: &BTreeSet<NaiveDate>) -> Value {

@@ -93,7 +93,6 @@ impl World {
              week_start = '{week_start}'
              dimensions = ['platform', 'plan']
              activity.exclude = ['{EXCLUDED}']
-             rewards = [{{ event = 'login', every = 2, kind = 'coins', amount = 1 }}]
              storage.cache_mib = {cache_mib}
              limits.series = {series_budget}\n"
         );
