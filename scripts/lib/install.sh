@@ -65,6 +65,13 @@ need_packages() {
 # need_command COMMAND [PACKAGE]: a copy that did not come from apt is as good.
 need_command() { have "$1" || need_packages "${2:-$1}"; }
 
+# The package redis-server would start a server. All it adds to redis-tools is this link: the program goes by its name.
+need_redis() {
+    have redis-server && have redis-cli && return
+    need_packages redis-tools
+    ln -sf /usr/bin/redis-check-rdb "$cache/bin/redis-server"
+}
+
 # Succeeds if conda-forge's packages can be installed. Only newer releases of Debian package a client.
 have_conda() {
     have micromamba || have conda || { apt_offers micromamba && need_packages micromamba; }

@@ -82,6 +82,7 @@ need_test_tools() {
     need_command chromium
     need_command systemd-analyze systemd
     need_prometheus
+    need_redis
     conda_tool weed seaweedfs
     conda_tool kustomize kustomize
     conda_tool docker-compose docker-compose

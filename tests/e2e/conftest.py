@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support.broker import Broker, ThreeBrokers  # noqa: E402
 from support.prometheus import Prometheus  # noqa: E402
+from support.redis import Redis, RedisCluster  # noqa: E402
 from support.registry import Registry  # noqa: E402
 from support.server import Tallyfold  # noqa: E402
 
@@ -105,6 +106,22 @@ def three_brokers(tmp_path_factory):
     """Running brokers, which the test may stop."""
     for make in factory(ThreeBrokers, tmp_path_factory):
         yield make().start()
+
+
+@pytest.fixture
+def own_redis(tmp_path_factory):
+    """`own_redis(**config).start()` is an empty Redis with that configuration."""
+    yield from factory(Redis, tmp_path_factory)
+
+
+@pytest.fixture
+def redis(own_redis):
+    return own_redis().start()
+
+
+@pytest.fixture
+def redis_cluster(own_redis):
+    return RedisCluster(own_redis)
 
 
 @pytest.fixture

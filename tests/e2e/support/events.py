@@ -50,6 +50,12 @@ def midday_zone():
     return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
 
 
+def date_line_zones():
+    """Two zones whose clocks agree and have an hour or more until midnight. The second is a day ahead."""
+    hours = 11 if datetime.now(UTC).hour == 11 else 12
+    return f"Etc/GMT+{hours}", f"Etc/GMT-{24 - hours}"
+
+
 def days_ago(count, zone):
     return str(datetime.now(ZoneInfo(zone)).date() - timedelta(count))
 

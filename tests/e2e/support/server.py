@@ -133,6 +133,9 @@ class Tallyfold(Daemon):
         """Posts events (dicts, or lines as bytes), and returns the answer."""
         return succeeded(self.request("POST", "/v1/events", data=lines(events)))
 
+    def check_in(self, user, **parameters):
+        return succeeded(self.request("POST", f"/v1/users/{user}/checkin", params=pairs(parameters)))
+
     def wait_for_events(self, count):
         """Waits until exactly so many events have been accepted."""
         wait_for(lambda: self.ask("status")["events"], count)
