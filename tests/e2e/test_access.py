@@ -31,6 +31,8 @@ ROUTES = [
     ("GET", "/v1/segment?q=user(private-id)", "admin"),
     ("GET", "/v1/active?segment=not%20(user(private-id))", "admin"),
     ("GET", "/v1/leaderboard", "admin"),
+    ("GET", "/v1/rewards", "admin"),
+    ("GET", "/v1/erasures", "admin"),
     ("GET", "/v1/rejected", "admin"),
     ("DELETE", "/v1/users/leaver", "admin"),
 ]
