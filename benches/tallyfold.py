@@ -19,6 +19,14 @@ from benches.streams import Stream
 Settings = Mapping[str, object]
 
 
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value)
+
+
 @dataclass
 class Server:
     """A running `tallyfold serve`."""
@@ -63,7 +71,7 @@ class Store:
         self.binary, self.folder, self.data = binary, folder, folder / "data"
         self._config = folder / "tallyfold.toml"
         settings = {"data": str(self.data), "listen": "127.0.0.1:0", "dimensions": ["platform"], **settings}
-        self._config.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+        self._config.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
 
     def run(self, *args: str | Path, stdin: IO[bytes] | None = None) -> tuple[Figures, str]:
         """What a command cost, and what it printed."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from benches.context import Bench, Results
 from benches.measure import Figures
-from benches.suites import cluster, guests, inputs, journeys, kafka, load, people, post, questions, wide
+from benches.suites import checkins, cluster, guests, inputs, journeys, kafka, load, people, post, questions, wide
 
 
 class Suite(Protocol):
@@ -32,5 +32,6 @@ SUITES: dict[str, Suite] = {
     "people": people,
     "journeys": journeys,
     "guests": guests,
+    "checkins": checkins,
     "cluster": cluster,
 }
