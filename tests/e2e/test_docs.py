@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import textwrap
 import tomllib
 
 import pytest
@@ -28,7 +29,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["questions", "identity", "journeys"])
+@pytest.mark.parametrize("name", ["questions", "checkins", "identity", "journeys"])
 def test_the_worked_examples_give_the_printed_answers(tallyfold, name):
     page = read(f"docs/{name}.md")
     server = tallyfold(**tomllib.loads(blocks(page, "toml")[0])).start()
@@ -51,6 +52,12 @@ def test_the_worked_examples_give_the_printed_answers(tallyfold, name):
 def test_the_printed_funnels_load(tallyfold):
     settings = tomllib.loads(blocks(read("docs/journeys.md"), "toml")[1])
     assert tomllib.loads(tallyfold(**settings).run("check").stdout)["funnels"] == settings["funnels"]
+
+
+def test_the_rule_of_the_change_over_from_redis_loads(tallyfold):
+    (printed,) = re.findall(r"^ +```toml\n(.*?)^ +```$", read("docs/redis.md"), re.MULTILINE | re.DOTALL)
+    settings = tomllib.loads(textwrap.dedent(printed))
+    assert tomllib.loads(tallyfold(**settings).run("check").stdout)["rewards"] == settings["rewards"]
 
 
 def test_urls_are_stored_as_printed(tallyfold):
