@@ -100,7 +100,7 @@ impl Node {
     pub fn ingest(&self, batch: Batch) -> Result<LeftOut> {
         if self.journal.is_some() && !batch.flags.is_empty() {
             self.service.disk.check()?;
-            self.write_journal(&Vec::from_iter(batch.flags.iter().cloned().map(Entry::Flag)))?;
+            self.write_journal(&Entry::of_flags(&batch))?;
         }
         self.service.ingest(batch)
     }

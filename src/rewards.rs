@@ -7,6 +7,7 @@
 //! - No day is taken away from a rule that has counted it, by expiry, by `forget` or by other settings.
 //! - A rule that replaces another counts none of that one's days.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use chrono::NaiveDate;
@@ -62,13 +63,13 @@ impl Reward {
 pub struct Rule {
     /// Its `from` is the last that the settings gave.
     pub reward: Reward,
-    /// The earliest day that it was ever to count from.
+    /// Its `from` or, without one, the day that stands in for it.
     start: Day,
     pub days: DaySet,
     /// The last day that it counts, once the settings no longer have it.
     pub ended_on: Option<Day>,
     /// The rules that it replaced.
-    pub predecessors: Vec<RuleKey>,
+    pub predecessors: BTreeSet<RuleKey>,
 }
 
 /// Every rule that the store has ever had.
@@ -85,8 +86,9 @@ pub struct RuleBook {
 pub struct Circumstances {
     pub today: Day,
     pub is_empty: bool,
-    /// Only in a store of format 1 that has had no rules since: the days that have not expired.
-    pub inherited_days: Option<Days>,
+    pub first_day: Option<Day>,
+    /// Only in a store of format 1 that has had no rules since: the first day that has not expired.
+    pub inherits_from: Option<Day>,
 }
 
 fn onwards(first: Day) -> Days {
@@ -115,81 +117,94 @@ impl RuleBook {
                 just_ended.push(rule.reward.key());
             }
         }
-        for reward in wanted.unwrap_or_default() {
+        // A rule that is wanted again has not been replaced.
+        let wanted = wanted.unwrap_or_default();
+        let is_replaced = |key: &RuleKey| wanted.iter().all(|reward| reward.key() != *key);
+        for rule in next.rules.iter_mut().filter(|rule| rule.ended_on.is_none()) {
+            rule.predecessors.retain(is_replaced);
+        }
+        for reward in wanted {
             let place = next.rules.iter().position(|rule| rule.reward.key() == reward.key());
-            let rule = next.rule_for(reward, &just_ended, now)?;
+            let rule = match next.find(reward.key()).filter(|known| known.ended_on.is_none()) {
+                Some(running) => next.continued(running, reward, now)?,
+                None => {
+                    let mut predecessors = next.predecessors_of(reward, &just_ended);
+                    predecessors.retain(is_replaced);
+                    next.started(reward, predecessors, now)
+                }
+            };
             match place {
                 Some(place) => next.rules[place] = rule,
                 None => next.rules.push(rule),
             }
         }
         // An upgraded store's first rules may be none.
-        let has_changed = next != *self || now.inherited_days.is_some();
+        let has_changed = next != *self || now.inherits_from.is_some();
         Ok(has_changed.then(|| Self { version: self.version + 1, made_on: now.today, ..next }))
     }
 
-    fn rule_for(&self, reward: &Reward, just_ended: &[RuleKey], now: Circumstances) -> Result<Rule> {
-        let from = reward.from.map(day_number);
-        let known = self.find(reward.key());
-        let unset = if now.is_empty { Days::ALL.first } else { now.today + 1 };
-        let mut rule = Rule {
-            reward: reward.clone(),
-            start: Day::MAX,
-            days: DaySet::default(),
-            ended_on: None,
-            predecessors: Vec::new(),
-        };
-        let mut added = DaySet::default();
-        // In an empty store, a rule that was to count all days may still be given a start.
-        if let Some(known) = known.filter(|known| !(now.is_empty && known.reward.from.is_none() && from.is_some())) {
-            rule = Rule {
-                reward: Reward { from: reward.from.or(known.reward.from), ..reward.clone() },
-                ended_on: None,
-                ..known.clone()
-            };
-        }
-        let is_running = known.is_some_and(|known| known.ended_on.is_none()) && rule.start != Day::MAX;
-        match from {
-            Some(from)
-                if is_running && from > rule.start && reward.from != known.and_then(|known| known.reward.from) =>
-            {
-                let start = if rule.start == Days::ALL.first {
-                    "all days".into()
-                } else {
-                    format!("from {}", date_of(rule.start))
-                };
-                return Err(invalid(format!(
-                    "rewards: {} counts {start}, and its `from` cannot move later",
-                    reward.describe()
-                )));
-            }
-            Some(from) if is_running && from >= rule.start => {}
-            None if is_running => {}
-            _ => added.add(onwards(from.unwrap_or(unset))),
-        }
-        if let Some(inherited) = now.inherited_days {
-            added.add(inherited);
-            // 0.1.0 may have paid for days that have expired since.
-            added.remove(Days { first: Day::MIN + 1, last: inherited.first - 1 });
-        }
-        for other in self.rules.iter().filter(|other| other.ended_on.is_some() && other.reward.key() != reward.key()) {
-            let key = other.reward.key();
-            if !is_running
-                && (just_ended.contains(&key) || other.reward.is_like(reward))
-                && !rule.predecessors.contains(&key)
-            {
-                rule.predecessors.push(key);
+    /// The ended rules of which `reward` is an edit, and those of which they were.
+    fn predecessors_of(&self, reward: &Reward, just_ended: &[RuleKey]) -> BTreeSet<RuleKey> {
+        let mut predecessors = BTreeSet::new();
+        for ended in self.rules.iter().filter(|rule| rule.ended_on.is_some()) {
+            let key = ended.reward.key();
+            if ended.reward.is_like(reward) || (just_ended.contains(&key) && ended.reward.event == reward.event) {
+                predecessors.insert(key);
+                predecessors.extend(&ended.predecessors);
             }
         }
-        if let Some(first) = added.runs().next() {
-            rule.start = rule.start.min(first.first).min(from.unwrap_or(Day::MAX));
-        }
+        predecessors
+    }
+
+    /// Has `rule` count from `start` on, but for its predecessors' days.
+    fn count_from(&self, rule: &mut Rule, start: Day) {
+        let mut added = DaySet::from(vec![onwards(start)]);
         for predecessor in rule.predecessors.iter().filter_map(|&key| self.find(key)) {
             for run in predecessor.days.runs() {
                 added.remove(run);
             }
         }
         rule.days.add_all(&added);
+        rule.start = start;
+    }
+
+    /// For a rule that is new, or had ended.
+    fn started(&self, reward: &Reward, predecessors: BTreeSet<RuleKey>, now: Circumstances) -> Rule {
+        let unset = if now.is_empty { Days::ALL.first } else { now.today + 1 };
+        let start = reward.from.map(day_number).or(now.inherits_from).unwrap_or(unset);
+        let days = self.find(reward.key()).map(|ended| ended.days.clone()).unwrap_or_default();
+        let mut rule = Rule { reward: reward.clone(), start, days, ended_on: None, predecessors };
+        self.count_from(&mut rule, start);
+        if let Some(first_kept) = now.inherits_from {
+            // 0.1.0 may have paid for days that have expired since.
+            rule.days.remove(Days { first: Days::ALL.first - 1, last: first_kept - 1 });
+        }
+        rule
+    }
+
+    fn continued(&self, running: &Rule, reward: &Reward, now: Circumstances) -> Result<Rule> {
+        let mut rule = running.clone();
+        rule.reward = Reward { from: reward.from.or(running.reward.from), ..reward.clone() };
+        let from = reward.from.map_or(running.start, day_number);
+        if from < running.start {
+            self.count_from(&mut rule, from);
+        } else if from > running.start {
+            // A first `from` that leaves out no stored day takes nothing away, and lets older history be imported.
+            let is_harmless = now.is_empty || now.first_day.is_some_and(|first| from <= first);
+            if running.reward.from.is_some() || !is_harmless {
+                let days = if running.start == Days::ALL.first {
+                    "all days".into()
+                } else {
+                    format!("from {}", date_of(running.start))
+                };
+                return Err(invalid(format!(
+                    "rewards: {} counts {days}, and its `from` cannot move later",
+                    reward.describe()
+                )));
+            }
+            rule.days.remove(Days { first: running.start, last: from - 1 });
+            rule.start = from;
+        }
         Ok(rule)
     }
 }

@@ -74,7 +74,7 @@ pub struct RewardsAnswer {
 fn foreign_cursor() -> Error {
     invalid(
         "cursor: it is not one of this store, which may have been restored, rebuilt or resharded. Start again without \
-         one; the ids are the same",
+         one, and skip the ids that are paid",
     )
 }
 

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use crate::calendar::{Day, Days, Period, Window, date_of};
+use crate::calendar::{Day, Period, Window, date_of, day_number};
 use crate::error::{Result, invalid};
 use crate::event::{Activity, Batch, Decoder, FlagSwitch, Origin};
 use crate::query::known_dates::{Bits, KnownBits, Meaning};
-use crate::rewards::RuleBook;
+use crate::rewards::{Rule, RuleBook};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct BitCounts {
@@ -32,9 +32,9 @@ impl BitCounts {
 }
 
 /// Whoever kept the bits has paid for them.
-fn refuse_if_paying(book: &RuleBook, event: &str, days: Days) -> Result<()> {
-    let mut unbounded = book.rules.iter().filter(|rule| rule.reward.event == event && rule.reward.from.is_none());
-    match unbounded.find(|rule| rule.days.touches(days)) {
+fn refuse_if_paying(book: &RuleBook, event: &str, date: Day) -> Result<()> {
+    let is_unasked = |rule: &&Rule| rule.reward.from.is_none_or(|from| date < day_number(from));
+    match book.rules.iter().filter(is_unasked).find(|rule| rule.reward.event == event && rule.days.contains(date)) {
         None => Ok(()),
         Some(rule) => Err(invalid(format!(
             "{} would pay for these days again. Give it a `from`: the first day that has not been paid for",
@@ -81,7 +81,7 @@ impl Service {
         let batch = match &bits.meaning {
             Meaning::Event(event) => {
                 for date in new.iter().map(|&(_, date)| date).collect::<croaring::Bitmap>().iter() {
-                    refuse_if_paying(book, event, Days::one(date.into()))?;
+                    refuse_if_paying(book, event, date.into())?;
                 }
                 self.batch_of_events(event, &bits.ids, &new, context.today())?
             }
@@ -127,7 +127,7 @@ impl Service {
 
     fn batch_of_flags(&self, flag: &str, ids: &[String], bits: &[(u32, u32)]) -> Result<Batch> {
         // As early as can be, so that any switch made in Tallyfold stands.
-        let mut batch = self.sample(&serde_json::json!({ "user_id": "u", "set_flag": flag, "ts": "1971-01-01" }))?;
+        let mut batch = self.sample(&serde_json::json!({ "user_id": "u", "set_flag": flag, "ts": "1971-01-02" }))?;
         let sample = batch.flags.pop().ok_or_else(|| invalid("--flag: it is no flag's name"))?;
         batch
             .flags

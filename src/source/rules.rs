@@ -27,7 +27,7 @@ pub fn settle_rules(
             book = restored.book;
             // Its events may all have come through other topics.
             now.is_empty = false;
-            now.inherited_days = None;
+            now.inherits_from = None;
         }
     }
     if let Some(next) = book.next(wanted, now)? {

@@ -53,8 +53,12 @@ impl RewardMetadata {
             for run in self.book.find(rule.reward.key()).iter().flat_map(|known| known.days.runs()) {
                 days.remove(run);
             }
+            let is_inherited = self.awaits_first_rules;
+            if is_inherited {
+                // As 0.1.0 did, whatever its `from`.
+                days.add(Days::ALL);
+            }
             if !days.is_empty() {
-                let is_inherited = self.awaits_first_rules;
                 self.backlog.push(Backlog { rule: rule.reward.key(), days, next_user: 0, is_inherited });
             }
         }
@@ -73,7 +77,8 @@ impl Metadata {
                 && self.days.is_none()
                 && self.rewards.next_place == 0
                 && self.users == 0,
-            inherited_days: self.rewards.awaits_first_rules.then_some(Days { first: first_kept, ..Days::ALL }),
+            first_day: self.dates().map(|dates| dates.first),
+            inherits_from: self.rewards.awaits_first_rules.then_some(first_kept),
         }
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, invalid};
-use crate::event::{Batch, CountedBefore, Fingerprint, FlagSwitch, HashKey, StoreCommand};
+use crate::event::{Batch, CountedBefore, Fingerprint, FlagSwitch, HashKey, InsertId, SideRef, StoreCommand};
 use crate::rewards::RuleBook;
 use crate::shard::{CheckIn, Service};
 
@@ -11,7 +11,12 @@ use crate::shard::{CheckIn, Service};
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     CheckIn(CheckIn),
-    Flag(FlagSwitch),
+    Flags {
+        /// Those of one record.
+        switches: Vec<FlagSwitch>,
+        /// By which the journal's repeats are dropped, as the store dropped them when they arrived.
+        insert_key: Option<u64>,
+    },
     Erasure(Fingerprint),
     Rules(RuleBook),
     Counted(CountedBefore),
@@ -40,6 +45,19 @@ impl Record<Entry> {
     }
 }
 
+impl Entry {
+    pub fn of_flags(batch: &Batch) -> Vec<Self> {
+        let mut entries = Vec::new();
+        for switches in batch.flags.chunk_by(|a, b| a.insert_id == b.insert_id && a.insert_id != SideRef::default()) {
+            // Not the same key, or the record would be a repeat of its own entry.
+            let insert_key =
+                switches[0].insert_id.index().and_then(|index| batch.insert_ids[index].key).map(|key| !key);
+            entries.push(Self::Flags { switches: switches.into(), insert_key });
+        }
+        entries
+    }
+}
+
 /// Entries as the store takes them. Each may be applied any number of times.
 #[derive(Default)]
 pub struct Applied {
@@ -58,19 +76,27 @@ impl Applied {
         }
         let mut applied = Self { commands: Vec::new(), batch: service.batch_of_check_ins(&check_ins, true)? };
         for entry in entries {
-            applied.add(entry);
+            applied.add(entry, service.clock.seconds() as u32);
         }
         Ok(applied)
     }
 
     /// Anything but a check-in.
-    pub(super) fn add(&mut self, entry: Entry) {
+    pub(super) fn add(&mut self, entry: Entry, arrived: u32) {
         match entry {
             Entry::CheckIn(_) => {}
             Entry::Erasure(user) => self.commands.push(StoreCommand::EraseAgain { user, is_last: false }),
             Entry::Rules(book) => self.commands.push(StoreCommand::Rules(book)),
             Entry::Counted(before) => self.batch.counted_before.push(before),
-            Entry::Flag(switch) => self.batch.flags.push(switch),
+            Entry::Flags { switches, insert_key: key } => {
+                let mut insert_id = SideRef::default();
+                if let Some(first) = switches.first().filter(|_| key.is_some()) {
+                    insert_id = SideRef::to(self.batch.insert_ids.len());
+                    let second = (first.at / 1000) as u32;
+                    self.batch.insert_ids.push(InsertId { key, second, arrived, import: None, is_counted_here: false });
+                }
+                self.batch.flags.extend(switches.into_iter().map(|switch| FlagSwitch { insert_id, ..switch }));
+            }
         }
     }
 }

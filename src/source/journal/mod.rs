@@ -5,7 +5,8 @@
 //! - An entry is in the journal before it is committed or acknowledged. The journal is also read like any topic, so a
 //!   crash in between loses nothing, and a standby gets it too.
 //! - The writer thus applies it twice. A check-in has an insert id, and all else changes nothing the second time.
-//! - When a store first has a journal, it writes there its rules, what those have counted, and its erasures.
+//! - When a store first has a journal, and after each change of its rules, it writes there those rules, what they
+//!   have counted, and its erasures.
 //! - A new store takes its key from the journal, and reads those three kinds of entries before any event.
 
 mod entry;
@@ -103,7 +104,15 @@ impl Journal {
     }
 
     pub fn read(records: &[Message], key: HashKey) -> Result<Vec<Entry>> {
-        records.iter().map(|record| Record::read(record.payload(), record.offset())?.entry_for(key)).collect()
+        let mut entries = Vec::new();
+        for message in records {
+            let record = Record::read(message.payload(), message.offset())?;
+            // Of two new stores that start on an empty journal at once, the one that wrote first goes on.
+            if record.key == key || message.offset() == 0 {
+                entries.push(record.entry_for(key)?);
+            }
+        }
+        Ok(entries)
     }
 
     /// Waits until Kafka has them.
@@ -120,7 +129,7 @@ impl Journal {
         if let Some(appender) = self.appender.get() {
             return Ok(appender);
         }
-        // One entry with another key would stop every store that reads the journal.
+        // Nobody would apply its entries.
         if Self::identity_for_new_store(&self.kafka)?.is_some_and(|(_, key)| key != self.key) {
             return Err(Self::about(&self.topic)(invalid("it is another store's journal")));
         }
@@ -148,8 +157,8 @@ impl Journal {
                     Entry::Rules(_) => {}
                     _ => restored.has_users = true,
                 }
-                if !matches!(entry, Entry::Flag(_)) {
-                    applied.add(entry);
+                if !matches!(entry, Entry::Flags { .. }) {
+                    applied.add(entry, 0);
                 }
             }
             for command in applied.commands {
@@ -163,11 +172,11 @@ impl Journal {
         Ok(restored)
     }
 
-    /// Writes what the shard had before there was a journal, unless it has done so.
+    /// Writes what the shard has, once for each change of the rules.
     pub fn seed(&self, open_shard: &OpenShard) -> Result<()> {
         let snapshot = open_shard.snapshot();
         let rewards = &snapshot.metadata.rewards;
-        let note = self.note("seeded");
+        let note = self.note(&format!("seeded with rules {}", rewards.book.version));
         if rewards.awaits_first_rules || !rewards.backlog.is_empty() || snapshot.position(&note.name)?.is_some() {
             return Ok(());
         }

@@ -60,7 +60,7 @@ struct Reading<'a> {
     send: &'a mut dyn FnMut(Bits, u64) -> Result<()>,
     part: Bits,
     id_bytes: usize,
-    /// The keys and members that are in `part`. One that comes again in a later part is known to the store by then.
+    /// The keys and members read lately. One that comes again in a later part is known to the store by then.
     seen: HashSet<Vec<u8>>,
     survey: Survey,
 }
@@ -90,8 +90,13 @@ fn describe_if_no_bitmap(bytes: &[u8], bitmap_bytes: usize) -> Option<&'static s
 impl Reading<'_> {
     fn read_keys(&mut self, server: &mut Server, mut keys: Vec<Vec<u8>>) -> Result<()> {
         let layout = &self.import.layout;
+        if self.seen.len() > BITS_PER_PART {
+            self.send_part()?;
+            self.seen.clear();
+        }
         keys.retain(|key| layout.takes(key) && self.seen.insert(key.clone()));
-        let (at_once, most_bytes) = if layout.has_user { (keys.len().max(1), USER_BYTES) } else { (1, STRING_BYTES) };
+        let (at_once, most_bytes) =
+            if layout.has_user { (keys.len().max(1), USER_BYTES + 1) } else { (1, STRING_BYTES) };
         for keys in keys.chunks(at_once) {
             for (key, content) in keys.iter().zip(server.contents(keys, most_bytes)?) {
                 self.survey.keys += 1;
@@ -119,6 +124,10 @@ impl Reading<'_> {
             return Ok(());
         }
         let day = match meaning {
+            KeyMeaning::OfUser { .. } if bytes.len() > USER_BYTES => {
+                self.survey.other_keys.note(key, "is too long to hold days");
+                return Ok(());
+            }
             KeyMeaning::OfUser { id, days } => return self.add_days(key, id, days, bytes),
             KeyMeaning::OfDay(day) => day,
             KeyMeaning::Flag => 0,
@@ -178,7 +187,6 @@ impl Reading<'_> {
     fn send_part(&mut self) -> Result<()> {
         let next = Bits { meaning: self.part.meaning.clone(), ids: Vec::new(), bits: Vec::new() };
         self.id_bytes = 0;
-        self.seen.clear();
         (self.send)(std::mem::replace(&mut self.part, next), self.survey.keys)
     }
 }

@@ -20,8 +20,6 @@ use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
 const SPACE: Space = Space(b'L');
-/// A user's date is at most so far ahead of the store's.
-const MOST_DAYS_AHEAD: Day = 2;
 
 /// Changes records within one commit, and notes each reward that becomes due.
 pub(in crate::store) struct Ledger<'a> {
@@ -52,10 +50,7 @@ impl<'a> Ledger<'a> {
     /// A user whose zone is ahead may have had this date counted before the rule's predecessor ended.
     pub fn is_predecessors(&mut self, rule: &Rule, user: u32, date: Day) -> Result<bool> {
         for &key in &rule.predecessors {
-            let ended_on = self.change.metadata.rewards.book.find(key).and_then(|earlier| earlier.ended_on);
-            if ended_on.is_some_and(|last| (last + 1..=last + MOST_DAYS_AHEAD).contains(&date))
-                && self.record(key, user)?.counted.days.contains(date)
-            {
+            if self.record(key, user)?.counted.days.contains(date) {
                 return Ok(true);
             }
         }

@@ -1,4 +1,4 @@
-//! `D`: the users for whom an event marked another date than its day in the store's zone.
+//! `b`: the users for whom an event marked another date than its day in the store's zone.
 //!
 //! Key: the date with the [`Origin`] of the mark, and the event's total. Value: a [`Users`] cell. Such events have totals
 //! of their own, so a calendar is the days of the other totals together with these.
@@ -20,7 +20,7 @@ use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
-const SPACE: Space = Space(b'D');
+const SPACE: Space = Space(b'b');
 
 /// On which of the store's days the event was, so that `forget` finds its mark.
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! `F`: all users' rewards, in the order in which they became due.
+//! `q`: all users' rewards, in the order in which they became due.
 //!
 //! Key: a place in that order, and the second of the commit. Value: a [`DueReward`]. `counted.rs` adds them.
 
@@ -16,7 +16,7 @@ use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
 
-const SPACE: Space = Space(b'F');
+const SPACE: Space = Space(b'q');
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct DueReward {

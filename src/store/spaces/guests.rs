@@ -83,7 +83,9 @@ impl Snapshot {
         }
         let mut totals = vec![ANY];
         let table = self.store.series.read();
-        totals.extend(table.events().filter(|event| event.activeness.unshifted() != Activeness::Active).map(|event| event.id));
+        totals.extend(
+            table.events().filter(|event| event.activeness.unshifted() != Activeness::Active).map(|event| event.id),
+        );
         drop(table);
         for total in totals {
             if self.cached::<Users>(space.key_in(window, total))?.members.intersect(ids) {
