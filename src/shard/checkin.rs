@@ -37,6 +37,8 @@ pub struct CheckIn {
     pub nonce: u64,
 }
 
+type WriteJournal<'a> = &'a dyn Fn(&CheckIn) -> Result<()>;
+
 impl Service {
     /// For records that Tallyfold writes itself.
     pub(super) fn plain_mapping(&self) -> Result<Arc<Mapping>> {
@@ -92,11 +94,7 @@ impl Service {
     }
 
     /// `journal` has to have the check-in safe before it is committed, and then counts it among the accepted records.
-    pub fn check_in(
-        &self,
-        request: &CheckInRequest,
-        journal: Option<&dyn Fn(&CheckIn) -> Result<()>>,
-    ) -> Result<UserAnswer> {
+    pub fn check_in(&self, request: &CheckInRequest, journal: Option<WriteJournal>) -> Result<UserAnswer> {
         let mut context = self.context()?;
         let check_in = CheckIn {
             id: request.id.clone(),

@@ -108,6 +108,7 @@ pub(super) async fn render(
                 id: id.into(),
                 event: params.get("event").map(String::from),
                 on: Some(on),
+                ..Default::default()
             })
         };
         Ok(Page {

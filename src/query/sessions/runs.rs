@@ -14,8 +14,8 @@ use crate::calendar::{Calendar, Day, Days, Window};
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::event::NONE;
+use crate::numbering::Series;
 use crate::numbering::handover::EventList;
-use crate::numbering::{Series, SeriesId};
 use crate::query::journeys::{Groups, Scanner, WORKERS, Windows, in_parallel};
 use crate::query::select::is_activity;
 use crate::query::{Reader, Reservation};
@@ -109,12 +109,12 @@ impl<'a> RunFinder<'a> {
         let passive: BTreeSet<_> =
             context.sessions.passive.union(&context.metadata.journeys.passive).map(String::as_str).collect();
         let table = reader.snapshot.store.series.read();
-        let mut counted: Vec<(&str, &[(String, String)], SeriesId)> = Vec::new();
+        let mut counted = Vec::new();
         for (id, series) in table.iter() {
             if let Some((event, folded_as)) = series.leaf_event()
                 && is_activity(event, folded_as, &context.schema.excluded)
             {
-                counted.push((event, if let Series::Leaf(leaf) = series { &leaf.values } else { &[] }, id));
+                counted.push((event, if let Series::Leaf(leaf) = series { &leaf.values[..] } else { &[] }, id));
             }
         }
         counted.sort_unstable();
