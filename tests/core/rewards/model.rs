@@ -60,6 +60,8 @@ pub struct Model {
     pub starts: BTreeMap<Rule, NaiveDate>,
     /// Without the forgotten ones.
     marks: Vec<Mark>,
+    /// The same as activity, which is always forgotten with its day.
+    activity: Vec<Mark>,
     /// By event and date, the one rule that counts it.
     owners: BTreeMap<(Name, NaiveDate), Rule>,
     /// By user, event and date, the one rule that has counted it. Nothing is ever taken out.
@@ -76,6 +78,7 @@ impl Model {
     /// It is counted even if its date has expired.
     pub fn receive(&mut self, mark: Mark) {
         self.marks.push(mark);
+        self.activity.push(mark);
         self.count(mark);
     }
 
@@ -125,6 +128,7 @@ impl Model {
 
     /// A mark goes with the day of its event, unless it made up a date from before the day before.
     pub fn forget(&mut self, first: NaiveDate, last: NaiveDate) {
+        self.activity.retain(|mark| !(first..=last).contains(&mark.day));
         self.marks.retain(|mark| {
             let is_near = (mark.date - mark.day).num_days().abs() <= 1;
             let day = if is_near { mark.day } else { mark.date };
@@ -162,7 +166,8 @@ impl Model {
 
     /// Erased users stay in the counts.
     pub fn active_users(&self, event: Option<Name>, day: NaiveDate) -> usize {
-        let on_day = self.marks.iter().filter(|mark| mark.day == day && event.is_none_or(|event| event == mark.event));
+        let on_day =
+            self.activity.iter().filter(|mark| mark.day == day && event.is_none_or(|event| event == mark.event));
         on_day.map(|mark| mark.user).collect::<BTreeSet<_>>().len()
     }
 }
