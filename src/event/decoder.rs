@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::fields::{Fields, ValueType};
-use super::mapping::Role;
 use super::path_tree::PathTree;
 use super::reject::{Fault, Problem, Remedy};
+use super::role::Role;
 use super::rules::Rules;
 use super::trace::hash_record;
 use super::{

@@ -1,7 +1,7 @@
 //! Which mapped fields have had a value. One that never has leaves a figure at 0 without any record being rejected.
 
 use super::fields::bit_of;
-use super::mapping::Role;
+use super::role::Role;
 use super::{Batch, Mapping};
 
 /// What some records held.

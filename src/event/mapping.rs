@@ -1,20 +1,18 @@
 //! Input settings, checked and compiled into what the decoder looks up for each record.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
 use super::derived::{self, Derived};
 use super::fields::{MOST_SLOTS, Slots};
-use super::input::{Anonymous, Bots, Input, PRESETS};
+use super::input::{Anonymous, Bots, Input};
 use super::money::PaymentRules;
 use super::path_tree::PathTree;
-use super::{Conventions, Decoder, HashKey, Origin, Remedy, Table, TimeReader, access_log};
+use super::role::{FIELD_NAMES, Role};
+use super::{Conventions, Schema, TimeReader, access_log};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
-use crate::shape::{Shape, TraitRule, Who};
 
 const PLACEHOLDERS: [&str; 12] = [
     "undefined",
@@ -30,135 +28,6 @@ const PLACEHOLDERS: [&str; 12] = [
     "-",
     "00000000-0000-0000-0000-000000000000",
 ];
-
-/// What every source of one store has in common.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Schema {
-    pub calendar: Calendar,
-    pub hash_key: HashKey,
-    pub dimensions: Vec<String>,
-    /// Events that make nobody active.
-    pub excluded: BTreeSet<String>,
-    /// Events that do, whatever a preset says.
-    pub included: BTreeSet<String>,
-    pub traits: BTreeMap<String, TraitRule>,
-    /// The setting.
-    pub who: Option<Who>,
-    /// What the presets that feed the store count.
-    pub presets_count: BTreeSet<Who>,
-}
-
-impl Schema {
-    /// Takes on a cluster's shape. Dimensions are only added, as a day that is folded without one has lost it.
-    pub fn adopt(&mut self, shape: &Shape) {
-        for dimension in &shape.dimensions {
-            if !self.dimensions.contains(dimension) {
-                self.dimensions.push(dimension.clone());
-            }
-        }
-        self.excluded = shape.excluded.clone();
-        self.included = shape.included.clone();
-        self.traits.extend(shape.traits.clone());
-        self.who = shape.who;
-        self.presets_count = shape.presets_count.clone();
-    }
-
-    /// Whom a question counts unless it says.
-    pub fn default_who(&self) -> Result<Who> {
-        if self.who.is_none() && self.presets_count.len() > 1 {
-            return Err(invalid(
-                "one preset of this store counts users and another people; choose with the setting `who`",
-            ));
-        }
-        Ok(self.who.or(self.presets_count.first().copied()).unwrap_or(Who::Users))
-    }
-
-    /// Adds a preset's exclusions.
-    pub fn exclude(&mut self, events: &BTreeSet<String>) {
-        self.excluded.extend(events.difference(&self.included).cloned());
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Ts,
-    UserId,
-    Event,
-    VisitorId,
-    Page,
-    Ip,
-    DeviceId,
-    SetFlag,
-    ClearFlag,
-    UserAgent,
-    Kind,
-    Active,
-    Project,
-    GuestId,
-    AliasId,
-    InsertId,
-    Identified,
-    Revenue,
-    Currency,
-    UserTimezone,
-}
-
-/// In the order of [`Role`].
-pub const FIELD_NAMES: [&str; 20] = [
-    "ts",
-    "user_id",
-    "event",
-    "visitor_id",
-    "page",
-    "ip",
-    "device_id",
-    "set_flag",
-    "clear_flag",
-    "user_agent",
-    "kind",
-    "active",
-    "project",
-    "guest_id",
-    "alias_id",
-    "insert_id",
-    "identified",
-    "revenue",
-    "currency",
-    "user_timezone",
-];
-
-impl Role {
-    const ALL: [Self; FIELD_NAMES.len()] = {
-        use Role::*;
-        [
-            Ts,
-            UserId,
-            Event,
-            VisitorId,
-            Page,
-            Ip,
-            DeviceId,
-            SetFlag,
-            ClearFlag,
-            UserAgent,
-            Kind,
-            Active,
-            Project,
-            GuestId,
-            AliasId,
-            InsertId,
-            Identified,
-            Revenue,
-            Currency,
-            UserTimezone,
-        ]
-    };
-
-    /// The others are read from the field of their own name unless they are mapped.
-    fn is_read_only_when_mapped(self) -> bool {
-        matches!(self, Self::UserAgent | Self::Kind | Self::Active | Self::Project | Self::Identified)
-    }
-}
 
 pub(super) struct DropRule {
     pub slots: Slots,
@@ -237,13 +106,6 @@ fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
     let time_format = input.time_format.as_ref().map(|format| format.replace("%Z", "%Z!"));
     let reading = (role_paths, (time_format, input.timezone));
     super::hash_text(serde_json::to_string(&reading).expect("settings are plain data"))
-}
-
-/// How well a preset reads a sample. The fields are compared in order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
-    records_read: u64,
-    named_combinations: usize,
 }
 
 /// A role or a dimension that is looked for.
@@ -479,53 +341,5 @@ impl Mapping {
 
     pub fn reads_combined_log(&self) -> bool {
         self.log_slots.is_some()
-    }
-
-    /// The preset that makes the most of `sample`, if any can read it. A preset has to find a time of its own.
-    pub fn fitting_preset(&self, sample: &[u8], now: i64) -> Option<&'static str> {
-        let fits = PRESETS.iter().filter_map(|&(name, _)| Some((name, self.fit_of(name, sample, now)?)));
-        // Of equal fits the last is taken, which in reverse is the first that is listed.
-        let (name, _) = fits.rev().max_by_key(|&(_, fit)| fit)?;
-        Some(name)
-    }
-
-    /// `None` if the preset reads no record of `sample`.
-    fn fit_of(&self, preset: &str, sample: &[u8], now: i64) -> Option<Fit> {
-        let mapping = Self::new(&Input::preset(preset), &self.schema).ok()?;
-        let mut decoder = Decoder::new(&mapping, "", now);
-        match Table::find(sample, &mapping) {
-            Ok((table, header)) => decoder.rows(&table, &sample[header..], Origin::line(1)),
-            Err(_) => decoder.text(sample, Origin::line(1)),
-        }
-        let batch = decoder.finish();
-        let records_read = batch.counts.accepted + batch.counts.skipped_total();
-        if records_read == 0 {
-            return None;
-        }
-        let combinations = batch.combinations.iter().map(|&spelling| super::Combination::parse(batch.read(spelling)));
-        let named_combinations = combinations.filter(|combination| combination.event != "active").count();
-        Some(Fit { records_read, named_combinations })
-    }
-
-    /// What to tell somebody whose records were nearly all rejected, as `sample` was. It is read again to find the
-    /// remedy, so it has to be JSON or a log line: a table's row means nothing without its header.
-    pub fn advice(&self, sample: &[u8], now: i64) -> String {
-        let mut decoder = Decoder::new(self, "", now);
-        decoder.text(sample, Origin::line(1));
-        self.advice_for(decoder.first_remedy(), sample, now)
-    }
-
-    /// The same, for a caller that has the remedy from the decoder that rejected `sample`.
-    pub fn advice_for(&self, remedy: Option<Remedy>, sample: &[u8], now: i64) -> String {
-        if remedy == Some(Remedy::SetTimeFormat) {
-            return "Say how its times are written with input.time_format, or --time-format.".into();
-        }
-        let names = super::field_names(sample);
-        let found =
-            if names.is_empty() { String::new() } else { format!("The fields found are {}. ", names.join(", ")) };
-        match self.fitting_preset(sample, now) {
-            Some(preset) => format!("{found}The preset `{preset}` would fit (input.preset, or --preset)."),
-            None => format!("{found}Map yours with input.fields, or --field user_id=NAME --field ts=NAME."),
-        }
     }
 }

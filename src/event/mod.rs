@@ -1,6 +1,7 @@
 //! Records in, batches of facts out. Nothing here does I/O or reads the clock.
 
 mod access_log;
+mod advice;
 mod batch;
 mod decoder;
 mod derived;
@@ -17,7 +18,9 @@ mod money;
 mod path_tree;
 mod people;
 mod reject;
+mod role;
 mod rules;
+mod schema;
 mod table;
 mod time;
 mod trace;
@@ -34,9 +37,11 @@ pub use explain::Explanation;
 pub use found::Found;
 pub use id::{Fingerprint, HashKey, IdKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
-pub use mapping::{FIELD_NAMES, Mapping, Schema};
+pub use mapping::Mapping;
 pub use money::{Micros, currency_name, write_micros};
 pub use reject::{Counts, Reason, Rejected, Remedy, Skip};
+pub use role::FIELD_NAMES;
+pub use schema::Schema;
 pub use table::Table;
 pub use time::TimeReader;
 pub use trace::{Outcome, Place, Trace};

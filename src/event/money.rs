@@ -7,7 +7,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::fields::{Fields, Slots, ValueType};
 use super::input::Payments;
-use super::mapping::Role;
+use super::role::Role;
 use super::rules::Rules;
 use super::{Amount, NONE, SideRef};
 use crate::limits;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Fields, ValueType};
-use super::mapping::Role;
 use super::reject::Fault;
+use super::role::Role;
 use super::rules::Rules;
 use super::{Fingerprint, InsertId, Link, Mapping, NONE, SideRef, TraitOffer, clean_value};
 use crate::clock::Millis;

@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use hashbrown::HashTable;
 
 use super::fields::{Fields, Value};
-use super::mapping::Role;
 use super::people::{Ids, Shown, Subject};
 use super::reject::Fault;
+use super::role::Role;
 use super::time::LastDate;
 use super::url::path_of;
 use super::{

@@ -7,8 +7,8 @@
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
 use super::fields::{Fields, ValueType};
-use super::mapping::Role;
 use super::reject::{Fault, quoted};
+use super::role::Role;
 use super::{Mapping, Reason};
 use crate::error::{Result, invalid};
 

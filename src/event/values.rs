@@ -1,8 +1,8 @@
 //! Reads one mapped value as an id, a name or a time, or says what is wrong with it.
 
 use super::fields::{Fields, Slots, Value, ValueType};
-use super::mapping::Role;
 use super::reject::{Fault, Remedy, quoted};
+use super::role::Role;
 use super::time::{LastDate, is_rounded};
 use super::{Mapping, Reason, id};
 use crate::calendar::DAY;

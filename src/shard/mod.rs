@@ -28,7 +28,7 @@ use crate::event::Batch;
 use crate::settings::Settings;
 use crate::shape::{Budget, Keep};
 use crate::stop::Worker;
-use crate::store::{Committer, Expected, Outgoing, Snapshot, Store};
+use crate::store::{Committer, Expected, Snapshot, Store};
 pub use writer::LeftOut;
 use writer::{Submission, Writer};
 
@@ -112,10 +112,9 @@ impl OpenShard {
     }
 
     /// Has `send` put the oldest part of the outbox into the other shards' logs. Says whether there was any.
-    pub fn hand_over(&self, send: impl FnOnce(Batch) -> Result<()>) -> Result<bool> {
-        let outgoing = self.snapshot().next_handovers()?;
-        let Some(Outgoing { handovers, last_entry }) = outgoing else { return Ok(false) };
-        send(Batch { handovers, ..Batch::default() })?;
+    pub fn hand_over(&self, mut send: impl FnMut(Batch) -> Result<()>) -> Result<bool> {
+        let mut send_handovers = |handovers| send(Batch { handovers, ..Batch::default() });
+        let Some(last_entry) = self.snapshot().send_handovers(&mut send_handovers)? else { return Ok(false) };
         self.commit(Batch { relayed: Some(last_entry), ..Batch::default() })?;
         Ok(true)
     }

@@ -53,7 +53,6 @@ pub use horizons::{Horizons, part_of};
 pub use manifest::{Expected, Manifest};
 pub use metadata::{JourneyMetadata, Metadata, PeopleMetadata, Revisions};
 pub use redistribute::{Redistribution, Routing};
-pub use relay::Outgoing;
 pub use resolve::WindowCell;
 pub use rules::RewardMetadata;
 pub use snapshot::Snapshot;

@@ -27,12 +27,10 @@ use crate::numbering::{FIRST_GUEST, Identity, Series, SeriesId, Side, WinningLin
 /// With these, a handover stays well under a broker's default limit of 1 MB.
 const IDS_PER_HANDOVER: usize = 400;
 const CONTENT_BYTES: usize = 300 << 10;
+/// With so many events found, they are sent before more are looked for.
+const EVENTS_AT_ONCE: usize = 200_000;
 
-pub struct Outgoing {
-    pub handovers: Vec<AddressedHandover>,
-    /// The last entry of the outbox that they cover.
-    pub last_entry: i64,
-}
+type SendHandovers<'a> = &'a mut dyn FnMut(Vec<AddressedHandover>) -> Result<()>;
 
 struct LinkedUser {
     shard: u32,
@@ -77,6 +75,9 @@ struct Destination {
 
 struct Relay<'a> {
     snapshot: &'a Snapshot,
+    send: SendHandovers<'a>,
+    /// In the parcels.
+    events: usize,
     /// By number, the users that the leavers' links name.
     users: HashMap<u32, LinkedUser>,
     parcels: Vec<Parcel>,
@@ -93,8 +94,8 @@ struct Relay<'a> {
 }
 
 impl Snapshot {
-    /// `None` if the outbox is empty.
-    pub fn next_handovers(&self) -> Result<Option<Outgoing>> {
+    /// Sends the oldest part of the outbox, and returns its last entry. `None` if the outbox is empty.
+    pub fn send_handovers(&self, send: SendHandovers) -> Result<Option<i64>> {
         if self.metadata.people.oldest_handover.is_none() {
             return Ok(None);
         }
@@ -104,6 +105,8 @@ impl Snapshot {
         leavers.sort_by_key(|leaver| leaver.key);
         let mut relay = Relay {
             snapshot: self,
+            send,
+            events: 0,
             users: HashMap::default(),
             parcels: Vec::new(),
             open_parcels: HashMap::default(),
@@ -117,7 +120,8 @@ impl Snapshot {
         let days = relay.new_since.keys().map(|&(_, day)| day).collect();
         relay.find_cells(&days)?;
         relay.find_offers()?;
-        Ok(Some(Outgoing { handovers: relay.encode()?, last_entry }))
+        relay.send_found()?;
+        Ok(Some(last_entry))
     }
 }
 
@@ -268,7 +272,8 @@ impl Relay<'_> {
     }
 
     fn find_events(&mut self, list: EventList, day: Day) -> Result<()> {
-        self.snapshot.scan_events_of(list, Days::one(day), &self.numbers, |column, mut rows| {
+        let (snapshot, numbers) = (self.snapshot, self.numbers.clone());
+        snapshot.scan_events_of(list, Days::one(day), &numbers, |column, mut rows| {
             let origin = origin_of(day);
             let is_new = |number, at| self.new_since.get(&(number, day)).is_some_and(|&since| at >= since);
             rows.retain(|row| {
@@ -290,6 +295,10 @@ impl Relay<'_> {
                     amount: row.amount.map(|(micros, currency)| (micros, currency.into())),
                     equals: equal.len() as u32 - 1,
                 });
+                self.events += 1;
+                if self.events == EVENTS_AT_ONCE {
+                    self.send_found()?;
+                }
             }
             Ok(())
         })
@@ -311,6 +320,17 @@ impl Relay<'_> {
     fn handed(&self, link: Option<WinningLink>) -> Result<Option<HandedLink<'_>>> {
         let Some(link) = link else { return Ok(None) };
         Ok(Some(HandedLink { at: link.at(), ties: link.ties, user: codec::decode(&self.users[&link.user].id)? }))
+    }
+
+    /// Handovers merge, so the rest may follow in others.
+    fn send_found(&mut self) -> Result<()> {
+        let handovers = self.encode()?;
+        for parcel in &mut self.parcels {
+            parcel.cells.clear();
+            parcel.events.clear();
+        }
+        self.events = 0;
+        (self.send)(handovers)
     }
 
     /// A parcel takes as many handovers as its content needs, and each of them has all its ids.

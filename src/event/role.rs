@@ -1,0 +1,82 @@
+//! The fields that mean something to Tallyfold.
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Ts,
+    UserId,
+    Event,
+    VisitorId,
+    Page,
+    Ip,
+    DeviceId,
+    SetFlag,
+    ClearFlag,
+    UserAgent,
+    Kind,
+    Active,
+    Project,
+    GuestId,
+    AliasId,
+    InsertId,
+    Identified,
+    Revenue,
+    Currency,
+    UserTimezone,
+}
+
+/// In the order of [`Role`].
+pub const FIELD_NAMES: [&str; 20] = [
+    "ts",
+    "user_id",
+    "event",
+    "visitor_id",
+    "page",
+    "ip",
+    "device_id",
+    "set_flag",
+    "clear_flag",
+    "user_agent",
+    "kind",
+    "active",
+    "project",
+    "guest_id",
+    "alias_id",
+    "insert_id",
+    "identified",
+    "revenue",
+    "currency",
+    "user_timezone",
+];
+
+impl Role {
+    pub const ALL: [Self; FIELD_NAMES.len()] = {
+        use Role::*;
+        [
+            Ts,
+            UserId,
+            Event,
+            VisitorId,
+            Page,
+            Ip,
+            DeviceId,
+            SetFlag,
+            ClearFlag,
+            UserAgent,
+            Kind,
+            Active,
+            Project,
+            GuestId,
+            AliasId,
+            InsertId,
+            Identified,
+            Revenue,
+            Currency,
+            UserTimezone,
+        ]
+    };
+
+    /// The others are read from the field of their own name unless they are mapped.
+    pub fn is_read_only_when_mapped(self) -> bool {
+        matches!(self, Self::UserAgent | Self::Kind | Self::Active | Self::Project | Self::Identified)
+    }
+}
