@@ -14,7 +14,7 @@ from benches.context import Bench, Results
 from benches.exchange import Connections
 from benches.measure import BenchError, Figures, disk_mib
 from benches.peers import redis_server
-from benches.tables import at_least, at_most, figure, rate, table, targets
+from benches.tables import Row, at_least, at_most, figure, rate, table, targets
 
 TARGET_PER_S = 10_000
 CONNECTIONS = 128
@@ -117,8 +117,8 @@ def tables(results: Results, ids: str) -> list[str]:
         "p50_ms": "p50 ms",
         "p99_ms": "p99 ms",
     }
-    rows = [(name, *(figure(results, case, column) for column in columns)) for case, name in names.items()]
-    rest = [
+    rows: list[Row] = [(name, *(figure(results, case, column) for column in columns)) for case, name in names.items()]
+    rest: list[Row] = [
         ("million users", moved("users") / 1e6),
         ("million bits", moved("events") / 1e6),
         ("million bits/s", rate(results, "move")),

@@ -38,7 +38,7 @@ pub use found::Found;
 pub use id::{Fingerprint, HashKey, IdKey, PackedId, canonical_id, hash_text};
 pub use json::{field_names, whole_values};
 pub use mapping::Mapping;
-pub use money::{Micros, currency_name, write_micros};
+pub use money::{Micros, REVENUE_FORM, currency_name, write_micros};
 pub use reject::{Counts, Reason, Rejected, Remedy, Skip};
 pub use role::FIELD_NAMES;
 pub use schema::Schema;

@@ -14,6 +14,9 @@ use crate::limits;
 
 pub type Micros = i64;
 
+/// For messages about one that cannot be read.
+pub const REVENUE_FORM: &str = "A revenue is a plain decimal like -1234.50, with no unit and no mark between thousands, and a currency a short name";
+
 const PLACES: u32 = 6;
 
 pub(super) struct PaymentRules {

@@ -107,6 +107,8 @@ pub struct JourneyMetadata {
     /// The first ones to be seen.
     pub currencies: BTreeSet<String>,
     pub unreadable_revenues: u64,
+    /// The days of those.
+    pub with_unreadable_revenue: DaySet,
     /// Those of every preset that has fed the store.
     pub passive: BTreeSet<String>,
 }
@@ -127,6 +129,7 @@ impl JourneyMetadata {
         self.without_revenue.add_all(&other.without_revenue);
         self.add_currencies(other.currencies.clone());
         self.unreadable_revenues += other.unreadable_revenues;
+        self.with_unreadable_revenue.add_all(&other.with_unreadable_revenue);
         self.passive.extend(other.passive.iter().cloned());
     }
 }

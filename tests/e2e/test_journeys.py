@@ -287,3 +287,14 @@ def test_gauges_and_history(tallyfold, prometheus):
     for name in ("sessions", "revenue"):
         history = f'tallyfold_history_{name}{{source="tallyfold", period="day"}}'
         assert [reader.value(f"{history} offset {back}") for back in ("2d", "1d")] == FIGURES[name]
+
+
+def test_a_revenue_that_cannot_be_read_is_warned_of_until_its_day_is_forgotten(tallyfold):
+    store = tallyfold()
+    text = 'ts,user_id,revenue\n2025-03-01,ann,"1,234.50"\n2025-03-02,bob,5\n'
+    assert "left out of the sums: 1." in store.run("import", "-", input=text).stderr
+    answer = store.query("revenue")
+    assert answer["total"]["revenue"] == 5 and "2025-03-01" in answer["warnings"][0]
+    assert "warnings" not in store.query("revenue", **{"from": "2025-03-02"})
+    store.run("forget", "--from", "2025-03-01", "--to", "2025-03-01", "--yes")
+    assert "warnings" not in store.query("revenue")

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::calendar::{DaySet, Days, Period};
 use crate::cell::CellKind;
 use crate::error::{Kind, Result};
-use crate::event::NONE;
+use crate::event::{NONE, REVENUE_FORM};
 use crate::query::select::{BY_EVENT, Filter, Selection};
 use crate::query::{Merge, Reader};
 
@@ -13,6 +13,8 @@ use crate::query::{Merge, Reader};
 pub enum Lack {
     Timeline,
     Revenue,
+    /// The figures are given all the same.
+    SomeRevenue,
 }
 
 impl Lack {
@@ -20,6 +22,9 @@ impl Lack {
         match self {
             Self::Timeline => format!("the timeline lacks {days}: keep.timeline was off then, or has let them expire"),
             Self::Revenue => format!("the revenue of {days} is unknown: those days have expired, or 0.1.0 folded them"),
+            Self::SomeRevenue => {
+                format!("some revenues from {days} could not be read, and are left out. {REVENUE_FORM}")
+            }
         }
     }
 }
@@ -38,7 +43,9 @@ impl Needs {
         for metadata in [reader.metadata, &reader.context.metadata] {
             let (first_kept, without) = match lack {
                 Lack::Timeline => (metadata.journeys.timeline_from, &metadata.journeys.without_timeline),
-                Lack::Revenue => (metadata.horizons.of(Period::Day), &metadata.journeys.without_revenue),
+                Lack::Revenue | Lack::SomeRevenue => {
+                    (metadata.horizons.of(Period::Day), &metadata.journeys.without_revenue)
+                }
             };
             lacking.add_all(without);
             if let Some(days) = metadata.days.filter(|days| days.first < first_kept) {
@@ -63,6 +70,11 @@ impl Needs {
         if let Some(days) = self.lacking.span_within(days) {
             reader.notes.borrow_mut().lacking.entry(self.lack).or_insert(days).merge(days);
             return Err(Kind::Unknown.error(self.lack.describe(days)));
+        }
+        if self.lack == Lack::Revenue
+            && let Some(days) = reader.metadata.journeys.with_unreadable_revenue.span_within(days)
+        {
+            reader.notes.borrow_mut().lacking.entry(Lack::SomeRevenue).or_insert(days).merge(days);
         }
         for selection in &self.dimensions {
             reader.check_dimensions(selection, days)?;

@@ -23,7 +23,7 @@ pub use preview::Preview;
 use super::{decode_in_order, is_mostly_rejected};
 use crate::error::Result;
 use crate::event::input::Input;
-use crate::event::{Batch, Counts, Decoder, Found, Mapping, Reason, Rejected};
+use crate::event::{Batch, Counts, Decoder, Found, Mapping, REVENUE_FORM, Reason, Rejected};
 use crate::query::Context;
 use crate::shard::Service;
 use chunks::{Chunk, Chunks};
@@ -98,9 +98,11 @@ impl Import {
         };
         let mut found = Found::default();
         let mut first_remedy = None;
+        let mut unreadable_revenues = 0;
         let read = decode_in_order(chunks.map(with_history), decode, |decoded| {
             service.admit_projects(&decoded.batch)?;
             found.add(&decoded.batch);
+            unreadable_revenues += decoded.batch.amounts.iter().filter(|amount| amount.micros.is_none()).count();
             first_remedy = first_remedy.or(decoded.first_remedy);
             recorder.add(decoded)
         });
@@ -129,6 +131,11 @@ impl Import {
         } else if summary.counts.total() > 0 {
             let missing = mapping.expected_fields(found).into_iter().filter(|field| !field.is_found);
             summary.warnings.extend(missing.map(|field| field.warning()));
+        }
+        if unreadable_revenues > 0 {
+            summary
+                .warnings
+                .push(format!("revenues that are left out of the sums: {unreadable_revenues}. {REVENUE_FORM}"));
         }
         Ok(summary)
     }

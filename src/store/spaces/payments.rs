@@ -8,7 +8,7 @@ use croaring::Bitmap;
 
 use super::event_lists::{self, Column, PendingEvents};
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::calendar::{Days, Period};
+use crate::calendar::{DaySet, Days, Period};
 use crate::cell::CellKind;
 use crate::error::Result;
 use crate::event::SideRef;
@@ -28,12 +28,14 @@ pub(super) struct PaymentSpace {
     events: PendingEvents,
     currencies: BTreeSet<String>,
     unreadable: u64,
+    unreadable_days: DaySet,
 }
 
 impl PaymentSpace {
     fn add(&mut self, column: Column, row: Row) {
         let Some((_, currency)) = row.amount else {
             self.unreadable += 1;
+            self.unreadable_days.add(Days::one(column.day));
             return;
         };
         if self.currencies.len() < limits::LISTED_CURRENCIES && !self.currencies.contains(currency) {
@@ -76,6 +78,7 @@ impl KeySpace for PaymentSpace {
     fn commit(self, change: &mut Change) -> Result<()> {
         let journeys = &mut change.metadata.journeys;
         journeys.unreadable_revenues += self.unreadable;
+        journeys.with_unreadable_revenue.add_all(&self.unreadable_days);
         journeys.add_currencies(self.currencies);
         let first_day = change.metadata.horizons.of(Period::Day);
         self.events.commit(change, SPACE, first_day, &Bitmap::new())
@@ -96,6 +99,7 @@ impl KeySpace for PaymentSpace {
 
     fn forget(change: &mut Change, forgotten: Forgotten) -> Result<()> {
         change.metadata.journeys.without_revenue.remove(forgotten.asked);
+        change.metadata.journeys.with_unreadable_revenue.remove(forgotten.asked);
         // A wrong mapping may have filled the list.
         let base = change.base.clone();
         change.metadata.journeys.currencies.clear();
