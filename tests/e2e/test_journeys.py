@@ -292,7 +292,7 @@ def test_gauges_and_history(tallyfold, prometheus):
 def test_a_revenue_that_cannot_be_read_is_warned_of_until_its_day_is_forgotten(tallyfold):
     store = tallyfold()
     text = 'ts,user_id,revenue\n2025-03-01,ann,"1,234.50"\n2025-03-02,bob,5\n'
-    assert "left out of the sums: 1." in store.run("import", "-", input=text).stderr
+    assert "left out of the sums: 1." in store.run("import", "-", input=text.encode()).stderr
     answer = store.query("revenue")
     assert answer["total"]["revenue"] == 5 and "2025-03-01" in answer["warnings"][0]
     assert "warnings" not in store.query("revenue", **{"from": "2025-03-02"})
