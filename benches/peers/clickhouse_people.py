@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benches.answers import DAYS, FIRST
+from benches.answers import FIRST
 from benches.journeys import CHANNELS
 from benches.measure import Figures, timed
 from benches.peers import measure_load
@@ -32,8 +32,9 @@ def questions(stream: Stream) -> dict[str, str]:
         "retention_people": f"""select first, day - first age, count()
             from (select min(day) first, groupUniqArray(day) days from {resolved} group by person)
             array join days as day group by first, age""",
+        # The month has a day more than the stream, into which the last sessions run.
         "channels": f"""select indexOf({CHANNELS}, origin) - 1 place, count() from (
-            select argMinIf(channel, ts, channel != '') origin from {resolved} group by person having min(day) < {DAYS})
+            select argMinIf(channel, ts, channel != '') origin from {resolved} group by person having min(day) < 31)
             group by place""",
     }
 
