@@ -42,6 +42,7 @@ pub mod rewards;
 pub mod shape;
 pub mod sketch;
 pub mod stop;
+pub mod tabular;
 pub mod telemetry;
 pub mod text;
 pub mod watchdog;

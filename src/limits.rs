@@ -2,6 +2,10 @@
 
 pub const RECORD_BYTES: usize = 1 << 20;
 pub const BODY_BYTES: usize = 32 << 20;
+/// Compressed bytes may expand to so many times their size, and so much more.
+pub const EXPANSION: i64 = 500;
+pub const FREE_EXPANSION_BYTES: i64 = 256 << 20;
+pub const ARCHIVE_FILES: usize = 100_000;
 /// Ids, event names, flags and dimension values.
 pub const NAME_BYTES: usize = 256;
 pub const PAGE_BYTES: usize = 2048;

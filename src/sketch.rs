@@ -28,6 +28,21 @@ pub fn coupon(hash: u64) -> Option<Coupon> {
     (hash != 0).then(|| Coupon::from_value(hash))
 }
 
+/// As the portable format has it. The library keeps these bits to itself.
+#[inline]
+pub fn coupon_bytes(coupon: Coupon) -> [u8; 4] {
+    // SAFETY: a coupon is one `u32`, as the equal sizes show. A test compares its bits with the library's encoding.
+    unsafe { std::mem::transmute::<Coupon, u32>(coupon) }.to_le_bytes()
+}
+
+/// `None` for bytes that no value gives.
+#[inline]
+pub fn coupon_from_bytes(bytes: [u8; 4]) -> Option<Coupon> {
+    let bits = u32::from_le_bytes(bytes);
+    // SAFETY: as above, and any bits are a `u32`.
+    (bits >> 26 != 0).then(|| unsafe { std::mem::transmute::<u32, Coupon>(bits) })
+}
+
 impl Sketch {
     pub fn of(coupons: impl IntoIterator<Item = Coupon>) -> Self {
         let mut coupons = coupons.into_iter().peekable();
@@ -107,6 +122,13 @@ mod tests {
             let allowed = 0.0081 * (1.0 + 3.0 / (2.0 * trials as f64).sqrt());
             assert!(measured <= allowed, "{size}: {measured}");
         }
+    }
+
+    #[test]
+    fn a_coupons_bytes_are_those_of_the_portable_format() {
+        let one = coupon(17).unwrap();
+        assert!(Sketch::of([one]).encode().ends_with(&coupon_bytes(one)));
+        assert_eq!(coupon_from_bytes(coupon_bytes(one)), Some(one));
     }
 
     #[test]

@@ -46,3 +46,26 @@ pub fn shortened(text: Cow<'_, str>, limit: usize) -> Cow<'_, str> {
     let end = text.floor_char_boundary(limit - '…'.len_utf8());
     format!("{}…", &text[..end]).into()
 }
+
+pub fn is_decimal(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text).replacen('.', "", 1);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Also after apostrophes, so that a guard can be told from the text's own.
+#[inline]
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_decimal(text)
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+#[inline]
+pub fn with_formula_guard(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+#[inline]
+pub fn without_formula_guard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
+}

@@ -42,6 +42,8 @@ pub enum Command {
     },
     /// Fold files, or Redis's bitmaps. Run again, it resumes and counts nothing twice
     Import(ImportOptions),
+    /// Write a row for each user, day and event
+    Export(ExportOptions),
     /// Ask a question
     #[command(subcommand)]
     Query(Asked),
@@ -91,8 +93,12 @@ pub enum Command {
         /// What `backup` wrote
         folder: PathBuf,
     },
-    /// Print the configuration without its secrets, and read every stored value
-    Check,
+    /// Print the configuration without its secrets, try what it connects to, and read every stored value
+    Check {
+        /// Do not try the brokers, the registry and the checkpoints
+        #[arg(long)]
+        offline: bool,
+    },
     /// Go on reading a topic that stopped because records are missing
     AcceptGap {
         /// One of kafka.topics or, with --keep-offsets, a stopped cluster's cluster.topic
@@ -124,6 +130,11 @@ pub enum Command {
     Openapi,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages
+    Manual {
+        /// It is made if it is missing
+        folder: PathBuf,
+    },
 }
 
 #[derive(Subcommand)]
@@ -139,7 +150,7 @@ pub enum ClusterCommand {
 
 #[derive(Args)]
 pub struct ImportOptions {
-    /// JSON Lines, JSON, CSV, TSV, Parquet or access logs, plain or in gzip or zstd; - is standard input. Or a redis:// or rediss:// URL
+    /// JSON Lines, JSON, CSV, TSV, Parquet or access logs, plain or in gzip, zstd or zip, or a folder of them; - is standard input. Or a redis:// or rediss:// URL
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Skip events before this day
@@ -148,13 +159,16 @@ pub struct ImportOptions {
     /// Skip events after this day
     #[arg(long, allow_hyphen_values = true)]
     pub to: Option<String>,
-    /// segment, posthog, amplitude, mixpanel, snowplow or access-log
+    /// segment, posthog, amplitude, mixpanel, snowplow, ga4, caddy or access-log
     #[arg(long)]
     pub preset: Option<String>,
     /// Where a field is, like user_id=customer or ts=meta.time
     #[arg(long = "field", value_name = "FIELD=PATH")]
     pub fields: Vec<String>,
-    /// For ambiguous times, like %d/%m/%Y
+    /// The lines' format, as nginx's log_format gives it
+    #[arg(long, value_name = "FORMAT")]
+    pub log_format: Option<String>,
+    /// For ambiguous times, like %d/%m/%Y; or `days` since 1970, or `spreadsheet`
     #[arg(long)]
     pub time_format: Option<String>,
     /// The project to read, where the files hold several
@@ -168,6 +182,24 @@ pub struct ImportOptions {
     pub dry_run: bool,
     #[command(flatten)]
     pub redis: RedisOptions,
+}
+
+#[derive(Args)]
+pub struct ExportOptions {
+    /// Its name ends in .parquet or .csv
+    pub file: PathBuf,
+    /// The first day [default: the first that is kept]
+    #[arg(long, allow_hyphen_values = true)]
+    pub from: Option<String>,
+    /// The last day [default: that of the newest event]
+    #[arg(long, allow_hyphen_values = true)]
+    pub to: Option<String>,
+    /// Only the users of this segment
+    #[arg(long)]
+    pub segment: Option<String>,
+    /// With `people`, a user's rows include what their guests and aliases did [default: users]
+    #[arg(long, value_parser = ["users", "people"])]
+    pub who: Option<String>,
 }
 
 #[derive(Args)]

@@ -1,8 +1,6 @@
 //! `import`.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -10,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::ImportOptions;
+use super::import_files::{self, OpenFile};
 use super::output::{self, Format};
 use super::target::Target;
 use super::{SOME_REJECTED, say};
@@ -23,7 +22,7 @@ use crate::store::Expected;
 use crate::text::printable;
 
 impl ImportOptions {
-    fn import_of(&self, path: &Path) -> Result<Import> {
+    fn import_of(&self, file: &OpenFile) -> Result<Import> {
         let mut fields = BTreeMap::<String, Paths>::new();
         for text in &self.fields {
             let (name, field_path) =
@@ -35,31 +34,23 @@ impl ImportOptions {
         let input = Input {
             preset: self.preset.clone(),
             time_format: self.time_format.clone(),
+            log_format: self.log_format.clone(),
             fields,
             project,
             ..Input::default()
         };
-        let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
         Ok(Import {
-            name,
+            name: file.name.clone(),
+            given: file.given.clone(),
+            file: file.path.clone(),
             from: self.from.clone(),
             to: self.to.clone(),
             input,
             required_fields,
             is_confirmed: self.yes,
-            is_growing: may_be_cut(path),
+            is_growing: file.path.as_deref().is_some_and(crate::files::is_being_written),
         })
     }
-}
-
-fn may_be_cut(path: &Path) -> bool {
-    path.is_file() && crate::files::is_being_written(path)
-}
-
-fn open(path: &Path, progress: &ProgressBar) -> Result<Box<dyn Read + Send>> {
-    let bytes: Box<dyn Read + Send> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
-    Ok(Box::new(progress.wrap_read(bytes)))
 }
 
 /// `None` for standard input, a pipe and the like.
@@ -83,25 +74,23 @@ fn progress_bar(files: &[std::path::PathBuf]) -> Result<ProgressBar> {
 }
 
 pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
-    let progress = progress_bar(&options.files)?;
+    let files = import_files::without_folders(&options.files)?;
+    let progress = progress_bar(&files)?;
     let mut counts = Counts::default();
     let mut already = 0;
     let mut duplicates = 0;
-    for path in &options.files {
-        let import = options.import_of(path)?;
-        let summary = match open(path, &progress).and_then(|text| target.import(&import, text)) {
-            Ok(summary) => summary,
-            Err(error) => {
-                progress.finish_and_clear();
-                return Err(error.about(&import.name));
-            }
-        };
+    let mut fold = |file: OpenFile| {
+        let import = options.import_of(&file)?;
+        let summary = target.import(&import, file.bytes).map_err(|error| error.about(&import.name))?;
         progress.suspend(|| print_problems(&import.name, &summary));
         counts.add(&summary.counts);
         already += summary.already_imported;
         duplicates += summary.duplicates;
-    }
+        Ok(())
+    };
+    let outcome = files.iter().try_for_each(|path| import_files::read(path, &progress, &mut fold));
     progress.finish_and_clear();
+    outcome?;
     target.tidy()?;
     let accepted = counts.accepted;
     let rejected = counts.rejected_total();
@@ -139,18 +128,24 @@ fn without_unused_columns(mut rows: serde_json::Value) -> serde_json::Value {
 /// Without a `target`, there is no store yet.
 pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOptions) -> Result<()> {
     let schema = Expected::new(settings).manifest().schema(settings);
-    for path in &options.files {
-        let import = options.import_of(path)?;
-        let preview = open(path, &ProgressBar::hidden()).and_then(|text| match target {
-            Some(target) => target.preview(&import, text),
-            None => import.preview(&schema, &settings.input, text, Clock::system().millis(), &std::env::temp_dir()),
-        });
+    let mut show = |file: OpenFile| {
+        let import = options.import_of(&file)?;
+        let preview = match target {
+            Some(target) => target.preview(&import, file.bytes),
+            None => {
+                import.preview(&schema, &settings.input, file.bytes, Clock::system().millis(), &std::env::temp_dir())
+            }
+        };
         let Preview { records, advice } = preview.map_err(|error| error.about(&import.name))?;
         say(printable(&import.name))?;
         output::print(&json!({ "rows": without_unused_columns(json!(records)) }), Format::Table)?;
         if let Some(advice) = advice {
             say(printable(&advice))?;
         }
+        Ok(())
+    };
+    for path in import_files::without_folders(&options.files)? {
+        import_files::read(&path, &ProgressBar::hidden(), &mut show)?;
     }
     say("Nothing was stored.")
 }

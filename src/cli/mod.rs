@@ -1,8 +1,11 @@
 //! The commands.
 
 mod arguments;
+mod check;
 mod erasures;
+mod export;
 mod import;
+mod import_files;
 mod output;
 mod pictures;
 mod query;
@@ -124,6 +127,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             target => import::preview(Some(&target?), &settings, options)?,
         },
         Command::Import(options) => return import::import(&target(Need::Create)?, options),
+        Command::Export(options) => export::export(&target(Need::Change)?, options)?,
         Command::Query(asked) => query::run(&target(Need::Read)?, asked)?,
         Command::Rejected { limit, format } => {
             query::run(&target(Need::Read)?, &query::Asked::rejected(*limit, *format))?
@@ -146,13 +150,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             settings.remember(&settings.data)?;
             say(format!("restored {} keys into {}", checked.keys, settings.data.display()))?;
         }
-        Command::Check => {
-            say(toml::to_string(&settings).map_err(invalid)?)?;
-            match target(Need::Change) {
-                Err(error) if error.kind == Kind::NotFound => say(format!("# the configuration is sound; {error}"))?,
-                target => say(format!("# {}", target?.perform(&Operation::Check)?.as_str().unwrap_or_default()))?,
-            }
-        }
+        Command::Check { offline } => check::check(&settings, target(Need::Change), *offline)?,
         Command::AcceptGap { topic, keep_offsets: true }
             if let Some(cluster) = settings.cluster.as_ref().filter(|cluster| cluster.topic == *topic) =>
         {
@@ -185,6 +183,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
         }
         Command::Openapi => say(format!("{:#}", crate::http::openapi::describe()))?,
+        Command::Manual { folder } => {
+            std::fs::create_dir_all(folder)?;
+            clap_mangen::generate_to(Arguments::command(), folder)?;
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "tallyfold", &mut script);

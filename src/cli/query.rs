@@ -10,6 +10,7 @@ use super::target::Target;
 use crate::error::{Result, invalid, unavailable};
 use crate::query::{Endpoint, Parameter, Params};
 use crate::shard::{PublicQuestion, QUESTIONS, SEGMENT_USERS};
+use crate::tabular::csv_cell;
 use crate::text::{printable, printable_json};
 
 pub struct Asked {
@@ -92,7 +93,7 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
         return print_ids(ids.lines, asked.format);
     };
     let json = String::from_utf8(target.ask(question, &asked.params)?).map_err(invalid)?;
-    let answer = output::parse(&json)?;
+    let answer = crate::tabular::parse(&json)?;
     output::print_caveats(&answer);
     match (asked.name.as_str(), asked.format) {
         (_, Format::Json) => super::say(printable_json(&json)),
@@ -107,15 +108,11 @@ pub fn run(target: &Target, asked: &Asked) -> Result<()> {
     }
 }
 
-/// Most ids are such, and are spared the CSV writer.
-fn needs_no_quotes(line: &str) -> bool {
-    line.trim_end().trim_matches('"').bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-}
-
 fn print_ids(lines: impl std::io::Read, format: Format) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     let mut lines = BufReader::with_capacity(1 << 16, lines);
     let mut line = String::new();
+    let is_terminal = std::io::stdout().is_terminal();
     if format == Format::Csv {
         writeln!(out, "user_id")?;
     }
@@ -124,10 +121,8 @@ fn print_ids(lines: impl std::io::Read, format: Format) -> Result<()> {
         match format {
             Format::Json => writeln!(out, "{}", printable_json(line.trim_end()))?,
             Format::Table => writeln!(out, "{}", printable(&id()?))?,
-            Format::Csv if needs_no_quotes(&line) => {
-                writeln!(out, "{}", output::inert(id()?))?;
-            }
-            Format::Csv => output::write_csv(&mut out, [[output::inert(id()?)]])?,
+            Format::Csv if is_terminal => writeln!(out, "{}", csv_cell(&printable(&id()?)))?,
+            Format::Csv => writeln!(out, "{}", csv_cell(&id()?))?,
         }
         line.clear();
     }

@@ -17,6 +17,7 @@ use crate::error::{Kind, Result, unavailable};
 use crate::event::input::Input;
 use crate::http::IMPORT_HEADER;
 use crate::node::{Node, Operation};
+use crate::query::export::ExportRequest;
 use crate::query::known_dates::Bits;
 use crate::query::{IdStream, Params, Spec};
 use crate::settings::{Secret, Settings};
@@ -131,6 +132,13 @@ impl Target {
                 };
                 Ok(IdStream { count: number(COUNT_HEADER), guests: number(GUESTS_HEADER), lines: Box::new(response) })
             }
+        }
+    }
+
+    pub fn export(&self, request: &ExportRequest) -> Result<Box<dyn Read + Send>> {
+        match self {
+            Self::Store(node) => Ok(node.service.export(request)?.lines),
+            Self::Server(remote) => Ok(Box::new(send(remote.request(Method::POST, "admin/export").json(request))?)),
         }
     }
 

@@ -114,6 +114,16 @@ impl Checkpoints {
         Ok(())
     }
 
+    /// Does once all that a node does there, with a small file of its own.
+    pub fn try_out(&self) -> Result<()> {
+        let folder = format!("check-{}", uuid::Uuid::new_v4());
+        let name = format!("{folder}/file");
+        self.write_if_absent(&name, Vec::new())?;
+        let read = self.read(&name).and_then(|_| self.list(&folder));
+        RUNTIME.block_on(self.0.delete(&name.into()))?;
+        read.map(drop)
+    }
+
     fn list(&self, prefix: &str) -> Result<Vec<ObjectMeta>> {
         Ok(RUNTIME.block_on(async { self.0.list(Some(&prefix.into())).try_collect().await })?)
     }

@@ -29,7 +29,7 @@ use serde_json::json;
 
 pub use reshard::{OldData, reshard};
 pub use router::Router;
-pub use setup::{Setup, accept_move};
+pub use setup::{Setup, accept_move, try_checkpoints};
 pub use upkeep::READINESS;
 
 use crate::client::{self, COUNT_HEADER, GUESTS_HEADER};

@@ -226,3 +226,10 @@ impl Setup {
         Manifest { shard: ShardNumber { index, of: self.cluster.shards }, ..self.manifest }
     }
 }
+
+pub fn try_checkpoints(cluster: &settings::Cluster) -> Result<()> {
+    let checkpoints = Checkpoints::open(&cluster.checkpoints)?;
+    // The library would go on trying for minutes.
+    let outcome = crate::stop::finish_within(WAIT, move || checkpoints.try_out());
+    outcome.ok_or_else(|| unavailable("cluster.checkpoints does not answer"))?
+}

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::NONE;
 
 /// The parts of a line, under the names that nginx gives them.
-pub(super) const PARTS: [&str; 8] = [
+pub(super) const PARTS: [&str; 10] = [
     "remote_addr",
     "remote_user",
     "time_local",
@@ -14,34 +14,46 @@ pub(super) const PARTS: [&str; 8] = [
     "status",
     "http_referer",
     "http_user_agent",
+    // At the end of nginx's usual `main` format.
+    "http_x_forwarded_for",
+    "host",
 ];
 
 pub(super) fn split(line: &str) -> Option<[&str; PARTS.len()]> {
     let (client, rest) = line.split_once(" [")?;
-    let (address, user) = address_and_user(client)?;
+    let Client { host, address, user } = client_of(client)?;
     let (time, rest) = rest.split_once(']')?;
     let (request, rest) = quoted(rest)?;
     // A client that timed out, or spoke another protocol, made no request.
     let (method, uri) = request_line(request).unwrap_or((NONE, NONE));
     let status = rest.split_ascii_whitespace().next()?;
     let (referer, rest) = quoted(rest).unwrap_or_default();
-    let (agent, _) = quoted(rest).unwrap_or_default();
-    Some([address, user, time, method, uri, status, referer, agent].map(|part| if part == "-" { "" } else { part }))
+    let (agent, rest) = quoted(rest).unwrap_or_default();
+    let (forwarded, _) = quoted(rest).unwrap_or_default();
+    let parts = [address, user, time, method, uri, status, referer, agent, forwarded, host];
+    Some(parts.map(|part| if part == "-" { "" } else { part }))
+}
+
+struct Client<'a> {
+    /// Empty where absent.
+    host: &'a str,
+    address: &'a str,
+    user: &'a str,
 }
 
 /// A virtual host may stand before the client's address, and proxies' addresses after it, with commas.
-fn address_and_user(text: &str) -> Option<(&str, &str)> {
+fn client_of(text: &str) -> Option<Client<'_>> {
     let (first, after_first) = text.split_once(' ')?;
-    let (addresses, mut rest) = match after_first.split_once(' ') {
-        Some((second, after_second)) if is_virtual_host(first, second) => (second, after_second),
-        _ => (first, after_first),
+    let (host, addresses, mut rest) = match after_first.split_once(' ') {
+        Some((second, after_second)) if is_virtual_host(first, second) => (first, second, after_second),
+        _ => ("", first, after_first),
     };
     let mut last = addresses;
     while last.ends_with(',') {
         (last, rest) = rest.split_once(' ')?;
     }
     let (_identity, user) = rest.split_once(' ')?;
-    Some((first_of_list(addresses), user))
+    Some(Client { host, address: first_of_list(addresses), user })
 }
 
 /// Whether a line's first word is a virtual host: it is `name:port`, or an address follows it without a comma.
@@ -74,11 +86,16 @@ pub(super) fn request_line(text: &str) -> Option<(&str, &str)> {
 /// The next text in double quotes, and what follows it. Apache escapes a quote with a backslash.
 fn quoted(text: &str) -> Option<(&str, &str)> {
     let (_, text) = text.split_once('"')?;
+    let end = closing_quote(text)?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+pub(super) fn closing_quote(text: &str) -> Option<usize> {
     let mut at = 0;
     loop {
         at += memchr::memchr2(b'"', b'\\', text.as_bytes().get(at..)?)?;
         if text.as_bytes()[at] == b'"' {
-            return Some((&text[..at], &text[at + 1..]));
+            return Some(at);
         }
         at += 2;
     }

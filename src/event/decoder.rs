@@ -2,46 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::fields::{Fields, ValueType};
-use super::path_tree::PathTree;
+use arrow_array::RecordBatch;
+
+use super::columns::ColumnPlan;
+use super::fields::{Fields, Given, ValueType};
+use super::lines::LineFormat;
+use super::path_tree::{self, PathTree};
 use super::reject::{Fault, Problem, Remedy};
 use super::role::Role;
 use super::rules::Rules;
 use super::trace::hash_record;
-use super::{
-    Batch, Explanation, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, access_log, json,
-};
+use super::w3c::W3cHeader;
+use super::written::{LinesSeen, Origin, Span, Written};
+use super::{Batch, Explanation, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, json};
 use crate::calendar::Days;
 use crate::clock::Millis;
 use crate::limits;
-
-/// Where some bytes came from.
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub partition: Option<i32>,
-    /// A Kafka offset, or the line on which the bytes begin.
-    pub position: u64,
-    /// The time of records that have none.
-    pub time: Option<Millis>,
-}
-
-impl Origin {
-    pub fn line(position: u64) -> Self {
-        Self { partition: None, position, time: None }
-    }
-}
-
-/// How far the current bytes have been searched for line ends.
-#[derive(Default)]
-struct LinesSeen {
-    searched_bytes: usize,
-    line_ends: u64,
-}
 
 pub struct Decoder<'a> {
     source: &'a str,
     tree: PathTree,
     lines_seen: LinesSeen,
+    w3c: Option<W3cHeader>,
+    given: Vec<Given>,
     keeps_every_rejection: bool,
     /// By partition, the offset before which rejections have been reported already.
     reported: BTreeMap<i32, i64>,
@@ -60,6 +43,8 @@ impl<'a> Decoder<'a> {
             source,
             tree: mapping.tree.clone(),
             lines_seen: LinesSeen::default(),
+            w3c: None,
+            given: mapping.given.clone(),
             keeps_every_rejection: false,
             reported: BTreeMap::new(),
             trace_seed: None,
@@ -98,6 +83,13 @@ impl<'a> Decoder<'a> {
         self.rules.only_days = if days == Days::ALL { None } else { Some(days) };
     }
 
+    /// From here on, a record without a value at `path` has `text` there.
+    pub fn give(&mut self, path: &str, text: &str) {
+        if let Some(slot) = self.rules.mapping.slot_of(path) {
+            self.given.push(Given { slot, value_type: ValueType::Text, text: text.into() });
+        }
+    }
+
     /// The next records mark this date in their users' calendars.
     pub fn mark_date(&mut self, date: crate::calendar::Day) {
         self.rules.own_date = Some(date);
@@ -105,7 +97,7 @@ impl<'a> Decoder<'a> {
 
     /// From here on, notes what becomes of each record.
     pub fn keep_traces(&mut self) {
-        self.trace_seed = Some(self.rules.mapping.schema.hash_key.seed());
+        self.trace_seed = Some(self.rules.mapping.schema.hash_key.seed() ^ self.rules.mapping.given_hash);
     }
 
     pub fn take_traces(&mut self) -> Vec<Trace> {
@@ -132,7 +124,14 @@ impl<'a> Decoder<'a> {
         Batch { conventions: (batch.counts.accepted > 0).then(|| mapping.conventions.clone()), ..batch }
     }
 
-    /// Reads JSON objects (one, one a line, or an array) and, if the mapping says so, access log lines.
+    /// Takes note of a line that is a W3C log's `#Fields:`, by which the lines after it are read.
+    pub fn heed_comment(&mut self, line: &[u8]) {
+        if let Some(header) = W3cHeader::parse(line, self.rules.mapping) {
+            self.w3c = Some(header);
+        }
+    }
+
+    /// Reads JSON objects (one, one a line, an array or an envelope) and, if the mapping says so, other lines.
     pub fn text(&mut self, bytes: &[u8], origin: Origin) {
         self.texts([(bytes, origin)]);
     }
@@ -147,25 +146,94 @@ impl<'a> Decoder<'a> {
 
     fn objects<'b>(&mut self, bytes: &'b [u8], origin: Origin, fields: &mut Fields<'b>) {
         self.lines_seen = LinesSeen::default();
-        let mapping = self.rules.mapping;
-        let mut start = json::next_value(bytes, 0);
-        while start < bytes.len() {
+        let mut end = 0;
+        loop {
+            let start = json::next_value(bytes, end);
             let rest = &bytes[start..];
             fields.begin(rest);
-            let read = if rest[0] == b'{' {
-                self.tree.read(rest, fields).map_err(not_json)
-            } else if let Some(slots) = &mapping.log_slots {
-                log_line(rest, slots, fields)
-            } else {
-                Err(Reason::Syntax.because("not a JSON object"))
+            end = match (rest.first(), &self.rules.mapping.lines) {
+                (None, _) => return,
+                (Some(b'{'), _) => self.object(bytes, start, origin, fields),
+                (Some(_), Some(format)) => {
+                    // What may stand between objects is part of a line.
+                    let line_start = memchr::memrchr(b'\n', &bytes[end..start]).map_or(end, |at| end + at + 1);
+                    self.line(format, bytes, line_start, origin, fields)
+                }
+                (Some(_), None) => {
+                    let range = start..json::after_broken(bytes, start);
+                    let fault = Reason::Syntax.because("not a JSON object");
+                    self.record(fields, Some(fault), &Span { bytes, range: range.clone() }, origin);
+                    range.end
+                }
             };
-            let end = match &read {
-                Ok(length) => start + length,
-                Err(_) => json::after_broken(bytes, start),
-            };
-            self.record(fields, read.err(), bytes, start..end, origin);
-            start = json::next_value(bytes, end);
         }
+    }
+
+    /// Returns where it ends.
+    #[inline]
+    fn object<'b>(&mut self, bytes: &'b [u8], start: usize, origin: Origin, fields: &mut Fields<'b>) -> usize {
+        let read = self.tree.read(&bytes[start..], fields).map_err(not_json);
+        let end = match &read {
+            Ok(length) => start + length,
+            Err(_) => json::after_broken(bytes, start),
+        };
+        match fields.envelope {
+            Some(list) if read.is_ok() => self.open_envelope(bytes, start + list, origin, fields),
+            _ => self.record(fields, read.err(), &Span { bytes, range: start..end }, origin),
+        }
+        end
+    }
+
+    /// `fields` are those of the envelope, whose list starts at `list` and is known to be whole.
+    #[inline(never)]
+    fn open_envelope<'b>(&mut self, bytes: &'b [u8], list: usize, origin: Origin, fields: &mut Fields<'b>) {
+        let mapping = self.rules.mapping;
+        let has_role = |value: &Given, role| mapping.slots(role).list.contains(&value.slot);
+        let mut shared = fields.to_given(mapping.paths.len());
+        // A request has an id of its own, which would make its records copies of each other.
+        shared.retain(|value| !has_role(value, Role::InsertId) && value.value_type != ValueType::Nested);
+        let (times, shared): (Vec<_>, Vec<_>) = shared.into_iter().partition(|value| has_role(value, Role::Ts));
+
+        let mut end = list + bytes[list..].iter().take_while(|&&byte| byte != b'[').count() + 1;
+        loop {
+            let start = end + bytes[end..].iter().take_while(|byte| b", \n\r\t".contains(byte)).count();
+            let rest = &bytes[start..];
+            fields.begin(rest);
+            let read = match rest.first() {
+                None | Some(b']') => return,
+                Some(b'{') => self.tree.read(rest, fields).map_err(not_json),
+                Some(_) => Err(Reason::Syntax.because("not a JSON object")),
+            };
+            let Ok(length) = read.as_ref().copied().or_else(|_| path_tree::skip(rest)) else { return };
+            end = start + length;
+            if fields.first(mapping.slots(Role::Ts)).is_none() {
+                fields.fill_gaps(&times);
+            }
+            fields.fill_gaps(&shared);
+            self.record(fields, read.err(), &Span { bytes, range: start..end }, origin);
+        }
+    }
+
+    /// Returns where it ends.
+    fn line<'b>(
+        &mut self,
+        format: &LineFormat,
+        bytes: &'b [u8],
+        start: usize,
+        origin: Origin,
+        fields: &mut Fields<'b>,
+    ) -> usize {
+        let end = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length);
+        let line = &bytes[start..end];
+        let unmarked = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
+        if unmarked.starts_with(b"#") && self.rules.mapping.reads_access_log() {
+            self.heed_comment(unmarked);
+            return end;
+        }
+        fields.begin(line);
+        let fault = format.read(line, self.w3c.as_mut(), &mut self.tree, fields).err();
+        self.record(fields, fault, &Span { bytes, range: start..end }, origin);
+        end
     }
 
     pub fn rows(&mut self, table: &Table, bytes: &[u8], origin: Origin) {
@@ -175,32 +243,36 @@ impl<'a> Decoder<'a> {
         let mut start = 0;
         while start < bytes.len() {
             fields.begin(bytes);
-            let row = table.read(&mut rows, &bytes[start..], &mut fields);
+            let row = table.read(&mut rows, &bytes[start..], &mut self.tree, &mut fields);
             let end = start + row.length;
             if !matches!(row.holds_record, Ok(false)) {
-                self.record(&mut fields, row.holds_record.err(), bytes, start..end, origin);
+                self.record(&mut fields, row.holds_record.err(), &Span { bytes, range: start..end }, origin);
             }
             start = end;
         }
     }
 
+    /// Reads rows that are held as columns. `origin` has the number of the first.
+    pub fn columns(&mut self, plan: &ColumnPlan, rows: &RecordBatch, origin: Origin) {
+        let mut columns = plan.bind(rows, self.rules.mapping);
+        let mut fields = Fields::new();
+        for index in 0..rows.num_rows() {
+            fields.begin(&[]);
+            let mut row = columns.read(index, self.trace_seed.unwrap_or(0), &mut fields);
+            self.record(&mut fields, row.fault.take(), &row, origin);
+        }
+    }
+
     /// With a `fault`, `fields` holds what was read before it.
     #[inline]
-    fn record(
-        &mut self,
-        fields: &mut Fields,
-        fault: Option<Fault>,
-        bytes: &[u8],
-        span: std::ops::Range<usize>,
-        origin: Origin,
-    ) {
-        let record = &bytes[span.clone()];
+    fn record(&mut self, fields: &mut Fields, fault: Option<Fault>, record: &impl Written, origin: Origin) {
         let flags_before = self.rules.batch.flags.len();
-        let applied = if record.len() > limits::RECORD_BYTES && record.trim_ascii().len() > limits::RECORD_BYTES {
+        let applied = if record.is_too_large() {
             Err(too_large())
         } else if let Some(fault) = fault {
             Err(fault)
         } else {
+            fields.fill_gaps(&self.given);
             for derived in &self.rules.mapping.derived {
                 derived.fill(fields);
             }
@@ -220,17 +292,17 @@ impl<'a> Decoder<'a> {
                 let reason = fault.reason;
                 let id = mapping.id(fields, Role::UserId).ok().flatten();
                 let user = id.map(|id| mapping.schema.hash_key.fingerprint(id));
-                let origin = self.locate(bytes, span.start, origin);
-                self.keep_rejected(*fault, record.trim_ascii(), user, origin);
+                let origin = record.locate(origin, &mut self.lines_seen);
+                self.keep_rejected(*fault, &record.text(), user, origin);
                 Outcome::Rejected(reason)
             }
         };
-        self.trace(record, span.start, outcome);
+        self.trace(|seed| record.hash(seed), record.start(), outcome);
         for index in flags_before..self.rules.batch.flags.len() {
-            self.rules.batch.flags[index].position = self.locate(bytes, span.start, origin).position;
+            self.rules.batch.flags[index].position = record.locate(origin, &mut self.lines_seen).position;
         }
         if self.records_to_explain > 0 {
-            let line = self.locate(bytes, span.start, origin).position;
+            let line = record.locate(origin, &mut self.lines_seen).position;
             self.explain_record(line);
         }
     }
@@ -245,22 +317,11 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    fn trace(&mut self, record: &[u8], start: usize, outcome: Outcome) {
+    fn trace(&mut self, hash: impl FnOnce(u64) -> u64, start: usize, outcome: Outcome) {
         if let Some(seed) = self.trace_seed {
             let second = if outcome.is_dated() { self.rules.second } else { 0 };
-            self.traces.push(Trace { hash: hash_record(record, seed), start: start as u32, second, outcome });
+            self.traces.push(Trace { hash: hash(seed), start: start as u32, second, outcome });
         }
-    }
-
-    /// Lines are only counted when something has to name one.
-    fn locate(&mut self, bytes: &[u8], at: usize, origin: Origin) -> Origin {
-        if origin.partition.is_some() {
-            return origin;
-        }
-        let seen = &mut self.lines_seen;
-        seen.line_ends += memchr::memchr_iter(b'\n', &bytes[seen.searched_bytes..at]).count() as u64;
-        seen.searched_bytes = at;
-        Origin { position: origin.position + seen.line_ends, ..origin }
     }
 
     pub fn skip(&mut self, why: Skip) {
@@ -275,7 +336,7 @@ impl<'a> Decoder<'a> {
     /// Rejects a record without reading it.
     pub fn reject(&mut self, reason: Reason, message: String, record: &[u8], origin: Origin) {
         self.keep_rejected(*reason.because(message), record, None, origin);
-        self.trace(record, 0, Outcome::Rejected(reason));
+        self.trace(|seed| hash_record(record, seed), 0, Outcome::Rejected(reason));
     }
 
     fn keep_rejected(&mut self, problem: Problem, record: &[u8], user: Option<Fingerprint>, origin: Origin) {
@@ -311,16 +372,4 @@ fn too_large() -> Fault {
 
 fn not_json(error: jiter::JiterError) -> Fault {
     Reason::Syntax.because(format!("not JSON: {}", error.error_type))
-}
-
-fn log_line(bytes: &[u8], slots: &[Option<usize>], fields: &mut Fields) -> Result<usize, Fault> {
-    let length = memchr::memchr(b'\n', bytes).unwrap_or(bytes.len());
-    let line = String::from_utf8_lossy(&bytes[..length]);
-    let parts = access_log::split(&line).ok_or_else(|| Reason::Syntax.because("not in the combined log format"))?;
-    for (slot, part) in slots.iter().zip(parts) {
-        if let Some(slot) = *slot {
-            fields.set(slot, ValueType::Text, part);
-        }
-    }
-    Ok(length)
 }

@@ -1,8 +1,10 @@
 //! The values that one record holds at the mapped paths. JSON, tables and log lines all fill these slots.
 
+use crate::clock::Millis;
+
 pub(super) const MOST_SLOTS: usize = 256;
 /// The slots before this have a bit each. It and all after it share the last bit, and are slower.
-const FIRST_EXTRA: usize = BITS - 1;
+pub(super) const FIRST_EXTRA: usize = BITS - 1;
 const BITS: usize = 64;
 
 pub(super) fn bit_of(slot: usize) -> u64 {
@@ -16,6 +18,8 @@ pub(super) enum ValueType {
     Boolean,
     /// An object or an array.
     Nested,
+    /// A time that its source has already read. See [`Fields::instant`].
+    Instant,
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +43,14 @@ impl FromIterator<usize> for Slots {
     }
 }
 
+/// A value that is not in a record, and holds for it: one of its envelope, or of its file's path.
+#[derive(Clone)]
+pub(super) struct Given {
+    pub slot: usize,
+    pub value_type: ValueType,
+    pub text: String,
+}
+
 pub(super) struct Fields<'a> {
     source: &'a [u8],
     texts: [&'a str; BITS],
@@ -50,13 +62,10 @@ pub(super) struct Fields<'a> {
     /// A bit for each slot whose value is in `copies`.
     copied: u64,
     /// Left from an earlier record unless their bit is in `present`.
-    extras: Vec<Extra>,
-}
-
-struct Extra {
-    slot: usize,
-    value_type: ValueType,
-    text: String,
+    extras: Vec<Given>,
+    instants: [Millis; BITS],
+    /// Where the list of records starts in `source`, if this is an envelope.
+    pub envelope: Option<usize>,
 }
 
 /// `text` with the lifetime of `source`, if it is a part of it.
@@ -69,9 +78,17 @@ fn part_of<'a>(source: &'a [u8], text: &str) -> Option<&'a str> {
 
 impl<'a> Fields<'a> {
     pub fn new() -> Self {
-        let texts = [""; BITS];
-        let value_types = [ValueType::Text; BITS];
-        Self { source: &[], texts, value_types, present: 0, copies: Vec::new(), copied: 0, extras: Vec::new() }
+        Self {
+            source: &[],
+            texts: [""; BITS],
+            value_types: [ValueType::Text; BITS],
+            present: 0,
+            copies: Vec::new(),
+            copied: 0,
+            extras: Vec::new(),
+            instants: [0; BITS],
+            envelope: None,
+        }
     }
 
     /// Empties the slots, for a record in `source`.
@@ -79,6 +96,51 @@ impl<'a> Fields<'a> {
     pub fn begin(&mut self, source: &'a [u8]) {
         self.source = source;
         self.present = 0;
+        self.envelope = None;
+    }
+
+    /// `list` is the rest of the source, from the list's bracket on.
+    pub fn note_envelope(&mut self, list: &[u8]) {
+        self.envelope = Some(self.source.len() - list.len());
+    }
+
+    /// Like [`Self::set`], for text that outlives the record wherever it is.
+    #[inline(always)]
+    pub fn lend(&mut self, slot: usize, text: &'a str) {
+        if text.is_empty() || slot >= FIRST_EXTRA {
+            return self.set(slot, ValueType::Text, text);
+        }
+        self.value_types[slot] = ValueType::Text;
+        self.texts[slot] = text;
+        self.present |= 1 << slot;
+        self.copied &= !(1 << slot);
+    }
+
+    /// `slot` is before [`FIRST_EXTRA`].
+    #[inline]
+    pub fn set_instant(&mut self, slot: usize, at: Millis) {
+        self.lend(slot, "a timestamp");
+        self.value_types[slot] = ValueType::Instant;
+        self.instants[slot] = at;
+    }
+
+    pub fn instant(&self, slot: usize) -> Millis {
+        self.instants[slot]
+    }
+
+    /// The record's own values come first.
+    #[inline]
+    pub fn fill_gaps(&mut self, given: &[Given]) {
+        for value in given {
+            if self.get(value.slot).is_none() {
+                self.set(value.slot, value.value_type, &value.text);
+            }
+        }
+    }
+
+    pub fn to_given(&self, slots: usize) -> Vec<Given> {
+        let values = (0..slots).filter_map(|slot| self.get(slot));
+        values.map(|value| Given { slot: value.slot, value_type: value.value_type, text: value.text.into() }).collect()
     }
 
     /// Empty text means absent.
@@ -88,7 +150,7 @@ impl<'a> Fields<'a> {
             return;
         }
         if slot >= FIRST_EXTRA {
-            return self.set_extra(Extra { slot, value_type, text: text.into() });
+            return self.set_extra(Given { slot, value_type, text: text.into() });
         }
         self.value_types[slot] = value_type;
         self.present |= 1 << slot;
@@ -100,7 +162,7 @@ impl<'a> Fields<'a> {
     }
 
     #[cold]
-    fn set_extra(&mut self, extra: Extra) {
+    fn set_extra(&mut self, extra: Given) {
         if self.present >> FIRST_EXTRA == 0 {
             self.extras.clear();
         }

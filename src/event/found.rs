@@ -20,14 +20,13 @@ impl Found {
         self.has_visitors |= batch.visits.iter().any(|visit| visit.hashes[0] != 0);
     }
 
-    pub fn add_paths<'a>(&mut self, mapping: &Mapping, paths: impl Iterator<Item = &'a str>) {
-        for path in paths {
-            if let Some(slot) = mapping.paths.iter().position(|known| known == path) {
-                self.slots |= bit_of(slot);
-            }
+    /// Those that a file's columns can fill.
+    pub fn add_slots(&mut self, mapping: &Mapping, slots: &[usize]) {
+        for &slot in slots {
+            self.slots |= bit_of(slot);
         }
         for derived in &mapping.derived {
-            if self.slots & bit_of(derived.from) != 0 {
+            if derived.from.iter().all(|&slot| self.slots & bit_of(slot) != 0) {
                 self.slots |= bit_of(derived.to);
             }
         }

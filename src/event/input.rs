@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, invalid};
 use crate::shape::Who;
 
-pub const PRESETS: [(&str, &str); 6] = [
+pub const PRESETS: [(&str, &str); 8] = [
     ("segment", include_str!("../../config/presets/segment.toml")),
     ("posthog", include_str!("../../config/presets/posthog.toml")),
     ("amplitude", include_str!("../../config/presets/amplitude.toml")),
     ("mixpanel", include_str!("../../config/presets/mixpanel.toml")),
     ("snowplow", include_str!("../../config/presets/snowplow.toml")),
+    ("ga4", include_str!("../../config/presets/ga4.toml")),
+    ("caddy", include_str!("../../config/presets/caddy.toml")),
     ("access-log", include_str!("../../config/presets/access-log.toml")),
 ];
 
@@ -40,6 +42,21 @@ pub struct Input {
     pub anonymous: Option<Anonymous>,
     /// Reads lines that are not JSON as a web server's combined log format.
     pub combined_log: Option<bool>,
+    /// Reads them by this `log_format` of nginx instead.
+    pub log_format: Option<String>,
+    /// Reads them as cells between tabs, without a header: each name with its column, from 0.
+    pub columns: Option<BTreeMap<String, usize>>,
+    pub requests: Option<Requests>,
+    pub request: Option<RequestPaths>,
+    /// A page starts with its host.
+    pub page_host: Option<bool>,
+    /// A page ends with its hash route.
+    pub page_route: Option<bool>,
+    /// The keys under which an object holds a list of records, which share its other fields.
+    pub envelope: Option<Vec<String>>,
+    /// Also looks for each path under the name that a warehouse gives it: `context_user_agent`.
+    pub flat_names: Option<bool>,
+    pub clock: Option<DeviceClock>,
     /// Whom the vendor counts. A store that has read such records remembers it.
     pub counts: Option<Who>,
     /// The field `user_id` may name a guest, and a guest and a user with one id are one person.
@@ -58,8 +75,55 @@ pub struct Input {
     /// Events that do not keep a session from being a bounce. A store that has read them remembers them.
     pub passive: Option<Vec<String>>,
     pub fields: BTreeMap<String, Paths>,
+    /// Tried after the paths of `fields`. A preset's are dropped for a field that the user maps.
+    pub fallbacks: BTreeMap<String, Paths>,
     pub drop: Vec<DropRule>,
     pub pages: Vec<PageRule>,
+}
+
+/// Which requests of a log are visits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Requests {
+    Pages,
+    All,
+}
+
+/// Where a log tells of its requests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RequestPaths {
+    pub status: Vec<String>,
+    pub method: Vec<String>,
+    pub content_type: Vec<String>,
+    pub host: Vec<String>,
+}
+
+impl Default for RequestPaths {
+    /// As nginx names them.
+    fn default() -> Self {
+        Self {
+            status: vec!["status".into()],
+            method: vec!["request_method".into()],
+            content_type: vec!["sent_http_content_type".into()],
+            host: vec!["host".into(), "http_host".into(), "server_name".into()],
+        }
+    }
+}
+
+/// The paths by which a time from a device's clock is corrected.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeviceClock {
+    /// Those of `ts` that hold such a time.
+    pub device: Vec<String>,
+    /// By the same clock.
+    pub sent: Vec<String>,
+    pub received: Vec<String>,
+    /// In milliseconds before it was received. It comes before the others.
+    pub age: Vec<String>,
+    /// `true` there leaves the time as it is.
+    pub unless: Vec<String>,
 }
 
 /// How a vendor says what was paid, beyond the field `revenue`.
@@ -134,7 +198,8 @@ impl Input {
 
     /// These settings, with whatever they leave unset taken from `base`. The rules of both apply.
     pub fn over(self, base: &Self) -> Self {
-        let base = base.clone();
+        let mut base = base.clone();
+        base.fallbacks.retain(|name, _| !self.fields.contains_key(name));
         Self {
             preset: self.preset.or(base.preset),
             time_format: self.time_format.or(base.time_format),
@@ -148,6 +213,15 @@ impl Input {
             visit_events: self.visit_events.or(base.visit_events),
             anonymous: self.anonymous.or(base.anonymous),
             combined_log: self.combined_log.or(base.combined_log),
+            log_format: self.log_format.or(base.log_format),
+            columns: self.columns.or(base.columns),
+            requests: self.requests.or(base.requests),
+            request: self.request.or(base.request),
+            page_host: self.page_host.or(base.page_host),
+            page_route: self.page_route.or(base.page_route),
+            envelope: self.envelope.or(base.envelope),
+            flat_names: self.flat_names.or(base.flat_names),
+            clock: self.clock.or(base.clock),
             counts: self.counts.or(base.counts),
             shared_ids: self.shared_ids.or(base.shared_ids),
             guest_prefix: self.guest_prefix.or(base.guest_prefix),
@@ -158,6 +232,7 @@ impl Input {
             default_currency: self.default_currency.or(base.default_currency),
             passive: self.passive.or(base.passive),
             fields: base.fields.into_iter().chain(self.fields).collect(),
+            fallbacks: base.fallbacks.into_iter().chain(self.fallbacks).collect(),
             drop: [self.drop, base.drop].concat(),
             pages: [self.pages, base.pages].concat(),
         }
@@ -165,6 +240,7 @@ impl Input {
 
     pub fn with_preset_applied(&self) -> Result<Self> {
         let name = match self.preset.as_deref() {
+            None if self.log_format.is_some() => "access-log",
             None | Some("default") => return Ok(self.clone()),
             Some("rudderstack") => "segment",
             Some(name) => name,

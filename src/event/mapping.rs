@@ -1,18 +1,26 @@
 //! Input settings, checked and compiled into what the decoder looks up for each record.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use heck::ToSnakeCase;
 use regex::Regex;
 
 use super::derived::{self, Derived};
-use super::fields::{MOST_SLOTS, Slots};
-use super::input::{Anonymous, Bots, Input};
+use super::device_clock::ClockSlots;
+use super::fields::{Given, MOST_SLOTS, Slots, ValueType};
+use super::input::{Anonymous, Bots, Input, Requests};
+use super::lines::LineFormat;
 use super::money::PaymentRules;
 use super::path_tree::PathTree;
+use super::requests::RequestSlots;
 use super::role::{FIELD_NAMES, Role};
-use super::{Conventions, Schema, TimeReader, access_log};
+use super::{Conventions, Schema, TimeReader};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
+
+/// The path at which a record has the name of its file, up to the first dot.
+pub const FILE_NAME: &str = "_file";
 
 const PLACEHOLDERS: [&str; 12] = [
     "undefined",
@@ -66,7 +74,8 @@ fn assign_slots(paths: &mut Vec<String>, input: &Input, name: &str, by_own_name:
         None if by_own_name => &own,
         None => &[],
     };
-    slots_at(paths, listed)
+    let fallbacks = input.fallbacks.get(name).map_or(&[][..], |fallbacks| fallbacks.list());
+    slots_at(paths, &[listed, fallbacks].concat())
 }
 
 /// The paths at which a trait is looked for.
@@ -99,13 +108,34 @@ fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
     let added = ["properties.$user_id", "properties.$identified_id"];
     let is_known = |path: &&String| input.preset.as_deref() != Some("mixpanel") || !added.contains(&path.as_str());
     let mut role_paths: Vec<Vec<&String>> = Vec::new();
-    for slots in &roles[..=Role::Kind as usize] {
-        role_paths.push(slots.list.iter().map(|&slot| &paths[slot]).filter(is_known).collect());
+    for (slots, name) in roles[..=Role::Kind as usize].iter().zip(FIELD_NAMES) {
+        // A preset may gain fallbacks, as they only fill what would have been missing.
+        let fallbacks = input.fallbacks.get(name).map_or(0, |fallbacks| fallbacks.list().len());
+        let own = &slots.list[..slots.list.len().saturating_sub(fallbacks)];
+        role_paths.push(own.iter().map(|&slot| &paths[slot]).filter(is_known).collect());
     }
     // Format 1's imports dropped the zone that `%Z` names, and so read other times.
     let time_format = input.time_format.as_ref().map(|format| format.replace("%Z", "%Z!"));
     let reading = (role_paths, (time_format, input.timezone));
     super::hash_text(serde_json::to_string(&reading).expect("settings are plain data"))
+}
+
+fn tree_of(paths: &[String], derived: &[Derived], input: &Input) -> PathTree {
+    let mut tree = PathTree::default();
+    for (slot, path) in paths.iter().enumerate() {
+        if derived.iter().any(|derived| derived.to == slot) {
+            continue;
+        }
+        tree.insert(path, slot);
+        let flat = path.to_snake_case();
+        if input.flat_names == Some(true) && !paths.contains(&flat) {
+            tree.insert(&flat, slot);
+        }
+    }
+    for key in input.envelope.iter().flatten() {
+        tree.insert_envelope(key);
+    }
+    tree
 }
 
 /// A role or a dimension that is looked for.
@@ -153,23 +183,31 @@ pub struct Mapping {
     pub(super) names_user: bool,
     pub(super) visit_events: Option<Vec<String>>,
     pub(super) skips_anonymous: bool,
-    pub(super) bots: Option<&'static isbot::Bots>,
+    pub(super) skips_bots: bool,
     pub(super) drop: Vec<DropRule>,
     pub(super) pages: Vec<(Regex, String)>,
-    /// The slot of each part of a combined log line, when those are read.
-    pub(super) log_slots: Option<Vec<Option<usize>>>,
+    pub(super) keeps_host: bool,
+    pub(super) keeps_route: bool,
+    /// Set where records may be lines that are not JSON.
+    pub(super) lines: Option<LineFormat>,
+    pub(super) request: RequestSlots,
+    pub(super) counts_only_pages: bool,
+    pub(super) clock: ClockSlots,
+    /// What holds for every record that does not say otherwise.
+    pub(super) given: Vec<Given>,
+    /// Equal records are other events under other given values. 0 without any.
+    pub(super) given_hash: u64,
 }
 
 impl Mapping {
     pub fn new(input: &Input, schema: &Schema) -> Result<Self> {
-        static BOTS: LazyLock<isbot::Bots> = LazyLock::new(isbot::Bots::default);
         let own_input = input;
         let own_fields = &input.fields;
         let input = input.with_preset_applied()?;
         let is_known = |name: &String| {
             FIELD_NAMES.contains(&name.as_str()) || schema.dimensions.contains(name) || schema.traits.contains_key(name)
         };
-        if let Some(name) = input.fields.keys().find(|name| !is_known(name)) {
+        if let Some(name) = input.fields.keys().chain(input.fallbacks.keys()).find(|name| !is_known(name)) {
             let roles = FIELD_NAMES.join(", ");
             return Err(invalid(format!(
                 "input.fields: {name:?} is neither one of {roles} nor in `dimensions` or `traits`"
@@ -245,12 +283,29 @@ impl Mapping {
             quantity: slots_at(&mut paths, &rules.quantity),
             rules,
         };
+        let is_log = input.log_format.is_some() || input.combined_log == Some(true);
+        let counts_only_pages = input.requests.map_or(is_log, |requests| requests == Requests::Pages);
+        let keeps_host = input.page_host == Some(true);
+        let request = input.request.clone().unwrap_or_default();
+        let mut slots_if = |is_used: bool, listed: &[String]| slots_at(&mut paths, if is_used { listed } else { &[] });
+        let request = RequestSlots {
+            status: slots_if(counts_only_pages, &request.status),
+            method: slots_if(counts_only_pages, &request.method),
+            content_type: slots_if(counts_only_pages, &request.content_type),
+            host: slots_if(keeps_host, &request.host),
+        };
+        let clock = input.clock.clone().unwrap_or_default();
+        let clock = ClockSlots {
+            device: slots_at(&mut paths, &clock.device),
+            sent: slots_at(&mut paths, &clock.sent),
+            received: slots_at(&mut paths, &clock.received),
+            age: slots_at(&mut paths, &clock.age),
+            unless: slots_at(&mut paths, &clock.unless),
+        };
         let mut derived = Vec::new();
         for to in 0..paths.len() {
-            if let Some((url, parameter)) = derived::parse(&paths[to].clone())
-                && let [from] = slots_at(&mut paths, &[url.into()]).list[..]
-            {
-                derived.push(Derived { from, to, parameter: parameter.map(String::from) });
+            if let Some((function, arguments)) = derived::parse(&paths[to]) {
+                derived.push(Derived { from: slots_at(&mut paths, &arguments).list, to, function });
             }
         }
         if paths.len() > MOST_SLOTS {
@@ -258,11 +313,8 @@ impl Mapping {
                 "input: the fields, dimensions, traits and drop rules name over {MOST_SLOTS} different paths"
             )));
         }
-        let mut tree = PathTree::default();
-        for (slot, path) in paths.iter().enumerate() {
-            tree.insert(path, slot);
-        }
-        let slot_of = |name: &&str| paths.iter().position(|path| path == name);
+        let tree = tree_of(&paths, &derived, &input);
+        let whole_input = input.clone();
         let skips_bots = input.bots != Some(Bots::Keep) && !roles[Role::UserAgent as usize].list.is_empty();
         let identity = identity_of(&roles, &paths, &input);
         let placeholders = input.placeholders.unwrap_or_else(|| PLACEHOLDERS.map(String::from).into());
@@ -281,7 +333,7 @@ impl Mapping {
             None | Some("") => None,
             Some(pattern) => Some(compile("input.placeholder_pattern", pattern)?),
         };
-        Ok(Self {
+        let mut mapping = Self {
             conventions: conventions.into(),
             fields,
             placeholder_pattern,
@@ -301,8 +353,15 @@ impl Mapping {
             group_events: input.group_events.unwrap_or_default(),
             visit_events: input.visit_events,
             skips_anonymous: input.anonymous == Some(Anonymous::Skip),
-            bots: skips_bots.then(|| &*BOTS),
-            log_slots: (input.combined_log == Some(true)).then(|| access_log::PARTS.iter().map(slot_of).collect()),
+            skips_bots,
+            keeps_host,
+            keeps_route: input.page_route == Some(true),
+            lines: None,
+            request,
+            counts_only_pages,
+            clock,
+            given: Vec::new(),
+            given_hash: 0,
             schema,
             paths,
             tree,
@@ -315,7 +374,39 @@ impl Mapping {
             payments,
             default_currency: input.default_currency.unwrap_or_default(),
             drop,
-        })
+        };
+        mapping.lines = LineFormat::new(&whole_input, &mapping)?;
+        Ok(mapping)
+    }
+
+    /// With values, by name, for the records that lack them.
+    pub fn with_given(mut self, values: &BTreeMap<String, String>) -> Self {
+        let names: Vec<String> = values.keys().cloned().collect();
+        for (column, (name, text)) in self.columns_named(&names).into_iter().zip(values) {
+            let Some(slot) = column.slot else { continue };
+            self.given.push(Given { slot, value_type: ValueType::Text, text: text.clone() });
+            // A file's name does not tell its records from those of a copy.
+            if name != FILE_NAME {
+                self.given_hash ^= super::hash_text(format!("{name}={text}"));
+            }
+        }
+        self
+    }
+
+    pub fn given_slots(&self) -> Vec<usize> {
+        self.given.iter().map(|value| value.slot).collect()
+    }
+
+    pub(super) fn slot_of(&self, path: &str) -> Option<usize> {
+        self.paths.iter().position(|known| known == path)
+    }
+
+    /// Whether nothing reads the slot but as a time.
+    pub(super) fn is_only_time(&self, slot: usize) -> bool {
+        let others = self.fields.iter().filter(|field| field.role != Some(Role::Ts)).map(|field| &field.slots);
+        let mut others = others.chain(self.drop.iter().map(|rule| &rule.slots)).chain(&self.traits);
+        let is_argument = self.derived.iter().any(|derived| derived.from.contains(&slot));
+        !is_argument && !others.any(|slots| slots.list.contains(&slot))
     }
 
     #[inline]
@@ -339,7 +430,13 @@ impl Mapping {
         paths.join(" or ")
     }
 
-    pub fn reads_combined_log(&self) -> bool {
-        self.log_slots.is_some()
+    pub fn reads_access_log(&self) -> bool {
+        matches!(self.lines, Some(LineFormat::Combined(_) | LineFormat::Log(_)))
+    }
+
+    /// Whether a line may be a record of so many cells between tabs.
+    pub fn reads_as_tabs(&self, line: &[u8]) -> bool {
+        let cells = memchr::memchr_iter(b'\t', line).count() + 1;
+        matches!(&self.lines, Some(LineFormat::Tabs(columns)) if cells >= columns.len())
     }
 }

@@ -2,15 +2,16 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use foldhash::HashMap;
 use hashbrown::HashTable;
 
+use super::bots::{Agent, KnownAgents};
 use super::fields::{Fields, Value};
 use super::people::{Ids, Shown, Subject};
 use super::reject::Fault;
 use super::role::Role;
 use super::time::LastDate;
 use super::url::path_of;
+use super::values::EventTime;
 use super::{
     Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, Mapping, NONE, Outcome, Project, Reason, SideRef,
     Skip, TextSpan, Visit, clean_value, hash_text, id,
@@ -45,8 +46,7 @@ pub(super) struct Rules<'a> {
     pub combinations: HashTable<KnownCombination>,
     hasher: foldhash::quality::RandomState,
     last_date: LastDate,
-    /// Matching a user agent takes microseconds, and few are distinct.
-    bots: HashMap<u64, bool>,
+    agents: KnownAgents,
     address: String,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Rules<'a> {
             batch: Batch::default(),
             shown: None,
             combinations: HashTable::new(),
-            bots: HashMap::default(),
+            agents: KnownAgents::default(),
             hasher: Default::default(),
             last_date: LastDate::default(),
             address: String::new(),
@@ -93,8 +93,14 @@ impl<'a> Rules<'a> {
             let kind = fields.first(mapping.slots(Role::Kind)).map(|kind| kind.text).or(event);
             events.iter().any(|listed| Some(listed.as_str()) == kind)
         });
-        let is_visit = may_visit && (page.is_some() || visitor.is_some() || mapping.visit_events.is_some());
+        let is_other_request =
+            mapping.counts_only_pages && page.is_some_and(|page| !mapping.request.served_page(fields, page.text));
+        let is_visit =
+            may_visit && !is_other_request && (page.is_some() || visitor.is_some() || mapping.visit_events.is_some());
         if user.is_none() && guest.is_none() && !is_visit {
+            if is_other_request {
+                return Ok(Outcome::Skipped(Skip::Rule));
+            }
             let has_placeholder =
                 [Role::UserId, Role::GuestId].iter().any(|&role| fields.first(mapping.slots(role)).is_some());
             if mapping.skips_anonymous
@@ -107,7 +113,7 @@ impl<'a> Rules<'a> {
             let lack = format!("it has no user ({user}), guest ({guest}), visitor ({visitor}) or page ({page})");
             return Err(Reason::NoSubject.because(lack));
         }
-        let time = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
+        let EventTime { at: time, is_date_only } = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
         let second = (time / 1000) as u32;
         self.second = second;
         if let Some(skip) = self.reason_to_skip(fields, page, time / 1000) {
@@ -125,8 +131,6 @@ impl<'a> Rules<'a> {
             let visitor = visitor.or(guest.map(|guest| mapping.unprefixed(guest))).or(user);
             visit = Some(self.visit(fields, visitor, page)?);
         }
-        let is_date_only =
-            fields.first(mapping.slots(Role::Ts)).is_some_and(|ts| mapping.time.is_date_only(ts.text, time));
         let is_passive =
             fields.first(mapping.slots(Role::Active)).is_some_and(|value| value.text.eq_ignore_ascii_case("false"));
         let has_own_date = user.is_some() && !is_date_only && !is_passive;
@@ -236,17 +240,15 @@ impl<'a> Rules<'a> {
     #[inline]
     fn is_from_bot(&mut self, fields: &Fields) -> bool {
         let mapping = self.mapping;
-        let Some(bots) = mapping.bots else { return false };
-        let Some(Value { text: agent, .. }) = fields.first(mapping.slots(Role::UserAgent)) else { return false };
-        let is_listed = *self.bots.entry(hash_text(agent)).or_insert_with(|| bots.is_bot(agent));
-        if !is_listed {
+        let Some(agent) = fields.first(mapping.slots(Role::UserAgent)).filter(|_| mapping.skips_bots) else {
             return false;
-        }
-        // The list also names HTTP libraries, which apps use on behalf of people with an id.
-        let is_app = (!agent.contains("http") || agent.starts_with("okhttp")) && !agent.starts_with("Mozilla");
+        };
         let has_id = |role: Role| matches!(mapping.id(fields, role), Ok(Some(_)));
-        let is_person = is_app && (has_id(Role::UserId) || has_id(Role::VisitorId) || has_id(Role::GuestId));
-        !is_person
+        match self.agents.judge(agent.text) {
+            Agent::Browser => false,
+            Agent::Program => !(has_id(Role::UserId) || has_id(Role::VisitorId) || has_id(Role::GuestId)),
+            Agent::Bot => true,
+        }
     }
 
     #[inline]
@@ -266,11 +268,7 @@ impl<'a> Rules<'a> {
         };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
-            let mut path = path_of(page.text);
-            if let Some((pattern, to)) = mapping.pages.iter().find(|(pattern, _)| pattern.is_match(&path)) {
-                path = pattern.replace_all(&path, to).into_owned().into();
-            }
-            visit.page = self.batch.keep(&shortened(path, limits::PAGE_BYTES));
+            visit.page = self.batch.keep(&mapping.page_name(fields, page));
         }
         Ok(visit)
     }

@@ -6,11 +6,14 @@
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::fields::{Fields, ValueType};
+use super::cells::Column;
+use super::fields::Fields;
+use super::path_tree::PathTree;
 use super::reject::{Fault, quoted};
 use super::role::Role;
 use super::{Mapping, Reason};
 use crate::error::{Result, invalid};
+use crate::text::without_formula_guard;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles may stand above the header.
@@ -20,8 +23,7 @@ const ROWS_TO_JUDGE_BY: usize = 8;
 
 pub struct Table {
     delimiter: u8,
-    /// The slot that each column fills.
-    columns: Vec<Option<usize>>,
+    columns: Vec<Column>,
     header: Vec<u8>,
 }
 
@@ -120,14 +122,16 @@ impl<'a> Row<'a> {
     }
 }
 
-/// `User ID`, `userId` and `user_id` are one name.
-fn plain_name(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
 /// Whether the columns give a time, and somebody or something to count.
-fn is_header(columns: &[Option<usize>], mapping: &Mapping) -> bool {
-    let has = |role| mapping.slots(role).list.iter().any(|&slot| columns.contains(&Some(slot)));
+fn is_header(columns: &[Column], mapping: &Mapping) -> bool {
+    let mut filled = mapping.slots_of_columns(columns);
+    filled.extend(mapping.given_slots());
+    for derived in &mapping.derived {
+        if derived.from.iter().all(|slot| filled.contains(slot)) {
+            filled.push(derived.to);
+        }
+    }
+    let has = |role| mapping.slots(role).list.iter().any(|slot| filled.contains(slot));
     let needs_user = mapping.names_user && !mapping.slots(Role::UserId).list.is_empty();
     let has_subject =
         has(Role::UserId) || (!needs_user && (has(Role::VisitorId) || has(Role::GuestId) || has(Role::Page)));
@@ -135,20 +139,9 @@ fn is_header(columns: &[Option<usize>], mapping: &Mapping) -> bool {
 }
 
 /// The first column that fills the same slot as one before it.
-fn repeated_column(columns: &[Option<usize>]) -> Option<usize> {
-    (0..columns.len()).find(|&at| columns[at].is_some() && columns[..at].contains(&columns[at]))
-}
-
-/// Gives `slot`, unless it has a column, every free column named `wanted`, so that a repeated name is noticed.
-fn assign_columns(columns: &mut [Option<usize>], names: &[String], wanted: &str, slot: usize) {
-    if columns.contains(&Some(slot)) {
-        return;
-    }
-    for (column, name) in columns.iter_mut().zip(names) {
-        if column.is_none() && name == wanted {
-            *column = Some(slot);
-        }
-    }
+fn repeated_column(columns: &[Column]) -> Option<usize> {
+    let slots: Vec<_> = columns.iter().map(|column| column.slot).collect();
+    (0..slots.len()).find(|&at| slots[at].is_some() && slots[..at].contains(&slots[at]))
 }
 
 impl Table {
@@ -162,7 +155,7 @@ impl Table {
                 let mut rows = Rows::new(delimiter);
                 let names: Vec<String> =
                     rows.next(line).cells().map(|name| String::from_utf8_lossy(name).into()).collect();
-                let columns = Self::match_columns(&names, mapping);
+                let columns = mapping.columns_named(&names);
                 if is_header(&columns, mapping) {
                     if let Some(at) = repeated_column(&columns) {
                         return Err(invalid(format!("two columns are named {}; rename one", quoted(&names[at]))));
@@ -178,23 +171,12 @@ impl Table {
         let found: Vec<_> = widest.iter().take(60).map(|name| quoted(name)).collect();
         Err(invalid(format!(
             "a table needs a column for the time ({}) and one for the user ({}), the visitor or the page, but the \
-             columns are {}. Map them with --field ts=NAME --field user_id=NAME, or input.fields",
+             columns are {}. Map them with --field ts=NAME --field user_id=NAME, or input.fields; a date and a \
+             time in two columns are 'ts=join(DATE, TIME)'",
             mapping.describe(Role::Ts),
             mapping.describe(Role::UserId),
             found.join(", ")
         )))
-    }
-
-    fn match_columns(names: &[String], mapping: &Mapping) -> Vec<Option<usize>> {
-        let mut columns: Vec<_> = names.iter().map(|name| mapping.paths.iter().position(|path| path == name)).collect();
-        let plain: Vec<_> = names.iter().map(|name| plain_name(name)).collect();
-        for (slot, path) in mapping.paths.iter().enumerate() {
-            assign_columns(&mut columns, &plain, &plain_name(path), slot);
-            if path == "ts" {
-                assign_columns(&mut columns, &plain, "timestamp", slot);
-            }
-        }
-        columns
     }
 
     pub(super) fn rows(&self) -> Rows {
@@ -222,20 +204,20 @@ impl Table {
     pub fn identity(&self, mapping: &Mapping) -> u64 {
         let mut columns: Vec<Vec<usize>> = Vec::new();
         for slots in mapping.identifying_roles() {
-            let column_of = |&slot: &usize| self.columns.iter().position(|&column| column == Some(slot));
+            let column_of = |&slot: &usize| self.columns.iter().position(|column| column.slot == Some(slot));
             columns.push(slots.list.iter().filter_map(column_of).collect());
         }
         super::hash_text(crate::codec::encode(&columns))
     }
 
-    /// The paths that have a column.
-    pub fn paths<'a>(&self, mapping: &'a Mapping) -> impl Iterator<Item = &'a str> {
-        self.columns.iter().flatten().map(|&slot| mapping.paths[slot].as_str())
+    /// The slots that its columns can fill.
+    pub fn slots(&self, mapping: &Mapping) -> Vec<usize> {
+        mapping.slots_of_columns(&self.columns)
     }
 
     /// Whether `last`, a row with no line end after the rows of `earlier`, seems to stop in the middle of a value.
     pub fn looks_cut(&self, mut earlier: &[u8], last: &[u8]) -> bool {
-        if self.columns.last().is_none_or(Option::is_none) || last.ends_with(b"\"") {
+        if self.columns.last().is_none_or(|column| !column.is_read()) || last.ends_with(b"\"") {
             return false;
         }
         let mut rows = self.rows();
@@ -259,18 +241,18 @@ impl Table {
 
     /// Reads the row at the start of `bytes`.
     #[inline]
-    pub(super) fn read(&self, rows: &mut Rows, bytes: &[u8], fields: &mut Fields) -> RowRead {
+    pub(super) fn read(&self, rows: &mut Rows, bytes: &[u8], tree: &mut PathTree, fields: &mut Fields) -> RowRead {
         let row = rows.next(bytes);
         if row.is_runaway(bytes, self.columns.len()) {
             let fault = Reason::Syntax.because("a quote is opened and not closed");
             return RowRead { length: line_length(bytes), holds_record: Err(fault) };
         }
         let line = bytes[..row.length].trim_ascii();
-        RowRead { length: row.length, holds_record: self.fill(&row, line, fields) }
+        RowRead { length: row.length, holds_record: self.fill(&row, line, tree, fields) }
     }
 
     #[inline]
-    fn fill(&self, row: &Row, line: &[u8], fields: &mut Fields) -> Result<bool, Fault> {
+    fn fill(&self, row: &Row, line: &[u8], tree: &mut PathTree, fields: &mut Fields) -> Result<bool, Fault> {
         // Files that were joined repeat their header.
         if row.cells().all(<[u8]>::is_empty) || line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line) == self.header {
             return Ok(false);
@@ -286,7 +268,9 @@ impl Table {
         // One check of the row costs less than one of each cell. Only a mapped cell has to be text.
         let whole = row.ends.last().and_then(|&end| str::from_utf8(&row.text[..end]).ok());
         for (index, column) in self.columns.iter().enumerate() {
-            let Some(slot) = *column else { continue };
+            if !column.is_read() {
+                continue;
+            }
             let start = if index == 0 { 0 } else { row.ends[index - 1] + row.gap };
             let span = start..row.ends[index];
             if span.is_empty() {
@@ -300,7 +284,7 @@ impl Table {
             match unpadded(cell) {
                 // That is how databases export a null.
                 "NULL" | "\\N" => {}
-                text => fields.set(slot, ValueType::Text, text),
+                text => column.fill(without_formula_guard(text), tree, fields)?,
             }
         }
         Ok(true)

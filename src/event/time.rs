@@ -13,7 +13,12 @@ use crate::clock::Millis;
 use crate::error::{Result, invalid};
 
 /// Spellings with the month's name, which nobody can misread.
-const NAMED_MONTHS: [&str; 5] = ["%d/%b/%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y"];
+const NAMED_MONTHS: [&str; 7] =
+    ["%d/%b/%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y", JAVASCRIPT_DATE, JAVA_DATE];
+const JAVASCRIPT_DATE: &str = "%a %b %d %Y";
+const JAVA_DATE: &str = "%a %b %d %H:%M:%S %Z %Y";
+/// The day that a spreadsheet numbers 0, for any date since March 1900.
+const SPREADSHEET_ORIGIN: Day = -25_569;
 
 /// Abbreviations with their hours from UTC. Others, such as CST and IST, stand for several zones.
 const ZONE_NAMES: [(&str, i64); 11] = [
@@ -36,6 +41,8 @@ pub struct TimeReader {
     /// A time without an offset is local here.
     input: Calendar,
     custom: Option<Vec<Item<'static>>>,
+    /// Set if a small number counts days since this one.
+    origin_of_days: Option<Day>,
     named_months: Vec<Vec<Item<'static>>>,
 }
 
@@ -74,10 +81,16 @@ impl TimeReader {
             let items = StrftimeItems::new(format).parse_to_owned();
             items.map_err(|_| invalid(format!("input.time_format: {format:?} is not a strftime format")))
         };
+        let origin_of_days = match format {
+            Some("days") => Some(0),
+            Some("spreadsheet") => Some(SPREADSHEET_ORIGIN),
+            _ => None,
+        };
         Ok(Self {
+            origin_of_days,
             store,
             input: Calendar { timezone: timezone.unwrap_or(store.timezone), ..store },
-            custom: format.map(compile).transpose()?,
+            custom: format.filter(|_| origin_of_days.is_none()).map(compile).transpose()?,
             named_months: NAMED_MONTHS.into_iter().map(compile).collect::<Result<_>>()?,
         })
     }
@@ -117,9 +130,14 @@ impl TimeReader {
     }
 
     fn uncommon(&self, text: &str) -> Option<Millis> {
-        if let Some(time) = self.numeric(text) {
+        if let Some(time) = self.count_of_days(text).or_else(|| self.numeric(text)) {
             return Some(time);
         }
+        // JavaScript and Java name the zone once more, in brackets after its offset.
+        let text = match text.split_once(['(', '[']) {
+            Some((time, _)) if text.ends_with([')', ']']) && has_offset(time.trim_end()) => time.trim_end(),
+            _ => text,
+        };
         if let Some((day, rest)) = year_first(text.as_bytes())
             && let Some(time) = self.on_day(day, rest)
         {
@@ -174,7 +192,29 @@ impl TimeReader {
         Some(instant * 1000 + millis)
     }
 
-    fn local(&self, second: i64) -> i64 {
+    /// A fraction is the local time of day.
+    fn count_of_days(&self, text: &str) -> Option<Millis> {
+        let origin = self.origin_of_days?;
+        let days = text.replace(',', ".").parse::<f64>().ok().filter(|days| days.abs() < 1e6)?;
+        if days.fract() == 0.0 {
+            return self.on_day(origin + days as Day, b"");
+        }
+        // A spreadsheet saves too few digits for milliseconds.
+        Some(self.local(origin * DAY + (days * DAY as f64).round() as i64) * 1000)
+    }
+
+    /// Whether `text` could be read but for the name of its zone, such as CST.
+    pub(super) fn has_unknown_zone(&self, text: &str) -> bool {
+        let is_name = |word: &&str| (3..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+        let Some(name) = text.split(' ').rfind(is_name) else { return false };
+        let in_utc = text.replace(name, "UTC");
+        let reads_zones = |format: &&Vec<Item>| format.contains(&Item::Fixed(Fixed::TimezoneName));
+        let mut formats = self.named_months.iter().chain(&self.custom).filter(reads_zones);
+        formats.any(|format| self.formatted(&in_utc, format).is_some())
+    }
+
+    #[inline]
+    pub(super) fn local(&self, second: i64) -> i64 {
         if self.input.timezone == Tz::UTC { second } else { self.input.instant(second) }
     }
 
@@ -217,7 +257,7 @@ impl TimeReader {
         let mut rest = chrono::format::parse_and_remainder(&mut parsed, text.trim(), stretches.next()?.iter()).ok()?;
         let mut zone = None;
         for items in stretches {
-            let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte);
+            let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-:".contains(byte);
             let (name, after) = rest.split_at(rest.bytes().take_while(is_in_name).count());
             zone = Some(name);
             rest = chrono::format::parse_and_remainder(&mut parsed, after, items.iter()).ok()?;
@@ -279,6 +319,10 @@ fn units_per_milli(time: f64) -> f64 {
 /// A spreadsheet shows six digits of a large number, and saves no more.
 pub(super) fn is_rounded(text: &str) -> bool {
     text.split_once(['E', 'e']).is_some_and(|(shown, exponent)| shown.len() <= 7 && exponent.starts_with('+'))
+}
+
+fn has_offset(time: &str) -> bool {
+    time.ends_with('Z') || time.rfind(['+', '-']).is_some_and(|sign| time[..sign].contains(':'))
 }
 
 /// A date, and what follows it.
@@ -374,6 +418,11 @@ mod tests {
             "01/Mar/2026:09:30:00 +0000",
             "March 1, 2026 17:30",
             "Sun, 01 Mar 2026 09:30:00 GMT",
+            "Sun Mar 01 2026 10:30:00 GMT+0100 (Central European Standard Time)",
+            "Sun Mar 01 09:30:00 UTC 2026",
+            "Sun Mar 01 17:30:00 CST 2026",
+            "Sun Mar 01 15:00:00 GMT+05:30 2026",
+            "2026-03-01T10:30+01:00[Europe/Paris]",
         ] {
             assert_eq!(reader.read(text), Some(HALF_PAST_NINE), "{text}");
         }

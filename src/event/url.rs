@@ -16,6 +16,37 @@ pub fn clean_page(page: &str) -> Cow<'_, str> {
     shortened(path_of(page), limits::PAGE_BYTES)
 }
 
+/// A page as a question names it, which may be with a hash route.
+pub fn asked_page(page: &str) -> String {
+    let name = format!("{}{}", path_of(page), route_of(page).filter(|_| path_of(page) != page).unwrap_or_default());
+    shortened(name.into(), limits::PAGE_BYTES).into()
+}
+
+/// Of a whole URL.
+pub(super) fn host_of(url: &str) -> Option<String> {
+    let url = super::access_log::request_line(url).map_or(url.trim_ascii(), |(_, target)| target);
+    let (_, rest) = split_scheme(split_query(url).0).filter(|(scheme, _)| *scheme != "//")?;
+    Some(plain_host(without_credentials(rest)))
+}
+
+/// `text` starts with a host. It loses its capitals, and a port that is the default.
+pub(super) fn plain_host(text: &str) -> String {
+    let host = text.split(['/', ';', '?', '#', ' ']).next().unwrap_or_default();
+    let host = host.strip_suffix(":443").or(host.strip_suffix(":80")).unwrap_or(host);
+    host.trim_end_matches('.').to_lowercase()
+}
+
+/// `#/about`, of a URL whose fragment is a path. It ends before anything like a parameter, which may be a secret.
+pub(super) fn route_of(url: &str) -> Option<String> {
+    let (_, fragment) = url.trim_ascii().split_once('#')?;
+    let route = fragment.strip_prefix('!').unwrap_or(fragment).split(['?', '#', '&']).next()?;
+    let route = plain_path(route);
+    let segments = route.strip_prefix('/')?.split('/');
+    let kept: Vec<&str> = segments.take_while(|segment| !segment.contains('=') && !segment.contains("%3D")).collect();
+    // An app's first screen is the page itself.
+    Some(format!("#/{}", kept.join("/"))).filter(|route| route != "#/")
+}
+
 /// A dimension's value as it is stored and asked for. A URL keeps its scheme, host and path.
 pub fn clean_value(value: &str) -> Cow<'_, str> {
     if value.starts_with("https%3A") || value.starts_with("http%3A") {

@@ -11,6 +11,12 @@ use crate::limits;
 
 const START_OF_1971: Millis = 365 * DAY * 1000;
 
+pub(super) struct EventTime {
+    pub at: Millis,
+    /// It has a date, and no time of day.
+    pub is_date_only: bool,
+}
+
 impl Mapping {
     #[cold]
     fn fault(&self, value: Value, reason: Reason, problem: std::fmt::Arguments) -> Fault {
@@ -74,7 +80,7 @@ impl Mapping {
     /// A server logs whatever a client sent, also when that asked for no path.
     #[inline(always)]
     pub(super) fn is_no_request(&self, page: Value) -> bool {
-        self.reads_combined_log()
+        self.reads_access_log()
             && matches!(&*self.paths[page.slot], "request" | "request_uri")
             && page.value_type == ValueType::Text
             && !super::url::path_of(page.text).starts_with('/')
@@ -95,29 +101,53 @@ impl Mapping {
         Ok(Some(value.text))
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn instant_of(&self, fields: &Fields, value: Value, last: &mut LastDate) -> Option<Millis> {
+        match value.value_type {
+            ValueType::Instant => Some(fields.instant(value.slot)),
+            _ => self.time.read_after(value.text, last),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn time(
         &self,
         fields: &Fields,
         default: Option<Millis>,
         now: Millis,
         last: &mut LastDate,
-    ) -> Result<Millis, Fault> {
+    ) -> Result<EventTime, Fault> {
         let value = fields.first(self.slots(Role::Ts));
-        let time = match value {
-            Some(value) => self.time.read_after(value.text, last),
-            None => default,
-        };
-        let problem = match time {
-            Some(time) if time < START_OF_1971 => "is before 1971",
-            Some(time) if time > now + DAY * 1000 => "is over 24 hours ahead",
-            Some(time) => return Ok(time),
-            None => return Err(self.unreadable_time(value)),
-        };
-        Err(match value {
-            Some(value) => self.time_fault(value, problem),
-            None => Reason::Time.because(format!("the record's own time {problem}")),
-        })
+        let mut is_date_only = false;
+        let mut time = default;
+        if let Some(value) = value {
+            time = self.instant_of(fields, value, last);
+            if let Some(at) = time {
+                is_date_only = self.time.is_date_only(value.text, at) && value.value_type != ValueType::Instant;
+                if fields.present & self.clock.received.mask != 0 && !is_date_only {
+                    time = self.corrected_time(fields, value, at).or(time);
+                }
+            }
+        }
+        match time {
+            Some(at) if (START_OF_1971..=now + DAY * 1000).contains(&at) => Ok(EventTime { at, is_date_only }),
+            Some(at) => Err(self.time_out_of_range(value, at)),
+            None => Err(self.unreadable_time(value)),
+        }
+    }
+
+    #[cold]
+    fn time_out_of_range(&self, value: Option<Value>, at: Millis) -> Fault {
+        let problem = if at < START_OF_1971 { "is before 1971" } else { "is over 24 hours ahead" };
+        let Some(value) = value else { return Reason::Time.because(format!("the record's own time {problem}")) };
+        if !value.text.parse::<f64>().is_ok_and(|days| (365.0..100_000.0).contains(&days)) {
+            return self.time_fault(value, problem);
+        }
+        let advice = "if it counts days, set input.time_format (--time-format) to `days`, for days since 1970, or to \
+                      `spreadsheet`";
+        let mut fault = self.time_fault(value, &format!("{problem}; {advice}"));
+        fault.remedy = Remedy::SetTimeFormat;
+        fault
     }
 
     #[cold]
@@ -128,7 +158,14 @@ impl Mapping {
         if is_rounded(value.text) {
             return self.time_fault(value, "has lost digits; export times as text");
         }
-        let problem = "is not a time that can be read in only one way; set input.time_format (--time-format)";
+        if chrono::NaiveTime::parse_from_str(value.text, "%H:%M:%S%.f").is_ok() {
+            return self.time_fault(value, "has no date; map ts to join(DATE, TIME), with the names of both");
+        }
+        let problem = if self.time.has_unknown_zone(value.text) {
+            "names a zone that could be several; set input.timezone to the one that is meant"
+        } else {
+            "is not a time that can be read in only one way; set input.time_format (--time-format)"
+        };
         let mut fault = self.time_fault(value, problem);
         fault.remedy = Remedy::SetTimeFormat;
         fault

@@ -10,7 +10,7 @@ use crate::error::{Kind, Result};
 use crate::query::Access;
 use crate::settings::{Auth, Secret};
 
-const PUBLIC: [&str; 2] = ["/healthz", "/readyz"];
+const PUBLIC: [&str; 3] = ["/", "/healthz", "/readyz"];
 
 /// What a request may do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +66,15 @@ impl Guard {
         self.cluster_token.as_ref().is_some_and(|own| own.matches(token))
     }
 
+    pub fn is_open(&self) -> bool {
+        self.is_open
+    }
+
+    /// `None` for a token that is not known.
+    pub fn grant_of(&self, token: &[u8]) -> Option<Grant> {
+        self.tokens.iter().find(|known| known.secret.matches(token)).map(|known| Grant(Some(known.access)))
+    }
+
     pub fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Grant> {
         let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         // A link to the page is the one thing that another site may ask for: it cannot read what comes back.
@@ -79,13 +88,16 @@ impl Guard {
             return Err(Kind::Forbidden.error("requests from another site's page are refused"));
         }
 
-        if let Some(token) = presented_token(headers)
-            && let Some(known) = self.tokens.iter().find(|known| known.secret.matches(&token))
-        {
-            return Ok(Grant(Some(known.access)));
+        if let Some(grant) = presented_token(headers).and_then(|token| self.grant_of(&token)) {
+            return Ok(grant);
+        }
+        // Segment's write key may be in the body, and the page's files are the same for all.
+        let is_page = path == "/" || path.starts_with(super::page::PREFIX);
+        if !self.is_open && (is_page || super::segment_api::call_at(path).is_some()) {
+            return Ok(Grant(None));
         }
         if !self.is_open && !PUBLIC.contains(&path) {
-            return Err(Kind::Unauthorized.error("this needs a valid token: send `Authorization: Bearer TOKEN`"));
+            return Err(unauthorized());
         }
         // A hostile name that resolves to loopback makes that site's page same-origin.
         if self.is_loopback && text("host").is_some_and(|host| !self.is_own_host(host)) {
@@ -106,13 +118,18 @@ impl Guard {
     }
 }
 
-/// A bearer token or, as a browser sends it, the password of basic authentication.
+pub fn unauthorized() -> crate::error::Error {
+    Kind::Unauthorized.error("this needs a valid token: send `Authorization: Bearer TOKEN`")
+}
+
+/// A bearer token, or the password of basic authentication or, as Segment's clients send it, a name without one.
 pub fn presented_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
         let colon = memchr::memchr(b':', &pair)?;
-        return Some(pair[colon + 1..].into());
+        let (name, password) = (&pair[..colon], &pair[colon + 1..]);
+        return Some(if password.is_empty() { name } else { password }.into());
     }
     scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
 }
@@ -127,8 +144,8 @@ mod tests {
         for auth in [Auth::default(), auth] {
             let guard = Guard::new(&auth, [0, 0, 0, 0].into(), Secret::random(), None);
             let admit = |path| guard.admit(&Method::GET, path, &HeaderMap::new()).map_err(|error| error.kind);
-            assert_eq!(PUBLIC.map(admit), [Ok(Grant(None)); 2]);
-            assert_eq!(["/", "/v1/active", "/v1/events", "/metrics"].map(admit), [Err(Kind::Unauthorized); 4]);
+            assert_eq!(PUBLIC.map(admit), [Ok(Grant(None)); 3]);
+            assert_eq!(["/v1/access", "/v1/active", "/v1/events", "/metrics"].map(admit), [Err(Kind::Unauthorized); 4]);
         }
     }
 }

@@ -8,12 +8,13 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::Shared;
 use super::body::{BodyKind, Upload};
 use super::guard::Grant;
+use super::{App, Shared};
 use crate::error::{Result, invalid};
-use crate::event::{Decoder, Origin};
+use crate::event::{Batch, Decoder, Mapping, Origin, Schema};
 use crate::limits;
 use crate::node::Operation;
 use crate::query::user::UserAnswer;
@@ -69,28 +70,63 @@ pub(super) async fn events(
     body: Upload,
 ) -> Result<Json<Receipt>> {
     grant.require(EVENTS.spec.access)?;
-    let kind = match headers.get("content-encoding").map(|name| name.as_bytes()) {
-        None | Some(b"identity") => BodyKind::Plain,
-        Some(b"gzip" | b"zstd") => BodyKind::Compressed,
-        Some(_) => return Err(invalid("Content-Encoding: use gzip or zstd")),
-    };
-    let (bytes, mut permit) = app.read_body_as(body, limits::BODY_BYTES, kind).await?;
+    let body = Posted::read(&app, &headers, body, limits::BODY_BYTES).await?;
     let receipt = app.blocking(move |app| {
-        let bytes =
-            if kind == BodyKind::Compressed { super::body::decompress(bytes, limits::BODY_BYTES)? } else { bytes };
-        drop(permit.split(permit.num_permits().saturating_sub(bytes.len())));
+        let make = |schema: &Schema| Mapping::new(&app.node.settings.input, schema);
+        let mapping = app.mapping.get(app.node.service.current_schema(), make)?;
+        let body = body.decompressed()?;
+        let batch = body.decode(app, &mapping, &[]);
+        body.fold(app, &mapping, batch)
+    });
+    receipt.await.map(Json)
+}
+
+/// A body of events, with its share of the memory for bodies.
+pub(super) struct Posted {
+    pub bytes: Vec<u8>,
+    /// What it may expand to, while it is still compressed.
+    limit: Option<usize>,
+    permit: OwnedSemaphorePermit,
+}
+
+impl Posted {
+    pub async fn read(app: &App, headers: &HeaderMap, body: Upload, limit: usize) -> Result<Self> {
+        let kind = match headers.get("content-encoding").map(|name| name.as_bytes()) {
+            None | Some(b"identity") => BodyKind::Plain,
+            Some(b"gzip" | b"zstd") => BodyKind::Compressed,
+            Some(_) => return Err(invalid("Content-Encoding: use gzip or zstd")),
+        };
+        let (bytes, permit) = app.read_body_as(body, limit, kind).await?;
+        Ok(Self { bytes, limit: (kind == BodyKind::Compressed).then_some(limit), permit })
+    }
+
+    pub fn decompressed(mut self) -> Result<Self> {
+        if let Some(limit) = self.limit.take() {
+            self.bytes = super::body::decompress(self.bytes, limit)?;
+            drop(self.permit.split(self.permit.num_permits().saturating_sub(self.bytes.len())));
+        }
+        Ok(self)
+    }
+
+    /// `given` has paths with the values of records that lack them.
+    pub fn decode(&self, app: &App, mapping: &Mapping, given: &[(&str, &str)]) -> Batch {
         let now = app.node.service.clock.millis();
-        let mapping = app.mapping()?;
-        let mut decoder = Decoder::new(&mapping, "http", now);
-        decoder.reserve(bytes.len());
-        decoder.text(&bytes, Origin { time: Some(now), ..Origin::line(1) });
-        drop(bytes);
-        let batch = decoder.finish();
-        watch_fields(&mapping, &batch);
+        let mut decoder = Decoder::new(mapping, "http", now);
+        for (path, text) in given {
+            decoder.give(path, text);
+        }
+        decoder.reserve(self.bytes.len());
+        decoder.text(&self.bytes, Origin { time: Some(now), ..Origin::line(1) });
+        decoder.finish()
+    }
+
+    pub fn fold(self, app: &App, mapping: &Mapping, batch: Batch) -> Result<Receipt> {
+        drop(self.bytes);
+        watch_fields(mapping, &batch);
         let mut counts = batch.counts;
         let mut rejected: Vec<_> = batch.rejected.iter().take(ERRORS_SHOWN).cloned().collect();
         let LeftOut { refused, duplicates } = app.node.ingest(batch)?;
-        drop(permit);
+        drop(self.permit);
         for _ in &refused {
             counts.refuse_one();
         }
@@ -105,8 +141,7 @@ pub(super) async fn events(
             skipped: counts.skipped_total() + duplicates,
             errors: errors.collect(),
         })
-    });
-    receipt.await.map(Json)
+    }
 }
 
 pub(super) async fn check_in(

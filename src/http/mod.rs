@@ -2,6 +2,7 @@
 
 mod body;
 mod connections;
+mod csv;
 mod guard;
 mod import;
 mod ingest;
@@ -10,6 +11,7 @@ mod page;
 mod peer;
 mod questions;
 mod remote_read;
+mod segment_api;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -46,13 +48,31 @@ struct App {
     node: Arc<Node>,
     gauges: Gauges,
     guard: RwLock<Guard>,
-    /// With the schema that it was made for.
-    mapping: Mutex<Option<(Schema, Arc<Mapping>)>>,
+    mapping: KeptMapping,
+    segment_mapping: KeptMapping,
     queries: Arc<Semaphore>,
     peer_queries: Arc<Semaphore>,
     exports: Arc<Semaphore>,
     imports: Arc<Semaphore>,
     bodies: BodyBudgets,
+}
+
+/// A mapping, with the schema that it was made for.
+#[derive(Default)]
+struct KeptMapping(Mutex<Option<(Schema, Arc<Mapping>)>>);
+
+impl KeptMapping {
+    fn get(&self, schema: Schema, make: impl FnOnce(&Schema) -> Result<Mapping>) -> Result<Arc<Mapping>> {
+        let mut known = self.0.lock();
+        if let Some((made_for, mapping)) = &*known
+            && *made_for == schema
+        {
+            return Ok(mapping.clone());
+        }
+        let mapping = Arc::new(make(&schema)?);
+        *known = Some((schema, mapping.clone()));
+        Ok(mapping)
+    }
 }
 
 type Shared = State<Arc<App>>;
@@ -63,20 +83,6 @@ fn try_permit(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
 }
 
 impl App {
-    /// How posted events are read.
-    fn mapping(&self) -> Result<Arc<Mapping>> {
-        let schema = self.node.service.current_schema();
-        let mut known = self.mapping.lock();
-        if let Some((made_for, mapping)) = &*known
-            && *made_for == schema
-        {
-            return Ok(mapping.clone());
-        }
-        let mapping = Arc::new(Mapping::new(&self.node.settings.input, &schema)?);
-        *known = Some((schema, mapping.clone()));
-        Ok(mapping)
-    }
-
     /// The permit goes with the work, so a caller who hangs up does not free it early.
     async fn query<T: Send + 'static>(
         self: &Arc<Self>,
@@ -118,12 +124,22 @@ impl IntoResponse for Error {
     }
 }
 
-async fn guard(State(app): Shared, mut request: Request, next: Next) -> Result<Response> {
-    let grant = app.guard.read().admit(request.method(), request.uri().path(), request.headers())?;
-    request.extensions_mut().insert(grant);
-    let mut response = next.run(request).await;
+async fn guard(State(app): Shared, mut request: Request, next: Next) -> Response {
+    let is_from_script = request.headers().get("sec-fetch-dest").is_some_and(|destination| destination == "empty");
+    let admitted = app.guard.read().admit(request.method(), request.uri().path(), request.headers());
+    let mut response = match admitted {
+        Ok(grant) => {
+            request.extensions_mut().insert(grant);
+            next.run(request).await
+        }
+        Err(refusal) => refusal.into_response(),
+    };
+    // The page asks for a token itself, and the browser would put its own prompt first.
+    if is_from_script {
+        response.headers_mut().remove(header::WWW_AUTHENTICATE);
+    }
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, header::HeaderValue::from_static("nosniff"));
-    Ok(response)
+    response
 }
 
 async fn metrics(State(app): Shared, Extension(grant): Extension<Grant>) -> Result<impl IntoResponse> {
@@ -150,7 +166,11 @@ async fn readiness(State(app): Shared, query: RawQuery) -> Result<impl IntoRespo
 
 fn router(app: Arc<App>) -> Router {
     questions::routes()
-        .route("/", get(page::render))
+        .merge(segment_api::routes())
+        .route("/", get(page::index))
+        .route("/page/{*name}", get(page::file))
+        .route("/v1/access", get(page::access))
+        .route("/v1/ingest", get(page::ingest))
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
@@ -161,6 +181,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/users/{id}", axum::routing::delete(ingest::erase))
         .route("/v1/admin", post(ingest::operation))
         .route("/v1/admin/import", post(import::run))
+        .route("/v1/admin/export", post(questions::export))
         .route("/v1/admin/bits", post(ingest::bits))
         .route("/v1/admin/preview", post(import::preview))
         .route(crate::cluster::peers::PATH, post(peer::answer))
@@ -200,7 +221,8 @@ impl Server {
         let permits = || Arc::new(Semaphore::new(settings.limits.concurrent_queries.into()));
         let app = App {
             guard: Guard::new(&settings.auth, settings.listen.ip(), local_secret.clone(), cluster_token).into(),
-            mapping: Mutex::default(),
+            mapping: KeptMapping::default(),
+            segment_mapping: KeptMapping::default(),
             queries: permits(),
             peer_queries: permits(),
             exports: permits(),

@@ -4,6 +4,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::ingest::{CHECK_IN, ERASE, EVENTS, Receipt};
+use super::segment_api::{CALLS, SegmentReceipt};
 use crate::client::{COUNT_HEADER, GUESTS_HEADER};
 use crate::query::user::UserAnswer;
 use crate::query::{Answered, Endpoint};
@@ -34,6 +35,15 @@ fn operation(endpoint: &Endpoint, media_type: &str, answer: impl serde::Serializ
     })
 }
 
+fn with_csv(mut operation: Value) -> Value {
+    let schema = json!({ "type": "string", "enum": ["json", "csv"] });
+    let format =
+        json!({ "name": "format", "in": "query", "description": "Default: json", "required": false, "schema": schema });
+    operation["parameters"].as_array_mut().expect("it has a list of them").push(format);
+    operation["responses"]["200"]["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
+    operation
+}
+
 pub fn describe() -> Value {
     const JSON: &str = "application/json";
     const LINES: &str = "application/x-ndjson";
@@ -45,13 +55,14 @@ pub fn describe() -> Value {
         paths[format!("/v1/{}", endpoint.spec.path)][method] = operation;
     };
     for question in QUESTIONS.iter() {
-        add("get", &question.endpoint, operation(&question.endpoint, JSON, (question.answer_schema)(&mut schemas)));
+        let asked = operation(&question.endpoint, JSON, (question.answer_schema)(&mut schemas));
+        add("get", &question.endpoint, with_csv(asked));
     }
     let mut ids = operation(&SEGMENT_USERS, LINES, json!({ "type": "string" }));
     ids["responses"]["200"]["headers"][COUNT_HEADER] =
         json!({ "description": "How many ids follow", "schema": { "type": "integer" } });
     ids["responses"]["200"]["headers"][GUESTS_HEADER] = json!({ "description": "How many of the segment are guests, who have no id to list", "schema": { "type": "integer" } });
-    add("get", &SEGMENT_USERS, ids);
+    add("get", &SEGMENT_USERS, with_csv(ids));
     let mut events = operation(&EVENTS, JSON, schemas.subschema_for::<Receipt>());
     let event = json!({ "type": "object" });
     events["requestBody"] = json!({ "required": true, "content": {
@@ -65,6 +76,13 @@ pub fn describe() -> Value {
         &ERASE,
         operation(&ERASE, JSON, json!({ "type": "object", "properties": { "erased": { "const": true } } })),
     );
+    for call in CALLS {
+        let mut sent = operation(&EVENTS, JSON, schemas.subschema_for::<SegmentReceipt>());
+        sent["operationId"] = format!("segment-{call}").into();
+        sent["summary"] = format!("The call `{call}` of Segment's HTTP API").into();
+        sent["requestBody"] = json!({ "required": true, "content": { JSON: { "schema": { "type": "object" } } } });
+        paths[format!("/v1/{call}")]["post"] = sent;
+    }
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Tallyfold", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },

@@ -41,7 +41,7 @@ fn options() -> AdminOptions {
 
 impl Admin {
     pub fn new(kafka: &Kafka) -> Result<Self> {
-        Ok(Self(Bounded::new(client_config(kafka, &[]).create_with_context(Diagnostics::default())?)))
+        Ok(Self(Bounded::new(client_config(kafka, &[]).create_with_context(Diagnostics::default())?, kafka)?))
     }
 
     /// `None` without the permission DescribeConfigs, which the binding shows only as a topic with no settings.

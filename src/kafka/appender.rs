@@ -38,7 +38,7 @@ impl Appender {
     pub fn new(kafka: &Kafka) -> Result<Self> {
         let mut config = client_config(kafka, &[("linger.ms", "0")]);
         config.set("message.timeout.ms", "10000").set("enable.idempotence", "true").set("acks", "all");
-        Ok(Self(Bounded::new(config.create_with_context(Replies)?)))
+        Ok(Self(Bounded::new(config.create_with_context(Replies)?, kafka)?))
     }
 
     /// To the first partition, in order. Waits until all replicas have them.

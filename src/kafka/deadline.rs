@@ -4,7 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::raw::Handle;
 use crate::error::{Result, unavailable};
+use crate::settings::Kafka;
 use crate::stop::finish_within;
 
 /// A member that could not leave its group in this time is put out by the session timeout.
@@ -16,8 +18,16 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Bounded<C: Send + Sync + 'static>(Option<Arc<C>>);
 
 impl<C: Send + Sync + 'static> Bounded<C> {
-    pub fn new(client: C) -> Self {
-        Self(Some(client.into()))
+    /// Every client is made here, so that each is signed in.
+    pub fn new(client: C, kafka: &Kafka) -> Result<Self>
+    where
+        C: Handle,
+    {
+        let bounded = Self(Some(client.into()));
+        if let Some(region) = &kafka.aws_region {
+            super::aws_iam::sign_in(bounded.shared().clone(), region)?;
+        }
+        Ok(bounded)
     }
 
     fn shared(&self) -> &Arc<C> {

@@ -11,6 +11,9 @@ impl From<KafkaError> for Error {
             KafkaError::ClientConfig(code, _, key, _) => {
                 invalid(format!("kafka.properties: librdkafka refuses `{key}` ({code:?})"))
             }
+            KafkaError::ClientCreation(why) if why.contains("GSSAPI") && !cfg!(feature = "kerberos") => invalid(
+                "kafka.properties: set sasl.mechanisms. Its default, GSSAPI, needs a build with `--features kerberos`",
+            ),
             KafkaError::ClientCreation(why) => invalid(format!("kafka.properties: {why}")),
             _ => unavailable(format!("Kafka: {error}")),
         }

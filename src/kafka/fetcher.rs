@@ -71,7 +71,7 @@ impl Fetcher {
                 ("queued.max.messages.kbytes", queued_kib),
             ],
         );
-        Ok(Self(Bounded::new(Identity::ask_for_ids(&mut config).create_with_context(Identity::default())?)))
+        Ok(Self(Bounded::new(Identity::ask_for_ids(&mut config).create_with_context(Identity::default())?, kafka)?))
     }
 
     pub fn start(&self, topic: &str, topic_id: &str, cursors: &BTreeMap<i32, Cursor>) -> Result<Stream<'_>> {

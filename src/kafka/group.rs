@@ -105,7 +105,7 @@ impl GroupConsumer {
         let consumer: BaseConsumer<RebalanceListener> = config.create_with_context(RebalanceListener::default())?;
         consumer.context().heard.lock().waiting_since = Some(Instant::now());
         consumer.subscribe(&[options.topic])?;
-        let consumer = Arc::new(Bounded::new(consumer));
+        let consumer = Arc::new(Bounded::new(consumer, kafka)?);
         let polled = consumer.clone();
         let subject = format!("group {}", options.group);
         let poller = Worker::spawn("group", move |stop| keep_polling(&polled, &subject, &stop));

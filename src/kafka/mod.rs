@@ -6,6 +6,7 @@
 
 mod admin;
 mod appender;
+mod aws_iam;
 mod brokers;
 mod dead_letters;
 mod deadline;
@@ -24,7 +25,7 @@ mod raw;
 mod roster;
 mod sender;
 mod topic;
-mod topic_id;
+mod topic_description;
 mod transactions;
 
 pub use admin::{Admin, TopicSettings};
@@ -36,9 +37,10 @@ pub use fetcher::{Divergence, Fetched, Fetcher, Stream};
 pub use interface::{
     Assignment, Assignor, Brokers, GroupOffset, GroupOffsets, GroupOptions, Member, MemberProof, Transactions,
 };
-pub use probe::Probe;
+pub use probe::{MISSING_TOPIC, Probe};
 pub use properties::check_properties;
 pub use raw::Message;
 pub use roster::Roster;
 pub use sender::Sender;
 pub use topic::{Cursor, LastRecord, Log, NO_ID, is_same_topic};
+pub use topic_description::Permission;

@@ -11,7 +11,8 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::deadline::Bounded;
 use super::diagnostics::Diagnostics;
 use super::properties::client_config;
-use super::topic_id::topic_id;
+use super::raw::{Handle, Queue};
+use super::topic_description::{Description, Permission, describe};
 use super::{Cursor, Log};
 use crate::clock::Moment;
 use crate::error::{Result, unavailable};
@@ -24,8 +25,9 @@ const LOOK_TIME: Duration = Duration::from_secs(20);
 pub struct Probe {
     asker: Bounded<Asker>,
     config: rdkafka::ClientConfig,
+    kafka: Kafka,
     /// Made for the first report.
-    reporter: OnceLock<BaseConsumer<Diagnostics>>,
+    reporter: OnceLock<Bounded<BaseConsumer<Diagnostics>>>,
 }
 
 struct Asker {
@@ -50,16 +52,28 @@ impl Drop for Probe {
     }
 }
 
+impl Handle for Asker {
+    fn handle(&self) -> *mut rdkafka::bindings::rd_kafka_t {
+        self.consumer.handle()
+    }
+}
+
 impl Asker {
+    /// Puts the client's own complaint in the place of a timeout.
+    fn with_cause<T>(&self, outcome: rdkafka::error::KafkaResult<T>) -> Result<T> {
+        let events = Queue::of_events(&self.consumer);
+        while !events.is_empty() {
+            self.consumer.poll(Duration::ZERO);
+        }
+        match (outcome, self.consumer.context().take_complaint()) {
+            (Ok(found), _) => Ok(found),
+            (Err(_), Some(complaint)) => Err(unavailable(format!("Kafka: {complaint}"))),
+            (Err(error), None) => Err(error.into()),
+        }
+    }
+
     fn layout(&self) -> Result<Layout> {
-        let metadata = self.consumer.fetch_metadata(Some(&self.topic), WAIT);
-        while self.consumer.poll(Duration::ZERO).is_some() {}
-        let complaint = self.consumer.context().take_complaint();
-        let metadata = match (metadata, complaint) {
-            (Ok(metadata), _) => metadata,
-            (Err(_), Some(complaint)) => return Err(unavailable(format!("Kafka: {complaint}"))),
-            (Err(error), None) => return Err(error.into()),
-        };
+        let metadata = self.with_cause(self.consumer.fetch_metadata(Some(&self.topic), WAIT))?;
         let topic = metadata.topics().first().ok_or_else(missing)?;
         match topic.error().map(RDKafkaErrorCode::from) {
             None => {}
@@ -111,9 +125,13 @@ impl Asker {
     }
 
     fn topic_id(&self, layout: &Layout) -> Result<String> {
+        Ok(self.describe(layout, false)?.id)
+    }
+
+    fn describe(&self, layout: &Layout, with_permissions: bool) -> Result<Description> {
         let mut outcome = Err(unavailable("no partition has a leader"));
         for broker in BTreeSet::from_iter(layout.leaders.iter().flatten()) {
-            outcome = topic_id(&self.consumer, &self.topic, *broker, WAIT);
+            outcome = describe(&self.consumer, &self.topic, *broker, WAIT, with_permissions);
             if outcome.is_ok() {
                 break;
             }
@@ -137,8 +155,11 @@ impl Asker {
     }
 }
 
+/// The message of the error for a topic that is missing.
+pub const MISSING_TOPIC: &str = "the topic does not exist yet";
+
 fn missing() -> crate::error::Error {
-    unavailable("the topic does not exist yet")
+    unavailable(MISSING_TOPIC)
 }
 
 impl Probe {
@@ -155,7 +176,32 @@ impl Probe {
     fn isolated(kafka: &Kafka, topic: &str, level: &str) -> Result<Self> {
         let mut config = client_config(kafka, &[("group.id", kafka.group.as_str()), ("enable.auto.commit", "false")]);
         let consumer = config.set("isolation.level", level).create_with_context(Diagnostics::default())?;
-        Ok(Self { asker: Bounded::new(Asker { consumer, topic: topic.into() }), config, reporter: OnceLock::new() })
+        let asker = Bounded::new(Asker { consumer, topic: topic.into() }, kafka)?;
+        Ok(Self { asker, config, kafka: kafka.clone(), reporter: OnceLock::new() })
+    }
+
+    /// How many brokers there are. This asks about no topic, and so needs no permission.
+    pub fn brokers(&self) -> Result<usize> {
+        self.asker.call("asking for the brokers", LOOK_TIME, |asker| {
+            let metadata = asker.consumer.fetch_metadata(None, 2 * WAIT);
+            Ok(asker.with_cause(metadata)?.brokers().len())
+        })
+    }
+
+    /// What this client may do with the topic. `None` if the brokers do not tell.
+    pub fn permissions(&self) -> Result<Option<Vec<Permission>>> {
+        let ask = |asker: &Asker| Ok(asker.describe(&asker.layout()?, true)?.permissions);
+        self.asker.call("describing the topic", LOOK_TIME, ask)
+    }
+
+    /// Reads an offset of the group `kafka.group`, which changes nothing.
+    pub fn try_group(&self) -> Result<()> {
+        self.asker.call("asking for a group's offsets", LOOK_TIME, |asker| {
+            let mut list = TopicPartitionList::new();
+            list.add_partition(&asker.topic, 0);
+            asker.consumer.committed_offsets(list, LOOK_TIME)?;
+            Ok(())
+        })
     }
 
     /// The offset in each partition at `moment`. A time after the last record gives -1, and a partition whose leader
@@ -189,7 +235,7 @@ impl Probe {
         if let Some(reporter) = self.reporter.get() {
             return Ok(reporter);
         }
-        let reporter: BaseConsumer<Diagnostics> = self.config.create_with_context(Diagnostics::default())?;
+        let reporter = Bounded::new(self.config.create_with_context(Diagnostics::default())?, &self.kafka)?;
         Ok(self.reporter.get_or_init(|| reporter))
     }
 }

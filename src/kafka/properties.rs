@@ -12,6 +12,9 @@ pub(super) fn client_config(kafka: &Kafka, defaults: &[(&str, &str)]) -> ClientC
     config.set("client.id", "tallyfold");
     config.set("reconnect.backoff.max.ms", "1000");
     config.set("socket.keepalive.enable", "true");
+    if kafka.aws_region.is_some() {
+        config.set("security.protocol", "SASL_SSL").set("sasl.mechanisms", "OAUTHBEARER");
+    }
     for &(key, value) in defaults {
         config.set(key, value);
     }

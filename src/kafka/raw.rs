@@ -1,16 +1,73 @@
-//! The parts of librdkafka that its Rust binding leaves out: taking messages in batches, and leader epochs.
+//! The parts of librdkafka that its Rust binding leaves out: taking messages in batches, leader epochs and tokens.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::NonNull;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use rdkafka::admin::AdminClient;
+use rdkafka::producer::{BaseProducer, Producer, ProducerContext, ThreadedProducer};
 
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::error::{Result, invalid};
+
+/// Any kind of client.
+pub trait Handle: Send + Sync + 'static {
+    /// It is valid for as long as `self`.
+    fn handle(&self) -> *mut sys::rd_kafka_t;
+}
+
+impl<C: ConsumerContext + 'static> Handle for BaseConsumer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ProducerContext + 'static> Handle for BaseProducer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ProducerContext + 'static> Handle for ThreadedProducer<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ClientContext + 'static> Handle for AdminClient<C> {
+    fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.inner().native_ptr()
+    }
+}
+
+/// Sets the token with which a client signs in by SASL/OAUTHBEARER from now on.
+pub fn set_token(client: &dyn Handle, token: &CStr, expires: SystemTime) -> Result<()> {
+    let expires = expires.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+    let mut why = [0_u8; 256];
+    // SAFETY: the client is borrowed, the texts are copied, there are no extensions, and `why` has its stated length.
+    let code = unsafe {
+        sys::rd_kafka_oauthbearer_set_token(
+            client.handle(),
+            token.as_ptr(),
+            expires,
+            c"tallyfold".as_ptr(),
+            std::ptr::null_mut(),
+            0,
+            why.as_mut_ptr().cast(),
+            why.len(),
+        )
+    };
+    if code != RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
+        let why = CStr::from_bytes_until_nul(&why).unwrap_or_default().to_string_lossy();
+        return Err(invalid(format!("kafka.aws_region: {why}")));
+    }
+    Ok(())
+}
 
 /// A queue of librdkafka's, which must not outlive its client.
 pub struct Queue<'c>(NonNull<sys::rd_kafka_queue_t>, std::marker::PhantomData<&'c ()>);
@@ -117,6 +174,22 @@ impl Message<'_> {
         let Some(bytes) = NonNull::new(fields.payload) else { return &[] };
         // SAFETY: a payload that is not null has `len` bytes, which live as long as the message.
         unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), fields.len) }
+    }
+
+    /// The value of the last header of this name.
+    pub fn header(&self, name: &CStr) -> Option<&[u8]> {
+        let mut headers = std::ptr::null_mut();
+        let mut value = std::ptr::null();
+        let mut length = 0;
+        // SAFETY: the message is alive and used by one thread. It owns its headers, which are only read once found.
+        let is_found = unsafe {
+            sys::rd_kafka_message_headers(self.0.as_ptr(), &raw mut headers)
+                == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR
+                && sys::rd_kafka_header_get_last(headers, name.as_ptr(), &raw mut value, &raw mut length)
+                    == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR
+        };
+        // SAFETY: a value that is not null has `length` bytes, which live as long as the message.
+        (is_found && !value.is_null()).then(|| unsafe { std::slice::from_raw_parts(value.cast(), length) })
     }
 
     pub fn timestamp(&self) -> Option<i64> {

@@ -18,7 +18,7 @@ pub struct Roster(Bounded<BaseConsumer<Diagnostics>>);
 
 impl Roster {
     pub fn new(kafka: &Kafka) -> Result<Self> {
-        Ok(Self(Bounded::new(client_config(kafka, &[]).create_with_context(Diagnostics::default())?)))
+        Ok(Self(Bounded::new(client_config(kafka, &[]).create_with_context(Diagnostics::default())?, kafka)?))
     }
 
     /// `topic` is any that this client may describe.

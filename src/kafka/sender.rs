@@ -62,7 +62,7 @@ pub struct Sender {
 impl Sender {
     pub(super) fn new(kafka: &Kafka, defaults: &[(&str, &str)]) -> Result<Self> {
         let config = client_config(kafka, defaults);
-        Ok(Self { producer: Bounded::new(config.create_with_context(Deliveries::default())?) })
+        Ok(Self { producer: Bounded::new(config.create_with_context(Deliveries::default())?, kafka)? })
     }
 
     /// A record that it has to send again still arrives once.

@@ -103,3 +103,7 @@ impl<T> Merge for Collected<T> {
         self.0.extend(other.0);
     }
 }
+
+impl Merge for () {
+    fn merge(&mut self, (): Self) {}
+}

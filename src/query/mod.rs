@@ -17,6 +17,7 @@ mod dates;
 mod earlier;
 mod endpoint;
 pub mod erasures;
+pub mod export;
 pub mod funnel;
 pub mod help;
 mod journeys;

@@ -2,27 +2,37 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use croaring::Bitmap;
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::merge::Collected;
-use super::{Context, DEFAULT_LIMIT, Merge, Name, Question, Range, Reader, Reservation, Spec, help};
-use crate::calendar::{Days, Window};
-use crate::error::{Result, unless_unknown};
+use super::merge::{Collected, Truncatable};
+use super::select::Filter;
+use super::{Context, DEFAULT_LIMIT, Merge, Name, Question, Range, Reader, Reservation, Spec, help, is_false};
+use crate::calendar::{Days, Period, Window};
+use crate::cell::{CellKind, Traffic};
+use crate::error::{Kind, Result, unless_unknown};
 use crate::limits;
+use crate::numbering::ANY;
 use crate::sketch::Sketch;
-use crate::store::spaces::pages;
+use crate::store::page_parts::{Part, PartSum};
+use crate::store::spaces::pages::{self, Entry};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PagesRequest {
     #[serde(flatten)]
     pub range: Range,
+    #[serde(default, rename = "where")]
+    #[schemars(description = help::WHERE)]
+    pub conditions: Vec<String>,
     #[schemars(description = help::LIMIT, range(min = 1, max = limits::RANKED_ROWS))]
     pub limit: Option<usize>,
 }
 
 pub struct Pages {
     days: Days,
+    filter: Filter,
     limit: usize,
     /// Until a `reshard`, a page that a migration renamed has parts on several shards, which have to be merged.
     may_be_split: bool,
@@ -45,16 +55,83 @@ pub struct PageRow {
 
 #[derive(Serialize, JsonSchema)]
 pub struct PagesAnswer {
-    /// Null when some of the days have expired.
+    /// Null when some of the days have expired, or cannot be filtered.
     pub rows: Option<Vec<PageRow>>,
     pub approximate: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    pub truncated: bool,
 }
 
-fn stored_days(reader: &Reader, days: Days) -> Result<Days> {
-    if days.first < reader.metadata.horizons.pages {
-        return Err(reader.expired(Window::day(days.first)));
+/// The views that a question takes.
+pub(super) struct Views<'a> {
+    reader: &'a Reader<'a>,
+    filter: &'a Filter,
+    /// `None` without a filter.
+    leaves: Option<Bitmap>,
+}
+
+impl<'a> Views<'a> {
+    pub fn new(reader: &'a Reader<'a>, filter: &'a Filter) -> Self {
+        let table = reader.snapshot.store.series.read();
+        let leaves = table.iter().filter(|(_, series)| series.leaf_event().is_some() && filter.takes_values_of(series));
+        Self { reader, filter, leaves: (!filter.values.is_empty()).then(|| leaves.map(|(id, _)| id).collect()) }
     }
-    Ok(reader.metadata.clip(days))
+
+    fn stored_days(&self, days: Days) -> Result<Days> {
+        let reader = self.reader;
+        if days.first < reader.metadata.horizons.pages {
+            return Err(reader.expired(Window::day(days.first)));
+        }
+        if self.leaves.is_some() {
+            reader.check_dimensions(&reader.select(CellKind::Traffic, self.filter), days)?;
+        }
+        Ok(reader.metadata.clip(days))
+    }
+
+    /// `entry` is of one of `days`.
+    #[inline]
+    fn for_each_part<'e>(
+        &self,
+        entry: Entry<'e>,
+        days: Days,
+        mut each: impl FnMut(Part<'e>) -> Result<()>,
+    ) -> Result<()> {
+        entry.for_each_part(|part| match &self.leaves {
+            Some(_) if part.leaf == ANY => {
+                self.reader.notes.borrow_mut().note_unfiltered_pages(days);
+                Err(Kind::Unknown.error("those pages cannot be filtered"))
+            }
+            Some(leaves) if !leaves.contains(part.leaf) => Ok(()),
+            _ => each(part),
+        })
+    }
+
+    #[inline]
+    fn count(&self, entry: Entry, days: Days) -> Result<u64> {
+        if self.leaves.is_none() {
+            return Ok(entry.views);
+        }
+        let mut views = 0;
+        self.for_each_part(entry, days, |part| {
+            views += part.views;
+            Ok(())
+        })?;
+        Ok(views)
+    }
+
+    /// Of all the `wanted` pages together.
+    pub fn traffic_of(&self, wanted: &BTreeSet<String>, days: Days) -> Result<PageTraffic> {
+        let mut sum = PartSum::default();
+        for day in self.stored_days(days)?.iter().map(Days::one) {
+            for page in wanted.iter().map(String::as_bytes) {
+                self.reader.check_time()?;
+                self.reader.snapshot.page_buckets(pages::bucket_of(page), day)?.for_each(|entry| {
+                    if entry.page == page { self.for_each_part(entry, day, |part| sum.add(part)) } else { Ok(()) }
+                })?;
+            }
+        }
+        Ok(PageTraffic { views: sum.views, visitors: sum.take_visitors() })
+    }
 }
 
 #[derive(Default)]
@@ -70,22 +147,9 @@ impl Merge for PageTraffic {
     }
 }
 
-/// Of all the `wanted` pages together.
-pub(super) fn traffic_of(reader: &Reader, wanted: &BTreeSet<String>, days: Days) -> Result<PageTraffic> {
-    let mut traffic = PageTraffic::default();
-    for day in stored_days(reader, days)?.iter() {
-        for page in wanted {
-            reader.check_time()?;
-            let bucket = reader.snapshot.page_buckets(pages::bucket_of(page.as_bytes()), Days::one(day))?;
-            for entry in bucket.entries()? {
-                if entry.page == page.as_bytes() {
-                    traffic.visitors.merge_encoded(entry.visitors)?;
-                    traffic.views += entry.views;
-                }
-            }
-        }
-    }
-    Ok(traffic)
+/// Visitors cannot outnumber views, nor their estimate by more than ten standard errors.
+fn could_have(visitors: u64, views: u64) -> bool {
+    views > 0 && views + views / 12 >= visitors
 }
 
 fn keep_best(pages: &mut Vec<Candidate>, limit: usize) {
@@ -111,23 +175,35 @@ impl Pages {
     /// Works through one bucket at a time, so memory holds a small part of the pages.
     fn best(&self, reader: &Reader) -> Result<Vec<Candidate>> {
         let limit = if self.may_be_split { limits::RANKED_ROWS } else { self.limit };
-        let days = stored_days(reader, self.days)?;
+        let views = Views::new(reader, &self.filter);
+        let days = views.stored_days(self.days)?;
         let mut best: Vec<Candidate> = Vec::new();
         for bucket in 0..pages::BUCKETS {
             reader.check_time()?;
             let stored = reader.snapshot.page_buckets(bucket, days)?;
             // The entries of small pages take about twice their stored size.
             let _memory = Reservation::of(2 * stored.stored_bytes())?;
+            let mut counts: HashMap<&[u8], u64> = HashMap::default();
+            stored.for_each(|entry| {
+                *counts.entry(entry.page).or_default() += views.count(entry, days)?;
+                Ok(())
+            })?;
+
             let to_beat = best.get(limit - 1).map_or(0, |last| last.row.uniques);
-            for same in pages::by_page(&stored.entries()?) {
-                // Visitors cannot outnumber views, nor their estimate by more than ten standard errors.
-                let views = pages::views(same);
-                if views + views / 12 >= to_beat {
-                    let page = String::from_utf8_lossy(same[0].page).into();
-                    let visitors = pages::visitors(same)?;
-                    let row = PageRow { page, uniques: visitors.estimate(), views };
-                    best.push(Candidate { row, visitors: self.may_be_split.then_some(visitors) });
-                }
+            let rivals = counts.into_iter().filter(|&(_, count)| could_have(to_beat, count));
+            let mut rivals: HashMap<&[u8], PartSum> = rivals.map(|(page, _)| (page, PartSum::default())).collect();
+            if rivals.is_empty() {
+                continue;
+            }
+            stored.for_each(|entry| match rivals.get_mut(entry.page) {
+                Some(sum) => views.for_each_part(entry, days, |part| sum.add(part)),
+                None => Ok(()),
+            })?;
+            for (page, mut sum) in rivals {
+                let visitors = sum.take_visitors();
+                let page = String::from_utf8_lossy(page).into();
+                let row = PageRow { page, uniques: visitors.estimate(), views: sum.views };
+                best.push(Candidate { row, visitors: self.may_be_split.then_some(visitors) });
             }
             keep_best(&mut best, limit);
         }
@@ -138,29 +214,34 @@ impl Pages {
 impl Question for Pages {
     const SPEC: Spec = Spec::new("pages", "The pages with the most visitors");
     type Request = PagesRequest;
-    type Partial = Option<Collected<Candidate>>;
+    type Partial = Truncatable<Option<Collected<Candidate>>>;
     type Answer = PagesAnswer;
 
     fn plan(request: &PagesRequest, context: &Context) -> Result<Self> {
         let days = request.range.days(context)?;
         let may_be_split = context.metadata.renamed_pages.is_some_and(|renamed| renamed.within(days).count() > 0);
-        Ok(Self { days, limit: request.limit.unwrap_or(DEFAULT_LIMIT), may_be_split })
+        let filter = Filter::new(&None, &request.conditions, Period::Day, context)?;
+        Ok(Self { days, filter, limit: request.limit.unwrap_or(DEFAULT_LIMIT), may_be_split })
     }
 
     fn names(&self) -> Vec<Name> {
-        Vec::new()
+        self.filter.names()
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        unless_unknown(self.best(reader).map(Collected))
+        let truncated = reader.is_truncated::<Traffic>(&self.filter, None, self.days)?;
+        Ok(Truncatable { value: unless_unknown(self.best(reader).map(Collected))?, truncated })
     }
 
     fn finish(self, merged: Self::Partial, _: &Context) -> Result<PagesAnswer> {
-        let Some(Collected(mut pages)) = merged else { return Ok(PagesAnswer { rows: None, approximate: true }) };
+        let truncated = merged.truncated;
+        let Some(Collected(mut pages)) = merged.value else {
+            return Ok(PagesAnswer { rows: None, approximate: true, truncated });
+        };
         if self.may_be_split {
             pages = join_parts(pages);
         }
         keep_best(&mut pages, self.limit);
-        Ok(PagesAnswer { rows: Some(pages.into_iter().map(|page| page.row).collect()), approximate: true })
+        Ok(PagesAnswer { rows: Some(pages.into_iter().map(|page| page.row).collect()), approximate: true, truncated })
     }
 }

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::pages::{self, PageTraffic};
+use super::pages::{PageTraffic, Views};
 use super::select::{Filter, grouping};
 use super::trend::{Trend, TrendPlan};
 use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
 use crate::calendar::Period;
 use crate::cell::{Traffic, Users};
 use crate::error::{Result, invalid, unless_unknown};
-use crate::event::clean_page;
+use crate::event::asked_page;
 use crate::limits;
 use crate::shape::Who;
 use crate::sketch::Sketch;
@@ -164,15 +164,18 @@ impl Uniques {
         let count = |traffic: &PageTraffic| -> Result<_> {
             Ok(VisitCounts { uniques: Distinct::sketched(&traffic.visitors, reader)?, views: traffic.views })
         };
+        let views = Views::new(reader, &self.trend.filter);
         let mut overall = Vec::new();
         let mut total = Some(PageTraffic::default());
         for &window in &self.trend.windows {
-            let traffic = unless_unknown(pages::traffic_of(reader, &self.pages, reader.calendar.days(window)))?;
+            let traffic = unless_unknown(views.traffic_of(&self.pages, reader.calendar.days(window)))?;
             overall.push(traffic.as_ref().map(count).transpose()?);
             total.merge(traffic);
         }
         let total = total.as_ref().map(count).transpose()?;
-        Ok(Trend { overall, by_value: BTreeMap::new(), total, truncated: false })
+        let truncated =
+            reader.is_truncated::<Traffic>(&self.trend.filter, None, reader.calendar.span(&self.trend.windows))?;
+        Ok(Trend { overall, by_value: BTreeMap::new(), total, truncated })
     }
 
     /// The users come from one kind of cell, and the views from the other.
@@ -193,10 +196,12 @@ impl Question for Uniques {
 
     fn plan(request: &UniquesRequest, context: &Context) -> Result<Self> {
         let period = request.period;
-        let pages: BTreeSet<String> = request.pages.iter().map(|page| clean_page(page).into()).collect();
-        let is_filtered = request.event.is_some() || !request.conditions.is_empty() || request.by.is_some();
+        let pages: BTreeSet<String> = request.pages.iter().map(|page| asked_page(page)).collect();
+        let is_filtered = request.event.is_some() || request.by.is_some();
         if !pages.is_empty() && (is_filtered || request.of != Of::Visitor || period == Period::Hour) {
-            return Err(invalid("page: it goes with of=visitor, a period of a day or longer, and no other filter"));
+            return Err(invalid(
+                "page: it goes with of=visitor, a period of a day or longer, and no other filter than `where`",
+            ));
         }
         let trend = TrendPlan {
             filter: Filter::new(&request.event, &request.conditions, period, context)?,

@@ -110,6 +110,8 @@ pub struct Notes {
     names: BTreeMap<Name, Lookup>,
     /// By dimension, the span of the days that were asked for and lack it.
     missing: BTreeMap<String, Days>,
+    /// The span of the days whose pages format 1 counted, if a filter was asked for.
+    unfiltered_pages: Option<Days>,
     /// By what they did.
     pub(super) doers: BTreeMap<String, Doers>,
     /// How many users lack the traits of their person, who is on another shard.
@@ -124,6 +126,7 @@ impl Merge for Notes {
     fn merge(&mut self, other: Self) {
         Merge::merge(&mut self.names, other.names);
         Merge::merge(&mut self.missing, other.missing);
+        self.unfiltered_pages = Days::span_of(self.unfiltered_pages, other.unfiltered_pages);
         Merge::merge(&mut self.doers, other.doers);
         self.aliases_elsewhere += other.aliases_elsewhere;
         Merge::merge(&mut self.lacking, other.lacking);
@@ -135,6 +138,10 @@ impl Merge for Notes {
 impl Notes {
     pub(super) fn note_missing(&mut self, dimension: &str, days: Days) {
         self.missing.entry(dimension.into()).or_insert(days).merge(days);
+    }
+
+    pub(super) fn note_unfiltered_pages(&mut self, days: Days) {
+        self.unfiltered_pages = Days::span_of(self.unfiltered_pages, Some(days));
     }
 
     pub(super) fn note_page(&mut self, page: &str, is_known: bool) {
@@ -175,6 +182,11 @@ impl Notes {
         }
         for (dimension, days) in &self.missing {
             warnings.push(missing_dimension(dimension, *days));
+        }
+        if let Some(days) = self.unfiltered_pages {
+            warnings.push(format!(
+                "0.1.0 counted pages within {days} without their dimensions, so `where` cannot filter them"
+            ));
         }
         for (subject, _) in self.doers.iter().filter(|(_, doers)| **doers == Doers::OnlyGuests) {
             warnings.push(format!("only guests did {subject}, and who=users leaves them out; ask with who=people"));

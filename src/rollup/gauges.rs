@@ -325,7 +325,8 @@ fn traffic(pass: &Pass) -> Result<()> {
     let views = pass.family("page_views", "Views of one of a day's top pages.", &["page", "window"]);
     let today = pass.context.today();
     for (day, window) in [today - 1, today].into_iter().zip(WINDOWS) {
-        let request = PagesRequest { range: Range::of_days(Days::one(day)), limit: Some(limit) };
+        let request =
+            PagesRequest { range: Range::of_days(Days::one(day)), limit: Some(limit), conditions: Vec::new() };
         for row in pass.ask::<Pages>(request)?.rows.unwrap_or_default() {
             uniques.count(&[&row.page, window], Some(row.uniques));
             views.count(&[&row.page, window], Some(row.views));

@@ -33,6 +33,8 @@ pub struct Kafka {
     pub group: String,
     pub dead_letter_topic: Option<String>,
     pub journal_topic: Option<String>,
+    /// Signs in to Amazon MSK there, with IAM.
+    pub aws_region: Option<String>,
     /// A URL, which may hold a password.
     pub schema_registry: Option<Secret>,
     #[serde(deserialize_with = "dotted_keys")]
@@ -48,6 +50,7 @@ impl Default for Kafka {
             group: "tallyfold".into(),
             dead_letter_topic: None,
             journal_topic: None,
+            aws_region: None,
             schema_registry: None,
             properties: BTreeMap::new(),
         }
@@ -111,6 +114,11 @@ impl Kafka {
             return Err(invalid(format!(
                 "kafka.topics: {names} hold the same events, which would count twice; keep one"
             )));
+        }
+        let is_region =
+            |name: &String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        if self.aws_region.as_ref().is_some_and(|name| !is_region(name)) {
+            return Err(invalid("kafka.aws_region: it is not a region's name, such as eu-west-1"));
         }
         if self.schema_registry.as_ref().is_some_and(|url| reqwest::Url::parse(url.expose()).is_err()) {
             return Err(invalid("kafka.schema_registry: it is not a URL"));

@@ -48,6 +48,7 @@ static INTERNAL: &[ShardQuestion] = &[
     for_shards::<query::known_dates::KnownBits>(),
     for_shards::<query::checkin::CheckinState>(),
     for_shards::<query::segment::ExportCheck>(),
+    for_shards::<query::export::Export>(),
 ];
 
 /// The export of a segment's ids, which is a stream and not an answer.

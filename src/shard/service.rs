@@ -8,6 +8,7 @@ use super::{Disk, LeftOut, Part, Shards};
 use crate::clock::Clock;
 use crate::error::{Error, Result, invalid};
 use crate::event::{Batch, Mapping, Schema, StoreCommand};
+use crate::query::export::{Export, ExportRequest};
 use crate::query::segment::{ExportCheck, SegmentRequest, SegmentSize};
 use crate::query::{
     AllMetadata, Answered, Context, IdStream, Merge, NoParameters, Question, Reservation, ShardAnswer, ShardRequest,
@@ -128,7 +129,20 @@ impl Service {
         if !warnings.is_empty() {
             return Err(invalid(warnings.join("; ")).about("q"));
         }
-        let request = ShardRequest::new::<SegmentSize>(request, &context);
+        self.stream(ShardRequest::new::<SegmentSize>(request, &context))
+    }
+
+    /// Its `lines` are the blocks of `query/export.rs`.
+    pub fn export(&self, request: &ExportRequest) -> Result<IdStream> {
+        let context = self.context()?;
+        let warnings = self.answer_in::<Export>(&context, request)?.warnings;
+        if !warnings.is_empty() {
+            return Err(invalid(warnings.join("; ")).about("segment"));
+        }
+        self.stream(ShardRequest::new::<Export>(request, &context))
+    }
+
+    fn stream(&self, request: ShardRequest) -> Result<IdStream> {
         let mut streams = Vec::new();
         for part in self.shards.gather_ids(&request)? {
             streams.push(match part {

@@ -22,6 +22,7 @@ mod key;
 mod manifest;
 mod metadata;
 pub mod migration;
+pub mod page_parts;
 mod page_table;
 mod redistribute;
 mod relay;

@@ -6,10 +6,12 @@ use std::ops::Range;
 use foldhash::HashMap;
 use hashbrown::HashTable;
 
+use super::page_parts::{PARTS_FOLLOW, PartSum};
 use super::spaces::pages::{Entry, bucket_of};
 use crate::calendar::Day;
 use crate::codec;
-use crate::sketch::{Coupon, Sketch};
+use crate::numbering::SeriesId;
+use crate::sketch::Coupon;
 
 struct Page {
     /// Where its text is in `names`.
@@ -21,6 +23,7 @@ struct Page {
 #[derive(Clone, Copy)]
 struct View {
     page: u32,
+    leaf: SeriesId,
     visitor: Option<Coupon>,
 }
 
@@ -37,7 +40,7 @@ pub(super) struct PageTable {
     pages: HashTable<Page>,
     hasher: foldhash::fast::RandomState,
     names: Vec<u8>,
-    /// Sketches are built at the end, each in one go.
+    /// They are grouped only at the end.
     views: HashMap<Day, Vec<View>>,
     /// Roughly the memory that this takes until it is committed.
     pub bytes: usize,
@@ -52,7 +55,7 @@ impl Page {
 
 impl PageTable {
     #[inline]
-    pub fn add(&mut self, day: Day, name: &[u8], visitor: Option<Coupon>) {
+    pub fn add(&mut self, day: Day, name: &[u8], leaf: SeriesId, visitor: Option<Coupon>) {
         let Self { pages, hasher, names, views, bytes } = self;
         let hash = hasher.hash_one(name);
         let next_number = pages.len() as u32;
@@ -69,7 +72,7 @@ impl PageTable {
         let may_be_new_entry = page.last_day != day as u32;
         page.last_day = day as u32;
         *bytes += 24 + usize::from(may_be_new_entry) * (32 + name.len());
-        views.entry(day).or_default().push(View { page: page.number, visitor });
+        views.entry(day).or_default().push(View { page: page.number, leaf, visitor });
     }
 
     /// Gives `each` every day from `first_kept` on with every bucket that has views, and their stored form.
@@ -85,6 +88,8 @@ impl PageTable {
             places[page.number as usize] = place;
         }
 
+        let mut sum = PartSum::default();
+        let mut parts = Vec::new();
         for (day, mut views) in self.views {
             if day < first_kept {
                 continue;
@@ -93,13 +98,20 @@ impl PageTable {
             for view in &mut views {
                 view.page = places[view.page as usize];
             }
-            radsort::sort_by_key(&mut views, |view| view.page);
+            radsort::sort_by_key(&mut views, |view| (view.page, view.leaf));
             let page_of = |view: &View| &placed[view.page as usize];
             for of_bucket in views.chunk_by(|a, b| page_of(a).bucket == page_of(b).bucket) {
                 let mut value = Vec::new();
                 for of_page in of_bucket.chunk_by(|a, b| a.page == b.page) {
-                    let visitors = &Sketch::of(of_page.iter().filter_map(|view| view.visitor)).encode();
-                    let entry = Entry { page: page_of(&of_page[0]).name, views: of_page.len() as u64, visitors };
+                    parts.clear();
+                    parts.push(PARTS_FOLLOW);
+                    for of_leaf in of_page.chunk_by(|a, b| a.leaf == b.leaf) {
+                        for view in of_leaf {
+                            sum.add_view(view.visitor);
+                        }
+                        sum.write(of_leaf[0].leaf, &mut parts);
+                    }
+                    let entry = Entry { page: page_of(&of_page[0]).name, views: of_page.len() as u64, parts: &parts };
                     codec::append(&entry, &mut value);
                 }
                 each(day, page_of(&of_bucket[0]).bucket, value);

@@ -25,7 +25,8 @@ enum Json {
     Boolean(bool),
     Number(f64),
     Text(String),
-    Array,
+    Array(Vec<Json>),
+    Nested,
     Object(Vec<(String, Json)>),
 }
 
@@ -63,8 +64,11 @@ impl<'de> Visitor<'de> for JsonVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
-        while items.next_element::<Json>()?.is_some() {}
-        Ok(Json::Array)
+        let mut elements = Vec::new();
+        while let Some(element) = items.next_element()? {
+            elements.push(element);
+        }
+        Ok(Json::Array(elements))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json, A::Error> {
@@ -86,7 +90,7 @@ impl<'de> Deserialize<'de> for Json {
 #[derive(Debug, PartialEq)]
 struct Reading {
     length: usize,
-    /// By slot. Null stands for absent, and an array for anything nested.
+    /// By slot. Null stands for absent.
     values: Vec<Json>,
 }
 
@@ -97,20 +101,29 @@ fn parse_start(text: &str) -> serde_json::Result<(Json, usize)> {
     Ok((value, values.byte_offset()))
 }
 
+/// A list of one value is that value, and an empty one is none.
+fn unlisted(json: &Json) -> &Json {
+    match json {
+        Json::Array(elements) if elements.is_empty() => &Json::Null,
+        Json::Array(elements) if elements.len() == 1 && !matches!(elements[0], Json::Array(_)) => &elements[0],
+        _ => json,
+    }
+}
+
 /// The last value at `path` that is neither null nor empty text wins.
 fn look_up(json: &Json, path: &str, found: &mut Json) -> serde_json::Result<()> {
-    let members = match json {
+    let members = match unlisted(json) {
         Json::Object(members) => members,
         Json::Text(text) if text.starts_with('{') => return look_up(&parse_start(text)?.0, path, found),
         _ => return Ok(()),
     };
     for (key, value) in members {
         if key == path {
-            match value {
+            match unlisted(value) {
                 Json::Null => {}
                 Json::Text(text) if text.is_empty() => {}
-                Json::Object(_) => *found = Json::Array,
-                _ => *found = value.clone(),
+                Json::Object(_) | Json::Array(_) => *found = Json::Nested,
+                value => *found = value.clone(),
             }
         } else if let Some((first, rest)) = path.split_once('.')
             && key == first
@@ -141,7 +154,7 @@ fn read_with_tree<'a>(tree: &mut PathTree, fields: &mut Fields<'a>, text: &'a st
                 ValueType::Text => Json::Text(value.text.into()),
                 ValueType::Number => Json::Number(serde_json::from_str(value.text).unwrap_or(f64::NAN)),
                 ValueType::Boolean => Json::Boolean(value.text.parse().unwrap()),
-                ValueType::Nested => Json::Array,
+                ValueType::Nested | ValueType::Instant => Json::Nested,
             },
         });
     }

@@ -1,137 +1,73 @@
-//! The page at `/`, rendered from the same questions as the API. It loads nothing and runs no script.
+//! The explorer: files that the binary holds, and that ask the API from the browser. They hold no data, and are public.
 
-mod chart;
-mod sections;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use include_dir::{Dir, include_dir};
+use serde_json::{Value, json};
 
-use askama::Template;
-use axum::Extension;
-use axum::extract::{RawQuery, State};
-use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
-
+use super::Shared;
 use super::guard::Grant;
-use super::{Shared, status_of};
-use crate::calendar::{Period, Window};
 use crate::error::{Kind, Result};
-use crate::query::catalog::{Catalog, CatalogAnswer};
-use crate::query::records::StatusAnswer;
-use crate::query::segment::{SegmentRequest, SegmentSize};
-use crate::query::user::{User, UserAnswer, UserRequest};
-use crate::query::{Access, Bound, Figure, NoParameters, Params};
+use crate::event::hash_text;
+use crate::query::Access;
 use crate::telemetry::{Severity, TELEMETRY};
-use sections::{Asker, Report};
 
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
-/// A picker with more is of no use; the URL still takes any value.
-const MOST_CHOICES: usize = 200;
+pub(super) const PREFIX: &str = "/page/";
 
-#[derive(Template)]
-#[template(path = "page.html")]
-struct Page {
-    params: Params,
-    url: String,
-    catalog: CatalogAnswer,
-    status: StatusAnswer,
-    /// `None` for a store without events.
-    report: Option<Result<Report>>,
-    segment: Option<Result<Figure>>,
-    user: Option<Result<UserAnswer>>,
-    warnings: Vec<String>,
-    conditions: Vec<String>,
-    lag: u64,
-    store_bytes: u64,
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/http/page/assets");
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+pub(super) async fn index(headers: HeaderMap) -> Result<Response> {
+    file(Path("index.html".into()), headers).await
 }
 
-struct Choice {
-    value: String,
-    is_current: bool,
+pub(super) async fn file(Path(name): Path<String>, headers: HeaderMap) -> Result<Response> {
+    let bytes = FILES.get_file(&name).ok_or_else(|| Kind::NotFound.error("the page has no such file"))?.contents();
+    let media_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    let tag = format!("\"{:x}\"", hash_text(bytes));
+    let is_unchanged = headers.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::ETAG, &tag),
+    ];
+    Ok(if is_unchanged {
+        (StatusCode::NOT_MODIFIED, headers).into_response()
+    } else {
+        (headers, bytes).into_response()
+    })
 }
 
-/// With separators between the thousands.
-fn count(figure: impl std::borrow::Borrow<Figure>) -> String {
-    figure.borrow().map_or("–".into(), |count| indicatif::HumanCount(count).to_string())
+/// What the caller's token opens.
+pub(super) async fn access(State(app): Shared, Extension(grant): Extension<Grant>) -> Json<Value> {
+    let names = [(Access::Admin, "admin"), (Access::Write, "write"), (Access::Read, "read")];
+    let access = names.into_iter().find(|&(access, _)| grant.allows(access)).map(|(_, name)| name);
+    Json(json!({ "access": access, "needs_token": !app.guard.read().is_open() }))
 }
 
-impl Page {
-    fn value(&self, name: &str) -> &str {
-        self.params.get(name).unwrap_or_default()
-    }
-
-    /// The choices of the picker for the parameter `name`.
-    fn choices(&self, name: &str) -> Vec<Choice> {
-        let mut values: Vec<String> = Vec::new();
-        let mut current = self.params.get(name);
-        match name {
-            "period" => {
-                values.extend(Period::NAMES.map(String::from));
-                current = current.or(Some(Period::default().name()));
-            }
-            "event" => values.extend(self.catalog.events.iter().take(MOST_CHOICES).cloned()),
-            _ => {
-                for (dimension, all) in &self.catalog.dimensions {
-                    values.extend(all.iter().take(MOST_CHOICES).map(|value| format!("{dimension}:{value}")));
-                }
-            }
-        }
-        if let Some(current) = current
-            && !values.iter().any(|value| value == current)
-        {
-            values.push(current.into());
-        }
-        values.into_iter().map(|value| Choice { is_current: current == Some(&value), value }).collect()
-    }
-
-    fn store_size(&self) -> String {
-        indicatif::HumanBytes(self.store_bytes).to_string()
-    }
-}
-
-pub(super) async fn render(
-    State(app): Shared,
-    Extension(grant): Extension<Grant>,
-    headers: header::HeaderMap,
-    query: RawQuery,
-) -> Result<Response> {
+/// How this process's reading goes.
+pub(super) async fn ingest(State(app): Shared, Extension(grant): Extension<Grant>) -> Result<Json<Value>> {
     grant.require(Access::Read)?;
-    let params = super::questions::params(query);
-    let page = app.query(move |app| {
-        let service = &app.node.service;
-        let asker = Asker { service, grant, context: service.context()?, warnings: Default::default() };
-        let segment = |q: &str| Ok(asker.ask::<SegmentSize>(&SegmentRequest { q: q.into(), who: None })?.users);
-        let user = |id: &str| {
-            let on = match params.get("to") {
-                Some(to) => Bound::Written(to.into()),
-                None => Bound::Window(Window::day(asker.newest_day())),
-            };
-            asker.ask::<User>(&UserRequest {
-                id: id.into(),
-                event: params.get("event").map(String::from),
-                on: Some(on),
-                ..Default::default()
-            })
-        };
-        Ok(Page {
-            url: format!(
-                "{}://{}",
-                app.node.settings.scheme(),
-                headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost")
-            ),
-            catalog: asker.ask::<Catalog>(&NoParameters {})?,
-            status: (&asker.context.metadata).into(),
-            report: asker.context.metadata.days.map(|_| asker.report(&params)),
-            segment: params.get("q").map(segment),
-            user: params.get("user").map(user),
-            warnings: asker.warnings.take().into_iter().collect(),
-            conditions: TELEMETRY.conditions(&[Severity::Problem, Severity::Warning]),
-            lag: TELEMETRY.total_lag(),
-            store_bytes: service.store_bytes(),
-            params,
-        })
-    });
-    let page = page.await?;
-    let status = if let Some(Err(error)) = &page.report { status_of(error.kind) } else { StatusCode::OK };
-    let html = page.render().map_err(|why| Kind::Failed.error(why))?;
-    Ok((status, [(header::CONTENT_SECURITY_POLICY, POLICY), (header::CACHE_CONTROL, "no-store")], Html(html))
-        .into_response())
+    let data = std::path::absolute(&app.node.settings.data).ok().filter(|_| grant.allows(Access::Admin));
+    let mut problems = TELEMETRY.conditions(&[Severity::Problem]);
+    problems.extend(app.node.service.failure().map(|error| error.message));
+    Ok(Json(json!({
+        "problems": problems,
+        "warnings": TELEMETRY.conditions(&[Severity::Warning]),
+        "lag": TELEMETRY.total_lag(),
+        "store_bytes": app.node.service.store_bytes(),
+        "data": data.map(|folder| folder.display().to_string()),
+    })))
 }

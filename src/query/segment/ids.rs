@@ -9,6 +9,7 @@ use super::{SegmentRequest, SegmentSize};
 use crate::error::{Kind, Result, damaged};
 use crate::event::PackedId;
 use crate::numbering::FIRST_GUEST;
+use crate::query::export::Export;
 use crate::query::{Context, Name, Question, Reader, Reservation, ShardRequest, Spec};
 use crate::shape::Who;
 use crate::store::Snapshot;
@@ -26,8 +27,11 @@ impl IdStream {
     pub const SPEC: Spec = Spec::new("segment-users", "The ids of a segment's users, one JSON string a line")
         .about_people("segment/users");
 
-    /// One shard's part, for a request of [`SegmentSize`].
+    /// One shard's part, for a request of [`SegmentSize`] or of [`Export`].
     pub fn of(snapshot: Arc<Snapshot>, request: &ShardRequest) -> Result<Self> {
+        if request.question == Export::SPEC.name {
+            return Export::stream(snapshot, request);
+        }
         let memory = Reservation::default();
         let plan = request.plan::<SegmentSize>()?;
         let mut users = plan.segment.users(&Reader::new(&snapshot, &request.context, &memory, plan.who()))?;

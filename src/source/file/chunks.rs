@@ -8,7 +8,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::event::{Decoder, Mapping, Origin, Reason, Table, whole_values};
+use crate::event::{Decoder, Mapping, Origin, Reason, Table, last_w3c_header, whole_values};
 use crate::limits;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -37,6 +37,8 @@ pub(super) struct Chunk {
     pub is_too_large: bool,
     /// The text ends with it, and not with a line end.
     pub has_open_end: bool,
+    /// The last `#Fields:` line of a W3C log before it.
+    w3c_header: Option<Arc<[u8]>>,
 }
 
 impl Chunk {
@@ -61,13 +63,16 @@ impl FileFormat {
         let mut lines =
             head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).take(20);
         let first = lines.clone().next();
-        if mapping.reads_combined_log() || first.is_none_or(|line| line.starts_with(b"{") && line.ends_with(b"}")) {
+        if mapping.reads_access_log() || first.is_none_or(|line| line.starts_with(b"{") && line.ends_with(b"}")) {
             return Ok((Self::Lines, 0));
         }
         match Table::find(head, mapping) {
             Ok((table, start)) if !first.is_some_and(opens_json) => {
                 let header_hash = xxhash_rust::xxh3::xxh3_64(&head[..start]);
                 Ok((Self::Table { table: table.into(), header_hash }, start))
+            }
+            Err(_) if head.split(|&byte| byte == b'\n').take(20).any(|line| mapping.reads_as_tabs(line)) => {
+                Ok((Self::Lines, 0))
             }
             Err(error) if !lines.any(opens_json) => Err(match mapping.fitting_preset(head, now) {
                 Some(preset) => error.kind.error(format!("{error}. The preset `{preset}` would fit (--preset)")),
@@ -103,6 +108,9 @@ impl FileFormat {
         let cut_at = self.cut_line(chunk, mapping, is_growing).unwrap_or(chunk.bytes.len());
         let (whole, cut) = chunk.bytes.split_at(cut_at);
         decoder.reserve(whole.len());
+        if let Some(header) = &chunk.w3c_header {
+            decoder.heed_comment(header);
+        }
         match self {
             Self::Table { table, .. } => decoder.rows(table, whole, origin),
             Self::Lines | Self::Values => decoder.text(whole, origin),
@@ -122,7 +130,7 @@ impl FileFormat {
         let (whole, last) = chunk.bytes.split_at(self.whole(&chunk.bytes));
         let may_be_cut = match self {
             Self::Table { table, .. } => is_growing || table.looks_cut(whole, last),
-            Self::Lines => is_growing && mapping.reads_combined_log() && !last.ends_with(b"}"),
+            Self::Lines => is_growing && mapping.reads_access_log() && !last.ends_with(b"}"),
             Self::Values => false,
         };
         // More lines than one follow a stray quote, which the decoder names.
@@ -135,11 +143,20 @@ pub(super) struct Chunks<R> {
     format: FileFormat,
     buffer: Vec<u8>,
     line: u64,
+    is_access_log: bool,
+    w3c_header: Option<Arc<[u8]>>,
 }
 
 impl<R: Read> Chunks<R> {
     pub fn open(text: R, mapping: &Mapping, now: i64) -> Result<(FileFormat, Self)> {
-        let mut chunks = Self { text, format: FileFormat::Lines, buffer: Vec::new(), line: 1 };
+        let mut chunks = Self {
+            text,
+            format: FileFormat::Lines,
+            buffer: Vec::new(),
+            line: 1,
+            is_access_log: mapping.reads_access_log(),
+            w3c_header: None,
+        };
         chunks.fill(CHUNK_BYTES)?;
         let (format, start) = FileFormat::detect(&chunks.buffer, mapping, now)?;
         chunks.format = format.clone();
@@ -171,7 +188,13 @@ impl<R: Read> Chunks<R> {
         let bytes = std::mem::replace(&mut self.buffer, rest);
         let first_line = self.line;
         self.line += count_lines(&bytes);
-        Chunk { bytes, first_line, is_too_large: false, has_open_end: false }
+        let w3c_header = self.w3c_header.clone();
+        if self.is_access_log
+            && let Some(header) = last_w3c_header(&bytes)
+        {
+            self.w3c_header = Some(header.into());
+        }
+        Chunk { bytes, first_line, is_too_large: false, has_open_end: false, w3c_header }
     }
 
     fn read(&mut self) -> Result<Chunk> {

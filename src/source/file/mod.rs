@@ -2,10 +2,12 @@
 
 mod chunks;
 mod earlier;
+mod expansion;
 mod old_marks;
 mod open;
 mod overlap;
 mod parquet;
+mod parts;
 mod preview;
 mod recorder;
 mod required;
@@ -13,10 +15,13 @@ mod runs;
 mod turn;
 mod window;
 
+use std::collections::BTreeMap;
 use std::io::Read;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use expansion::Allowance;
 pub use open::{decompressed, head};
 pub use preview::Preview;
 
@@ -26,9 +31,9 @@ use crate::event::input::Input;
 use crate::event::{Batch, Counts, Decoder, Found, Mapping, REVENUE_FORM, Reason, Rejected};
 use crate::query::Context;
 use crate::shard::Service;
-use chunks::{Chunk, Chunks};
 use old_marks::{OldHistory, OldMarks};
 use open::{Opened, open};
+use parts::{Part, Parts};
 use recorder::{Decoded, Recorder};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,6 +49,12 @@ pub struct Import {
     pub is_confirmed: bool,
     /// Some process is still writing the file.
     pub is_growing: bool,
+    /// The fields that its path gives: its name, and the values of Hive partitions.
+    #[serde(default)]
+    pub given: BTreeMap<String, String>,
+    /// Where this process can read the very same bytes.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -64,34 +75,35 @@ impl Import {
     pub fn run(&self, service: &Service, configured: &Input, bytes: impl Read + Send) -> Result<Summary> {
         service.disk.check()?;
         let context = service.context()?;
-        let mapping = Mapping::new(&self.input.clone().over(configured), &context.schema)?;
+        let mapping = Mapping::new(&self.input.clone().over(configured), &context.schema)?.with_given(&self.given);
         mapping.schema.default_who()?;
         let days = context.calendar().parse_bounds(self.from.as_deref(), self.to.as_deref(), context.today())?;
         let now = service.clock.millis();
         let scratch = &service.disk.folder;
 
-        let Opened { text, parquet } = open(bytes, &mapping, scratch)?;
-        let columns = parquet.as_ref().map_or(&[][..], |parquet| &parquet.columns);
-        let text = self.require_fields(text, columns, &mapping, now, scratch)?;
-        let parquet_mark = match parquet {
-            Some(parquet) => Some(parquet.mark(&*turn::first_shard(service)?, days)?),
-            None => None,
+        let opened = open(bytes, self.file.as_deref(), &mapping, scratch)?;
+        let opened = self.require_fields(opened, &mapping, now, scratch)?;
+        let parquet_mark = match &opened {
+            Opened::Parquet(parquet) => Some(parquet.mark(&*turn::first_shard(service)?, days)?),
+            Opened::Text(_) => None,
         };
-        let (format, chunks) = Chunks::open(text, &mapping, now)?;
+        let parts = Parts::new(opened, &mapping, now)?;
+        let format = parts.format();
         let mut recorder = Recorder::new(self, service, format.reading(&mapping), days, parquet_mark)?;
 
         let mut old_marks = OldMarks::new(&format, mapping.identity, days);
-        let with_history = |chunk: Result<Chunk>| {
-            let chunk = chunk?;
-            Ok((old_marks.history(&chunk.bytes, || turn::first_shard(service))?, chunk))
+        let with_history = |part: Result<Part>| {
+            let part = part?;
+            let history = part.chunk().map(|chunk| old_marks.history(&chunk.bytes, || turn::first_shard(service)));
+            Ok((history.transpose()?.unwrap_or_default(), part))
         };
-        let decode = |(old, chunk): (OldHistory, Chunk)| {
+        let decode = |(old, part): (OldHistory, Part)| {
             let mut decoder = Decoder::new(&mapping, &self.name, service.clock.millis());
             decoder.only_days(days);
             decoder.keep_traces();
-            format.decode(&chunk, &mapping, self.is_growing, &mut decoder);
-            let has_open_end = chunk.has_open_end;
-            chunk.recycle();
+            part.decode(&mapping, self.is_growing, &mut decoder);
+            let has_open_end = part.chunk().is_some_and(|chunk| chunk.has_open_end);
+            part.recycle();
             let first_remedy = decoder.first_remedy();
             let traces = decoder.take_traces();
             Ok(Decoded { batch: decoder.finish(), traces, old, has_open_end, first_remedy })
@@ -99,7 +111,7 @@ impl Import {
         let mut found = Found::default();
         let mut first_remedy = None;
         let mut unreadable_revenues = 0;
-        let read = decode_in_order(chunks.map(with_history), decode, |decoded| {
+        let read = decode_in_order(parts.map(with_history), decode, |decoded| {
             service.admit_projects(&decoded.batch)?;
             found.add(&decoded.batch);
             unreadable_revenues += decoded.batch.amounts.iter().filter(|amount| amount.micros.is_none()).count();
@@ -143,10 +155,9 @@ impl Import {
 
 /// Lets tests and fuzz targets run the whole path from bytes to batches without a store.
 pub fn decode_all(bytes: &[u8], mapping: &Mapping, now: i64) -> Result<Batch> {
-    let (format, chunks) = Chunks::open(open(bytes, mapping, &std::env::temp_dir())?.text, mapping, now)?;
     let mut decoder = Decoder::new(mapping, "", now);
-    for chunk in chunks {
-        format.decode(&chunk?, mapping, false, &mut decoder);
+    for part in Parts::new(open(bytes, None, mapping, &std::env::temp_dir())?, mapping, now)? {
+        part?.decode(mapping, false, &mut decoder);
     }
     Ok(decoder.finish())
 }

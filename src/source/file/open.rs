@@ -1,8 +1,10 @@
 //! From a file's bytes to UTF-8 text, going by its content and never by its name.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
+use super::expansion::Allowance;
 use super::parquet::Parquet;
 use crate::codec::as_utf8;
 use crate::error::{Result, invalid};
@@ -12,9 +14,9 @@ pub type TextReader<'a> = Box<dyn Read + Send + 'a>;
 
 const PARQUET: &[u8] = b"PAR1";
 
-pub(super) struct Opened<'a> {
-    pub text: TextReader<'a>,
-    pub parquet: Option<Parquet>,
+pub(super) enum Opened<'a> {
+    Text(TextReader<'a>),
+    Parquet(Box<Parquet>),
 }
 
 /// The first `length` bytes, and a reader that still starts with them.
@@ -25,10 +27,15 @@ fn peek<R: Read>(mut reader: R, length: u64) -> io::Result<(Vec<u8>, impl Read)>
 }
 
 pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<TextReader<'a>> {
-    let (magic, bytes) = peek(bytes, 4)?;
+    let allowance = Allowance::default();
+    let (magic, bytes) = peek(allowance.earning(bytes), 4)?;
     Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))),
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(bytes)?),
+        [0x1f, 0x8b, ..] => {
+            Box::new(allowance.spending(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))))
+        }
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Box::new(allowance.spending(zstd::Decoder::new(bytes)?))
+        }
         _ => Box::new(bytes),
     })
 }
@@ -39,21 +46,26 @@ pub fn head<'a>(bytes: impl Read + Send + 'a, length: usize) -> Result<TextReade
     Ok(Box::new(bytes.take(if magic == PARQUET { u64::MAX } else { length as u64 })))
 }
 
-/// A temporary file may be made in `scratch`.
-pub(super) fn open<'a>(bytes: impl Read + Send + 'a, mapping: &Mapping, scratch: &Path) -> Result<Opened<'a>> {
+/// `file` is the one that `bytes` come from, if that is at hand. A temporary file may be made in `scratch`.
+pub(super) fn open<'a>(
+    bytes: impl Read + Send + 'a,
+    file: Option<&Path>,
+    mapping: &Mapping,
+    scratch: &Path,
+) -> Result<Opened<'a>> {
+    let (outer_magic, bytes) = peek(bytes, 4)?;
     let (magic, bytes) = peek(decompressed(bytes)?, 4)?;
     match &magic[..] {
         PARQUET => {
-            let (parquet, lines) = Parquet::open(bytes, mapping, scratch)?;
-            Ok(Opened { text: Box::new(lines), parquet: Some(parquet) })
+            let file = file.filter(|_| outer_magic == PARQUET).map(File::open).transpose()?;
+            Ok(Opened::Parquet(Parquet::open(bytes, file, mapping, scratch)?.into()))
         }
-        b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
-            Err(invalid("this is a spreadsheet or a zip archive; save or unpack it as CSV"))
-        }
+        b"PK\x03\x04" => Err(invalid("this is a zip archive inside another archive; unpack it first")),
+        b"\xd0\xcf\x11\xe0" => Err(invalid("this is a spreadsheet; save it as CSV")),
         [_, 0, _, 0] | [0, _, 0, _] => {
             Err(invalid("this looks like UTF-16 without a byte-order mark; save it as UTF-8"))
         }
-        _ => Ok(Opened { text: Box::new(lines(as_utf8(bytes))?), parquet: None }),
+        _ => Ok(Opened::Text(Box::new(lines(as_utf8(bytes))?))),
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Import;
-use super::chunks::Chunks;
 use super::open::open;
+use super::parts::Parts;
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::event::input::Input;
@@ -36,21 +36,22 @@ impl Import {
         now: Millis,
         scratch: &Path,
     ) -> Result<Preview> {
-        let mapping = Mapping::new(&self.input.clone().over(configured), schema)?;
+        let mapping = Mapping::new(&self.input.clone().over(configured), schema)?.with_given(&self.given);
         let calendar = schema.calendar;
         let days = calendar.parse_bounds(self.from.as_deref(), self.to.as_deref(), calendar.day_at(now / 1000))?;
-        let (format, mut chunks) = Chunks::open(open(bytes, &mapping, scratch)?.text, &mapping, now)?;
+        let mut parts = Parts::new(open(bytes, self.file.as_deref(), &mapping, scratch)?, &mapping, now)?;
         let mut decoder = Decoder::new(&mapping, &self.name, now);
         decoder.explain(RECORDS);
         decoder.only_days(days);
-        let Some(chunk) = chunks.next().transpose()? else {
+        let Some(part) = parts.next().transpose()? else {
             return Ok(Preview { records: Vec::new(), advice: None });
         };
-        format.decode(&chunk, &mapping, self.is_growing, &mut decoder);
+        part.decode(&mapping, self.is_growing, &mut decoder);
         let remedy = decoder.first_remedy();
         let records = decoder.explained();
         let is_hopeless = !records.is_empty() && records.iter().all(|record| record.is_rejected);
-        let advice = is_hopeless.then(|| mapping.advice_for(remedy, &chunk.bytes, now));
+        let sample = part.chunk().map_or(&[][..], |chunk| &chunk.bytes);
+        let advice = is_hopeless.then(|| mapping.advice_for(remedy, sample, now));
         Ok(Preview { records, advice })
     }
 }

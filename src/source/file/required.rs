@@ -7,7 +7,7 @@ use tempfile::SpooledTempFile;
 
 use super::Import;
 use super::chunks::{Chunks, FileFormat};
-use super::open::TextReader;
+use super::open::{Opened, TextReader};
 use crate::clock::Millis;
 use crate::error::{Result, invalid};
 use crate::event::{Decoder, Found, Mapping};
@@ -29,27 +29,30 @@ impl Read for Copying<'_> {
 }
 
 impl Import {
-    /// Reads until each field has had a value, which is mostly in the first record, and returns the whole text.
-    /// `columns` are paths that the file is known to have.
+    /// Reads until each field has had a value, which is mostly in the first record, and returns the whole file.
     pub(super) fn require_fields<'a>(
         &self,
-        text: TextReader<'a>,
-        columns: &[String],
+        opened: Opened<'a>,
         mapping: &Mapping,
         now: Millis,
         scratch: &Path,
-    ) -> Result<TextReader<'a>> {
-        if self.required_fields.is_empty() || self.is_confirmed {
-            return Ok(text);
-        }
+    ) -> Result<Opened<'a>> {
+        let mut found = Found::default();
+        found.add_slots(mapping, &mapping.given_slots());
+        let text = match opened {
+            _ if self.required_fields.is_empty() || self.is_confirmed => return Ok(opened),
+            Opened::Text(text) => text,
+            Opened::Parquet(parquet) => {
+                found.add_slots(mapping, &parquet.plan.slots());
+                return self.check_found(found, mapping).map(|()| Opened::Parquet(parquet));
+            }
+        };
         let mut copying = Copying { text, copy: tempfile::spooled_tempfile_in(IN_MEMORY_BYTES, scratch) };
         let (format, chunks) = Chunks::open(&mut copying, mapping, now)?;
-        let mut found = Found::default();
-        let mut missing = None;
-        found.add_paths(mapping, columns.iter().map(String::as_str));
         if let FileFormat::Table { table, .. } = &format {
-            found.add_paths(mapping, table.paths(mapping));
+            found.add_slots(mapping, &table.slots(mapping));
         }
+        let mut outcome = Ok(());
         for chunk in chunks {
             let mut decoder = Decoder::new(mapping, "", now);
             format.decode(&chunk?, mapping, false, &mut decoder);
@@ -58,20 +61,25 @@ impl Import {
             if batch.counts.total() == 0 {
                 continue;
             }
-            let mut expected = mapping.expected_fields(found).into_iter();
-            missing =
-                expected.find(|field| !field.is_found && self.required_fields.iter().any(|name| name == field.field));
-            if missing.is_none() || matches!(format, FileFormat::Table { .. }) {
+            outcome = self.check_found(found, mapping);
+            if outcome.is_ok() || matches!(format, FileFormat::Table { .. }) {
                 break;
             }
         }
-        if let Some(missing) = missing {
-            return Err(invalid(format!(
-                "--field {}: no record has {}. Nothing was stored; correct it or, to do without it, import with --yes",
-                missing.field, missing.paths
-            )));
-        }
+        outcome?;
         copying.copy.rewind()?;
-        Ok(Box::new(copying.copy.chain(copying.text)))
+        Ok(Opened::Text(Box::new(copying.copy.chain(copying.text))))
+    }
+
+    fn check_found(&self, found: Found, mapping: &Mapping) -> Result<()> {
+        for expected in mapping.expected_fields(found) {
+            if !expected.is_found && self.required_fields.iter().any(|name| name == expected.field) {
+                return Err(invalid(format!(
+                    "--field {}: no record has {}. Nothing was stored; correct it or, to do without it, import with --yes",
+                    expected.field, expected.paths
+                )));
+            }
+        }
+        Ok(())
     }
 }

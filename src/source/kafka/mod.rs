@@ -1,11 +1,14 @@
 //! Consumes one topic. Work goes in sessions: each checks the stored position against the log and reads on from
 //! it, and any trouble or change simply ends the session, so there is one way to start and no other recovery.
 
+mod avro;
 mod compaction;
+mod decimal;
 mod health;
 mod ledger;
 mod position;
 mod progress;
+mod protobuf;
 mod records;
 mod registry;
 mod session;
@@ -19,6 +22,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use crate::kafka::{Cursor, Log};
 pub use ledger::{Ledger, ResumePoint, StoreLedger};
 pub use position::Position;
+pub use registry::Registry;
 
 use crate::error::{Result, invalid, unavailable};
 use crate::event::input::Input;

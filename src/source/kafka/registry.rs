@@ -1,20 +1,18 @@
-//! Records in Confluent's framing: schemas from a Schema Registry, and Avro turned into JSON.
+//! Schemas from a Schema Registry.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use apache_avro::Schema;
-use apache_avro::reader::datum::GenericDatumReader;
-use apache_avro::types::Value;
-use chrono::DateTime;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+use uuid::Uuid;
 
-use crate::calendar::date_of;
+use super::avro::AvroSchema;
+use super::protobuf::ProtobufSchema;
 use crate::error::{Result, unavailable};
-use crate::limits;
 use crate::settings::Secret;
 
 const MOST_SCHEMAS: usize = 10_000;
@@ -24,10 +22,25 @@ const MISSING_TIME: Duration = Duration::from_secs(5);
 /// But only once in so long, or junk would hold the topic up.
 const MISSING_INTERVAL: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum SchemaId {
+    Number(u32),
+    Guid(Uuid),
+}
+
+impl std::fmt::Display for SchemaId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::Guid(guid) => guid.fmt(formatter),
+        }
+    }
+}
+
 pub enum Framed {
     Json,
-    /// The writer's schema, and those that it refers to.
-    Avro(Schema, Vec<Schema>),
+    Avro(Box<AvroSchema>),
+    Protobuf(ProtobufSchema),
     /// Why no record with this schema can be read.
     Unreadable(String),
 }
@@ -44,20 +57,27 @@ struct Registered {
 
 #[derive(Clone, PartialEq, Deserialize)]
 struct Reference {
+    /// As the schema that refers to it knows it.
+    #[serde(default)]
+    name: String,
     subject: String,
     version: i32,
+}
+
+struct Referenced {
+    name: String,
+    text: String,
 }
 
 pub struct Registry {
     url: reqwest::Url,
     client: reqwest::blocking::Client,
-    known: Mutex<HashMap<u32, Arc<Framed>>>,
+    known: Mutex<HashMap<SchemaId, Arc<Framed>>>,
     last_waited: Mutex<Option<Instant>>,
 }
 
 impl Registry {
     pub fn new(url: &Secret) -> Result<Self> {
-        apache_avro::util::max_allocation_bytes(4 * limits::RECORD_BYTES);
         let client =
             reqwest::blocking::Client::builder().timeout(Duration::from_secs(10)).build().map_err(unavailable)?;
         Ok(Self {
@@ -68,10 +88,15 @@ impl Registry {
         })
     }
 
+    /// Asks for a schema as reading would. That it is missing is a good answer.
+    pub fn try_out(&self) -> Result<()> {
+        self.get::<Registered>(&["schemas", "ids", "1"]).map(drop)
+    }
+
     /// A registry that does not answer is an error, so that the source waits and rejects nothing.
-    pub fn schema(&self, id: u32) -> Result<Arc<Framed>> {
+    pub fn schema(&self, id: SchemaId) -> Result<Arc<Framed>> {
         let unreadable = |why: &str| Ok(Arc::new(Framed::Unreadable(format!("schema {id} {why}"))));
-        if i32::try_from(id).is_err() {
+        if matches!(id, SchemaId::Number(number) if i32::try_from(number).is_err()) {
             return unreadable("has an id that no Schema Registry gives");
         }
         let mut known = self.known.lock();
@@ -90,7 +115,7 @@ impl Registry {
         Ok(schema)
     }
 
-    fn load_patiently(&self, id: u32) -> Result<Option<Framed>> {
+    fn load_patiently(&self, id: SchemaId) -> Result<Option<Framed>> {
         let mut loaded = self.load(id)?;
         let mut last_waited = self.last_waited.lock();
         if loaded.is_none() && last_waited.is_none_or(|time| time.elapsed() > MISSING_INTERVAL) {
@@ -108,7 +133,7 @@ impl Registry {
         Ok(loaded)
     }
 
-    fn get(&self, path: &[&str]) -> Result<Option<Registered>> {
+    fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {
         let mut url = self.url.clone();
         url.path_segments_mut()
             .map_err(|()| unavailable("kafka.schema_registry has no host"))?
@@ -132,65 +157,49 @@ impl Registry {
         response.error_for_status().and_then(|response| response.json()).map_err(failed)
     }
 
-    fn load(&self, id: u32) -> Result<Option<Framed>> {
-        let unreadable = |why: &str| Ok(Some(Framed::Unreadable(format!("schema {id} {why}"))));
-        let Some(main) = self.get(&["schemas", "ids", &id.to_string()])? else { return Ok(None) };
-        match main.schema_type.as_deref() {
-            None | Some("AVRO") => {}
-            Some("JSON") => return Ok(Some(Framed::Json)),
-            Some(_) => return unreadable("is neither Avro nor JSON"),
+    fn load(&self, id: SchemaId) -> Result<Option<Framed>> {
+        let kind_of_id = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
+        let Some(main) = self.get::<Registered>(&["schemas", kind_of_id, &id.to_string()])? else { return Ok(None) };
+        if main.schema_type.as_deref() == Some("JSON") {
+            return Ok(Some(Framed::Json));
         }
-        let Some(texts) = self.referenced_schemas(main.references)? else { return Ok(None) };
-        match Schema::parse_str_with_list(&main.schema, texts.iter().rev()) {
-            Ok((schema, others)) => Ok(Some(Framed::Avro(schema, others))),
-            Err(why) => unreadable(&format!("does not parse: {why}")),
+        let mut others = Vec::new();
+        if !self.add_referenced(&main.references, &mut Vec::new(), &mut others)? {
+            return Ok(None);
         }
+        let parsed = match main.schema_type.as_deref() {
+            None | Some("AVRO") => {
+                let others = others.iter().map(|other| &*other.text);
+                AvroSchema::parse(&main.schema, others).map(|schema| Framed::Avro(schema.into()))
+            }
+            Some("PROTOBUF") => {
+                let others = others.iter().map(|other| (&*other.name, &*other.text));
+                ProtobufSchema::parse(&main.schema, others).map(Framed::Protobuf)
+            }
+            Some(_) => Err("it is not Avro, Protobuf or JSON".into()),
+        };
+        Ok(Some(parsed.unwrap_or_else(|why| Framed::Unreadable(format!("schema {id} does not parse: {why}")))))
     }
 
-    /// The texts of `references`, and of those that they refer to in turn. `None` if the registry lacks one.
-    fn referenced_schemas(&self, mut references: Vec<Reference>) -> Result<Option<Vec<String>>> {
-        let mut texts = Vec::new();
-        // The list grows as it is read; the next reference is the first without a text.
-        while texts.len() < MOST_REFERENCES
-            && let Some(Reference { subject, version }) = references.get(texts.len())
-        {
-            let Some(found) = self.get(&["subjects", subject, "versions", &version.to_string()])? else {
-                return Ok(None);
-            };
-            let new: Vec<_> =
-                found.references.into_iter().filter(|reference| !references.contains(reference)).collect();
-            references.extend(new);
-            texts.push(found.schema);
+    /// Adds `references` to `found`, each after those that it refers to in turn. False if the registry lacks one.
+    fn add_referenced(
+        &self,
+        references: &[Reference],
+        seen: &mut Vec<Reference>,
+        found: &mut Vec<Referenced>,
+    ) -> Result<bool> {
+        for reference in references {
+            if seen.contains(reference) || seen.len() == MOST_REFERENCES {
+                continue;
+            }
+            seen.push(reference.clone());
+            let path = ["subjects", &reference.subject, "versions", &reference.version.to_string()];
+            let Some(registered) = self.get::<Registered>(&path)? else { return Ok(false) };
+            if !self.add_referenced(&registered.references, seen, found)? {
+                return Ok(false);
+            }
+            found.push(Referenced { name: reference.name.clone(), text: registered.schema });
         }
-        Ok(Some(texts))
-    }
-}
-
-pub fn avro_reader<'s>(schema: &'s Schema, others: &'s [Schema]) -> Result<GenericDatumReader<'s>, String> {
-    let builder = GenericDatumReader::builder(schema).writer_schemata(others.iter().chain([schema]).collect());
-    builder.and_then(|builder| builder.build()).map_err(|why| why.to_string())
-}
-
-pub fn avro_to_json(reader: &GenericDatumReader, mut datum: &[u8]) -> Result<Vec<u8>, String> {
-    let value = reader.read_value(&mut datum).map_err(|why| format!("not Avro of its schema: {why}"))?;
-    if !datum.is_empty() {
-        return Err("not Avro of its schema: bytes are left over".into());
-    }
-    serde_json::to_vec(&as_json(value)).map_err(|why| why.to_string())
-}
-
-/// The library's own conversion turns dates and local times into bare numbers, and fails on NaN.
-fn as_json(value: Value) -> Json {
-    let local = |millis| json!(DateTime::from_timestamp_millis(millis).map(|time| time.naive_utc()));
-    match value {
-        Value::Record(fields) => fields.into_iter().map(|(name, value)| (name, as_json(value))).collect(),
-        Value::Map(entries) => entries.into_iter().map(|(key, value)| (key, as_json(value))).collect(),
-        Value::Array(items) => items.into_iter().map(as_json).collect(),
-        Value::Union(_, value) => as_json(*value),
-        Value::Date(day) => json!(date_of(day.clamp(0, 1_000_000).into())),
-        Value::LocalTimestampMillis(time) => local(time),
-        Value::LocalTimestampMicros(time) => local(time / 1000),
-        Value::LocalTimestampNanos(time) => local(time / 1_000_000),
-        other => other.try_into().unwrap_or_default(),
+        Ok(true)
     }
 }

@@ -13,10 +13,10 @@ use crate::cell::CellKind;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::hash_text;
-use crate::numbering::Facts;
-use crate::sketch::Sketch;
+use crate::numbering::{ANY, Facts};
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
+use crate::store::page_parts::{self, Part, PartSum};
 use crate::store::page_table::PageTable;
 use crate::store::redistribute::Move;
 use crate::store::{Horizons, Snapshot};
@@ -32,9 +32,16 @@ pub struct Entry<'a> {
     #[serde(serialize_with = "codec::as_bytes")]
     pub page: &'a [u8],
     pub views: u64,
-    /// An encoded [`Sketch`], which is only decoded when it is needed.
+    /// They are only decoded when they are needed; see `page_parts.rs`.
     #[serde(serialize_with = "codec::as_bytes")]
-    pub visitors: &'a [u8],
+    pub parts: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    pub fn for_each_part(&self, each: impl FnMut(Part<'a>) -> Result<()>) -> Result<()> {
+        page_parts::for_each(self.parts, self.views, each)
+    }
 }
 
 pub fn bucket_of(page: &[u8]) -> u32 {
@@ -61,20 +68,19 @@ fn sorted<'a>(buckets: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<Entry<'
     Ok(all)
 }
 
-pub fn by_page<'a, 'e>(sorted: &'a [Entry<'e>]) -> impl Iterator<Item = &'a [Entry<'e>]> {
+fn by_page<'a, 'e>(sorted: &'a [Entry<'e>]) -> impl Iterator<Item = &'a [Entry<'e>]> {
     sorted.chunk_by(|a, b| a.page == b.page)
 }
 
-pub fn views(entries: &[Entry]) -> u64 {
-    entries.iter().map(|entry| entry.views).sum()
-}
-
-pub fn visitors(entries: &[Entry]) -> Result<Sketch> {
-    let mut sketch = Sketch::default();
+fn parts_of<'a>(entries: &[Entry<'a>]) -> Result<Vec<Part<'a>>> {
+    let mut parts = Vec::new();
     for entry in entries {
-        sketch.merge_encoded(entry.visitors)?;
+        entry.for_each_part(|part| {
+            parts.push(part);
+            Ok(())
+        })?;
     }
-    Ok(sketch)
+    Ok(parts)
 }
 
 #[derive(Default)]
@@ -88,7 +94,7 @@ impl KeySpace for PageSpace {
         for visit in &facts.visits {
             let page = facts.batch.read(visit.page);
             if !page.is_empty() {
-                self.0.add(visit.day.into(), page.as_bytes(), visit.coupons[0]);
+                self.0.add(visit.day.into(), page.as_bytes(), visit.series.leaf, visit.coupons[0]);
             }
         }
     }
@@ -111,15 +117,22 @@ impl KeySpace for PageSpace {
                     codec::append(entry, &mut merged);
                 }
             } else {
-                let joined = Entry { page: same[0].page, views: views(same), visitors: &visitors(same)?.encode() };
+                let views = same.iter().map(|entry| entry.views).sum();
+                let joined = Entry { page: same[0].page, views, parts: &page_parts::joined(parts_of(same)?)? };
                 codec::append(&joined, &mut merged);
             }
         }
         Ok(merged)
     }
 
-    fn check(_: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
-        visitors(&entries(value)?)?;
+    fn check(snapshot: &Snapshot, _: &[u8], value: &[u8]) -> Result<()> {
+        let mut sum = PartSum::default();
+        for part in parts_of(&entries(value)?)? {
+            if part.leaf != ANY && part.leaf >= snapshot.metadata.series {
+                return Err(damaged("a page's views have no series"));
+            }
+            sum.add(part)?;
+        }
         Ok(())
     }
 
@@ -149,6 +162,11 @@ impl KeySpace for PageSpace {
         }
         let mut buckets: BTreeMap<u32, Vec<u8>> = BTreeMap::new();
         for entry in entries(value)? {
+            let mut parts = parts_of(&[entry])?;
+            for part in &mut parts {
+                part.leaf = to.series(part.leaf);
+            }
+            let entry = Entry { parts: &page_parts::joined(parts)?, ..entry };
             codec::append(&entry, buckets.entry(to.shard_of_page(entry.page)).or_default());
         }
         for (shard, bucket) in buckets {
@@ -166,9 +184,17 @@ impl Buckets<'_> {
         self.0.iter().map(|value| value.len()).sum()
     }
 
-    /// With those of one page next to each other.
-    pub fn entries(&self) -> Result<Vec<Entry<'_>>> {
-        sorted(self.0.iter().map(|value| &**value))
+    #[inline]
+    pub fn for_each<'a>(&'a self, mut each: impl FnMut(Entry<'a>) -> Result<()>) -> Result<()> {
+        for value in &self.0 {
+            let mut rest = &**value;
+            while !rest.is_empty() {
+                let (entry, after) = postcard::take_from_bytes(rest).map_err(damaged)?;
+                each(entry)?;
+                rest = after;
+            }
+        }
+        Ok(())
     }
 }
 

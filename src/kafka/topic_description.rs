@@ -1,4 +1,5 @@
-//! Asks for a topic's id, which changes when the topic is created again. The Rust binding has no call for it.
+//! Asks for a topic's id, which changes when the topic is created again, and for what the client may do with it. The
+//! Rust binding has no call for these.
 
 use std::ffi::{CStr, CString};
 use std::ptr::NonNull;
@@ -12,22 +13,36 @@ use rdkafka::types::RDKafkaRespErr;
 use super::raw::Queue;
 use crate::error::{Result, invalid, unavailable};
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Permission {
+    Read,
+    Write,
+    DescribeConfigs,
+}
+
+pub struct Description {
+    pub id: String,
+    /// `None` unless they were asked for, and the broker tells them.
+    pub permissions: Option<Vec<Permission>>,
+}
+
 /// `None` when the topic does not exist.
-pub fn topic_id<C: ConsumerContext>(
+pub fn describe<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topic: &str,
     broker: i32,
     wait: Duration,
-) -> Result<Option<String>> {
+    with_permissions: bool,
+) -> Result<Option<Description>> {
     let name = CString::new(topic).map_err(invalid)?;
     let answers = Queue::new(consumer);
-    request_description(consumer, &name, broker, wait, &answers);
-    let id = match Answer::wait_for(&answers, 2 * wait) {
-        Some(answer) => answer.topic_id(),
+    request_description(consumer, &name, broker, wait, with_permissions, &answers);
+    let description = match Answer::wait_for(&answers, 2 * wait) {
+        Some(answer) => answer.read(),
         None => Err(RDKafkaErrorCode::OperationTimedOut),
     };
-    match id {
-        Ok(id) => Ok(Some(id)),
+    match description {
+        Ok(description) => Ok(Some(description)),
         Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
         Err(code) => Err(unavailable(format!("Kafka does not answer: {code}"))),
     }
@@ -38,6 +53,7 @@ fn request_description<C: ConsumerContext>(
     name: &CStr,
     broker: i32,
     wait: Duration,
+    with_permissions: bool,
     answers: &Queue,
 ) {
     let client = consumer.client().native_ptr();
@@ -50,6 +66,7 @@ fn request_description<C: ConsumerContext>(
         sys::rd_kafka_AdminOptions_set_request_timeout(options, wait.as_millis() as i32, [0; 1].as_mut_ptr(), 1);
         // By default the request waits for a controller, which not every broker names.
         sys::rd_kafka_AdminOptions_set_broker(options, broker, [0; 1].as_mut_ptr(), 1);
+        sys::rd_kafka_AdminOptions_set_include_authorized_operations(options, with_permissions.into());
         sys::rd_kafka_DescribeTopics(client, topics, options, answers.as_ptr());
         sys::rd_kafka_AdminOptions_destroy(options);
         sys::rd_kafka_TopicCollection_destroy(topics);
@@ -58,6 +75,15 @@ fn request_description<C: ConsumerContext>(
 
 fn check(code: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
     if code == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(code.into()) }
+}
+
+fn permission_of(operation: &sys::rd_kafka_AclOperation_t) -> Option<Permission> {
+    match operation {
+        sys::rd_kafka_AclOperation_t::RD_KAFKA_ACL_OPERATION_READ => Some(Permission::Read),
+        sys::rd_kafka_AclOperation_t::RD_KAFKA_ACL_OPERATION_WRITE => Some(Permission::Write),
+        sys::rd_kafka_AclOperation_t::RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS => Some(Permission::DescribeConfigs),
+        _ => None,
+    }
 }
 
 /// The event that answers the request. It owns all that is read from it.
@@ -70,7 +96,7 @@ impl Answer {
         NonNull::new(event).map(Self)
     }
 
-    fn topic_id(&self) -> Result<String, RDKafkaErrorCode> {
+    fn read(&self) -> Result<Description, RDKafkaErrorCode> {
         let description = self.description()?;
         // SAFETY: the description lives as long as the event. Its error may be null, which has the code of no error.
         let code = unsafe { sys::rd_kafka_error_code(sys::rd_kafka_TopicDescription_error(description)) };
@@ -79,7 +105,14 @@ impl Answer {
         let id = unsafe {
             CStr::from_ptr(sys::rd_kafka_Uuid_base64str(sys::rd_kafka_TopicDescription_topic_id(description)))
         };
-        Ok(id.to_string_lossy().into_owned())
+        let mut count = 0;
+        // SAFETY: the description is alive, and owns the array, which is null or has `count` elements.
+        let operations = unsafe {
+            let first = sys::rd_kafka_TopicDescription_authorized_operations(description, &raw mut count);
+            (!first.is_null()).then(|| std::slice::from_raw_parts(first, count))
+        };
+        let permissions = operations.map(|operations| operations.iter().filter_map(permission_of).collect());
+        Ok(Description { id: id.to_string_lossy().into_owned(), permissions })
     }
 
     fn description(&self) -> Result<*const sys::rd_kafka_TopicDescription_t, RDKafkaErrorCode> {
