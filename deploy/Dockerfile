@@ -2,7 +2,8 @@
 
 FROM rust:1.100-slim-trixie AS build
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends g++ libclang-dev libssl-dev make pkg-config zlib1g-dev \
+    && apt-get install -y --no-install-recommends \
+        g++ libclang-dev libcurl4-openssl-dev libssl-dev make pkg-config zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
@@ -14,7 +15,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 
 FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libssl3t64 libstdc++6 zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates libcurl4t64 libssl3t64 zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 tallyfold \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin tallyfold \

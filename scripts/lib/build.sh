@@ -71,7 +71,7 @@ need_rocksdb() {
 }
 
 need_build_tools() {
-    need_packages build-essential pkg-config libclang-dev libssl-dev zlib1g-dev
+    need_packages build-essential pkg-config libclang-dev libcurl4-openssl-dev libsnappy-dev libssl-dev zlib1g-dev
     need_gcc
     need_rust
     need_rocksdb
