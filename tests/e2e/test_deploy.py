@@ -75,7 +75,8 @@ def deployed(tallyfold, broker, topic):
     """Starts Tallyfold with a deployment's arguments, variables and settings. Only paths and addresses are ours."""
 
     def start(arguments, env, settings):
-        server = tallyfold(**tomllib.loads(settings))
+        server = tallyfold()
+        server.config |= {key: value for key, value in tomllib.loads(settings).items() if key not in ("data", "listen")}
         server.config["kafka"] |= broker.source(topic)
         local = {
             "TALLYFOLD_DATA": str(server.data),
@@ -129,6 +130,14 @@ def test_new_tokens_are_long_and_never_repeat():
 def test_the_image_is_built_with_the_rust_that_the_crate_needs():
     version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["rust-version"]
     assert f"FROM rust:{version}-" in DOCKERFILE
+
+
+def test_the_manual_installs_what_the_build_needs():
+    manual = (ROOT / "docs/deployment.md").read_text()
+    packages = re.search(r"need_packages (build-essential.*)", (ROOT / "scripts/lib/build.sh").read_text())[1]
+    rocksdb = re.search(r'"librocksdb-sys"\nversion = ".*\+(.*)"', (ROOT / "Cargo.lock").read_text())[1]
+    assert f"apt install {packages}\n" in manual
+    assert f" rocksdb={rocksdb} " in manual
 
 
 def test_the_manifests_and_the_changelog_name_the_crates_release():
@@ -273,7 +282,8 @@ def test_systemd_accepts_the_unit_and_rates_it_as_confined(tmp_path):
 
 def test_tallyfold_runs_and_reloads_as_systemd_has_it_do(deployed):
     unit = dict(re.findall(r"^(Exec\w+)=(.*)$", UNIT.read_text(), re.MULTILINE))
-    server = deployed(shlex.split(unit["ExecStart"])[1:], new_tokens(), "[kafka]")
+    settings = UNIT.with_suffix(".toml").read_text()
+    server = deployed(shlex.split(unit["ExecStart"])[1:], new_tokens(), settings)
     run(*shlex.split(unit["ExecReload"].replace("$MAINPID", str(server.process.pid))))
     server.wait_while_running(lambda: "reloaded" in server.log, "the reload")
     assert server.stop() == 0
