@@ -26,6 +26,31 @@ SEGMENT = """json_object(
         'products', json_array(json_object('sku', 'A-1042', 'name', 'Blue mug', 'price', 27.5, 'quantity', 1))),
     'receivedAt', iso, 'sentAt', iso, 'timestamp', iso, 'type', if(event is null, 'page', 'track'),
     'userId', user_id::varchar, 'version', 2)"""
+AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+ADDRESS, PAGE = "coalesce(ip, '192.0.2.1')", "coalesce(page, '/app')"
+LOG_FORMAT = '$remote_addr [$time_local] "$request" $status "$http_user_agent" $platform'
+LOGGED = f"""'[' || strftime(ts, '%d/%b/%Y:%H:%M:%S') || ' +0000] "GET ' || {PAGE} || ' HTTP/1.1" 200'"""
+SNOWPLOW = {1: "platform", 12: "user_id::varchar", 13: "ip", 15: "visitor_id", 35: "page", 124: "iso"}
+SNOWPLOW |= {126: "coalesce(event, 'page_view')"}
+#: By format, the SQL of one line. In the logs, every event is a visit.
+LINES = {
+    "segment": SEGMENT,
+    "envelope": """json_object('sentAt', iso, 'batch', [json_object('timestamp', iso, 'userId', user_id::varchar,
+        'anonymousId', visitor_id, 'type', if(event is null, 'page', 'track'), 'event', event, 'name', page,
+        'platform', platform)])""",
+    "ga4": """json_object('event_timestamp', epoch_us(ts)::varchar, 'event_name', coalesce(event, 'page_view'),
+        'user_id', user_id::varchar, 'user_pseudo_id', visitor_id, 'platform', platform, 'event_params', [
+            json_object('key', 'ga_session_id', 'value', json_object('int_value', '1')),
+            json_object('key', 'page_location', 'value', json_object('string_value', page))])""",
+    "snowplow": "concat(" + ", chr(9), ".join(SNOWPLOW.get(column, "''") for column in range(131)) + ")",
+    "json-log": f"""json_object('time_iso8601', iso, 'remote_addr', {ADDRESS}, 'request_uri', {PAGE}, 'status', 200,
+        'http_user_agent', '{AGENT}', 'platform', platform)""",
+    "log-format": f"""{ADDRESS} || ' ' || {LOGGED} || ' "{AGENT}" ' || platform""",
+    "w3c": f"""if(row_number() over () = 1,
+            '#Fields: date time c-ip cs-method cs-uri-stem sc-status cs(User-Agent) platform' || chr(10), '')
+        || concat_ws(' ', strftime(ts, '%Y-%m-%d %H:%M:%S'), {ADDRESS}, 'GET', {PAGE}, 200,
+            '{AGENT.replace(" ", "+")}', platform)""",
+}
 ISO = "%Y-%m-%dT%H:%M:%S.%gZ"
 FORMATS = {
     "csv": f"format csv, timestampformat '{ISO}'",
@@ -53,6 +78,7 @@ def as_table(source: Path, ids: str, form: str, path: Path) -> str:
     return f"copy (from {rows(source, ids)}) to '{path}' ({FORMATS[form]})"
 
 
-def as_segment(source: Path, ids: str, path: Path) -> str:
-    """The same events as Segment's `track` and `page` calls."""
-    return copy_lines(f"select {SEGMENT} from (select *, strftime(ts, '{ISO}') as iso from {rows(source, ids)})", path)
+def as_lines(source: Path, ids: str, form: str, path: Path) -> str:
+    """The same events in one of `LINES`."""
+    events = f"select *, strftime(ts, '{ISO}') as iso from {rows(source, ids)}"
+    return copy_lines(f"select {LINES[form]} from ({events})", path)

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import os
 import shutil
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
@@ -17,6 +18,7 @@ from benches.workload import Shape, run_sql, statements
 # The scheduler's gauges look back from the clock, so an old stream would give it nothing to do.
 STALE = timedelta(days=2)
 RECENT = Shape(quick=True)
+SECOND = Shape(events=10_000_000, users=1_200_000, days=45, pages=30_000, quick=True)
 VARIANTS = {
     "recent": RECENT,
     "users": replace(RECENT, events=30_000_000, users=20_000_000, everyone=True),
@@ -68,6 +70,10 @@ class Streams:
         """The workload on which the peers are compared."""
         return self._generate(self.folder / "reference.jsonl", Shape())
 
+    def second(self) -> Stream:
+        """Another shape on which they are compared, with more days and pages."""
+        return self._generate(self.folder / "second.jsonl", SECOND)
+
     def variant(self, name: str) -> Stream:
         """One of `VARIANTS`, or `recent` in one of `rewrite.ORDERS`. It ends today."""
         path = self._dated / f"{name}.jsonl"
@@ -104,17 +110,23 @@ class Streams:
         return Stream(path, replace(source.shape, events=events))
 
     def saved_as(self, source: Stream, form: str) -> Stream:
-        """A stream as `gz`, as `segment` or in one of `rewrite.FORMATS`."""
+        """A stream as `gz` or `zip`, or in one of `rewrite.LINES` or `rewrite.FORMATS`."""
 
         def compress(path: Path) -> None:
             with source.path.open("rb") as plain, gzip.open(path, "wb", compresslevel=6) as out:
                 shutil.copyfileobj(plain, out)
 
+        def archive(path: Path) -> None:
+            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as out:
+                out.write(source.path, source.path.name)
+
         if form == "gz":
             path = cached(source.path.with_suffix(".jsonl.gz"), compress)
-        elif form == "segment":
-            sql = partial(rewrite.as_segment, source.path, self.ids)
-            path = self._from_sql(source.path.with_suffix(".segment.jsonl"), sql)
+        elif form == "zip":
+            path = cached(source.path.with_suffix(".zip"), archive)
+        elif form in rewrite.LINES:
+            sql = partial(rewrite.as_lines, source.path, self.ids, form)
+            path = self._from_sql(source.path.with_suffix(f".{form}.txt"), sql)
         else:
             sql = partial(rewrite.as_table, source.path, self.ids, form)
             path = self._from_sql(source.path.with_suffix(f".{form}"), sql)

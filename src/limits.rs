@@ -5,6 +5,8 @@ pub const BODY_BYTES: usize = 32 << 20;
 /// Compressed bytes may expand to so many times their size, and so much more.
 pub const EXPANSION: i64 = 500;
 pub const FREE_EXPANSION_BYTES: i64 = 256 << 20;
+/// The mapped values of an envelope, which each of its records takes.
+pub const SHARED_BYTES: usize = 8 << 10;
 pub const ARCHIVE_FILES: usize = 100_000;
 /// Ids, event names, flags and dimension values.
 pub const NAME_BYTES: usize = 256;

@@ -53,7 +53,7 @@ class ClickHouse(Database):
     def __init__(self, folder: Path, ids: str, rollup: bool) -> None:
         super().__init__(folder)
         self._rollup, self._texts = rollup, ids == "uuid"
-        self._known = "user_id != ''" if self._texts else "user_id != 0"
+        self.known = "user_id != ''" if self._texts else "user_id != 0"
         # Bitmaps hold integers only. For text ids the fast choice is a set of 64-bit hashes.
         self._users = "uniqExact" if self._texts else "groupBitmap"
         self.columns = f"""ts DateTime64(3, 'UTC'), user_id {"String" if self._texts else "UInt32"},
@@ -73,7 +73,7 @@ class ClickHouse(Database):
 
     def _create_views(self) -> None:
         users = f"{self._users}State({'cityHash64(user_id)' if self._texts else 'user_id'}) u"
-        active, visits = f"from events where {self._known}", "from events where visitor_id != ''"
+        active, visits = f"from events where {self.known}", "from events where visitor_id != ''"
         site = f"{SKETCH}(visitor_id) v, {SKETCH}(ip) i, {SKETCH}(device_id) x, countState() n"
         for view, order, select in [
             ("by_event", "d, event, platform", f"toDate(ts) d, event, platform, {users} {active}"),
@@ -98,7 +98,7 @@ class ClickHouse(Database):
         return questions
 
     def _raw_questions(self) -> dict[str, str]:
-        active = f"(select toDate(ts) d, user_id from events where {self._known})"
+        active = f"(select toDate(ts) d, user_id from events where {self.known})"
         return {
             "dau": f"select {DAY}, uniqExact(user_id) from {active} group by d",
             "mau": f"select uniqExact(user_id) from {active}",
@@ -114,6 +114,15 @@ def load(stream: Stream, folder: Path, rollup: bool) -> Figures:
     db = ClickHouse(folder, stream.shape.ids, rollup)
     insert = f"insert into events select * from file('{stream.path}', JSONEachRow, $${db.columns}$$)"
     return measure_load(lambda: db.run(insert), stream.shape.events) | db.report()
+
+
+def only_load(stream: Stream, folder: Path) -> Figures:
+    """Load a file of any format into raw rows, and count its users."""
+    db = ClickHouse(folder, stream.shape.ids, rollup=False)
+    form = {".csv": "CSVWithNames", ".parquet": "Parquet"}.get(stream.path.suffix, "JSONEachRow")
+    insert = f"insert into events select * from file('{stream.path}', {form}, $${db.columns}$$)"
+    figures = measure_load(lambda: db.run(insert), stream.shape.events)
+    return figures | {"users": db.run(f"select uniqExact(user_id) from events where {db.known}")[0][0]}
 
 
 def consume(brokers: str, topic: str, shape: Shape, folder: Path) -> Figures:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from benches.context import Bench, Results
 from benches.measure import Figures
-from benches.suites import checkins, cluster, guests, inputs, journeys, kafka, load, people, post, questions, wide
+from benches.suites import checkins, cluster, formats, guests, inputs, journeys, kafka, load, people, post, questions, wide
 
 
 class Suite(Protocol):
@@ -24,6 +24,7 @@ class Suite(Protocol):
 
 SUITES: dict[str, Suite] = {
     "load": load,
+    "formats": formats,
     "post": post,
     "kafka": kafka,
     "questions": questions,

@@ -97,7 +97,7 @@ def tables(results: Results, ids: str) -> list[str]:
         ),
         targets(
             [
-                at_least("backlog, times ClickHouse", speed("tallyfold-short") / speed("clickhouse"), 2),
+                at_least("backlog, times ClickHouse", speed("tallyfold-short") / speed("clickhouse"), 6),
                 at_least("backlog, of the loop that only polls", speed("tallyfold") / speed("poll"), 0.6),
                 at_most("produce to visible, p99 ms", live("p99_ms"), 500),
                 at_least("rate reached meanwhile, of that asked", 1e6 * speed("latency") / live("asked_per_s"), 0.95),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Result, invalid};
-use crate::kafka::{Brokers, MISSING_TOPIC, Permission, Probe, RealBrokers};
+use crate::kafka::{Admin, Brokers, MISSING_TOPIC, Permission, Probe, RealBrokers};
 use crate::settings::{Cluster, Kafka, Settings};
 use crate::source::kafka::Registry;
 
@@ -89,7 +89,8 @@ fn try_permissions(settings: &Settings, findings: &mut Vec<Finding>) {
 fn try_topic(kafka: &Kafka, topic: &TopicUse) -> Result<Verdict> {
     let granted = match Probe::new(kafka, topic.name)?.permissions() {
         Err(error) if topic.is_created && error.message == MISSING_TOPIC => {
-            return Ok(Verdict::Note("it does not exist yet; Tallyfold needs Create to make it".into()));
+            Admin::new(kafka)?.try_creating(topic.name).map_err(|error| error.about("it is missing, and needs the permission Create"))?;
+            return Ok(Verdict::Note("it does not exist yet, and Tallyfold will create it".into()));
         }
         granted => granted?,
     };

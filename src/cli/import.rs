@@ -13,7 +13,7 @@ use super::output::{self, Format};
 use super::target::Target;
 use super::{SOME_REJECTED, say};
 use crate::clock::Clock;
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Kind, Result, invalid};
 use crate::event::Counts;
 use crate::event::input::{Input, Paths};
 use crate::settings::Settings;
@@ -79,7 +79,7 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
     let mut counts = Counts::default();
     let mut already = 0;
     let mut duplicates = 0;
-    let mut fold = |file: OpenFile| {
+    let mut fold = |file: OpenFile| -> Result<()> {
         let import = options.import_of(&file)?;
         let summary = target.import(&import, file.bytes).map_err(|error| error.about(&import.name))?;
         progress.suspend(|| print_problems(&import.name, &summary));
@@ -88,7 +88,19 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
         duplicates += summary.duplicates;
         Ok(())
     };
-    let outcome = files.iter().try_for_each(|path| import_files::read(path, &progress, &mut fold));
+    let mut failures = Vec::new();
+    let mut fold_or_note = |file: Result<OpenFile>| {
+        // A stray file in a folder or an archive does not cost the others their turn.
+        let was_named = file.as_ref().is_ok_and(|file| file.name == "standard input" || options.files.iter().any(|path| *path == Path::new(&file.name)));
+        match file.and_then(&mut fold) {
+            Err(error) if !was_named && matches!(error.kind, Kind::Invalid | Kind::TooLarge | Kind::Failed) => {
+                failures.push(error.message);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    };
+    let outcome = files.iter().try_for_each(|path| import_files::read(path, &progress, &mut fold_or_note));
     progress.finish_and_clear();
     outcome?;
     target.tidy()?;
@@ -96,6 +108,9 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
     let rejected = counts.rejected_total();
     let skipped = counts.skipped_total() + duplicates;
     say(format!("accepted {accepted}, rejected {rejected}, skipped {skipped}, already imported {already}"))?;
+    if !failures.is_empty() {
+        return Err(invalid(failures.join("\n")));
+    }
     Ok(if rejected > 0 { SOME_REJECTED.into() } else { ExitCode::SUCCESS })
 }
 
@@ -128,7 +143,8 @@ fn without_unused_columns(mut rows: serde_json::Value) -> serde_json::Value {
 /// Without a `target`, there is no store yet.
 pub fn preview(target: Option<&Target>, settings: &Settings, options: &ImportOptions) -> Result<()> {
     let schema = Expected::new(settings).manifest().schema(settings);
-    let mut show = |file: OpenFile| {
+    let mut show = |file: Result<OpenFile>| {
+        let file = file?;
         let import = options.import_of(&file)?;
         let preview = match target {
             Some(target) => target.preview(&import, file.bytes),

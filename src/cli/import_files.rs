@@ -8,15 +8,17 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use percent_encoding::percent_decode_str;
 
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Kind, Result, invalid};
 use crate::event::FILE_NAME;
 use crate::limits;
-use crate::source::file::{Allowance, decompressed};
+use crate::source::file::{Allowance, decompressed, is_compressed};
 
 /// What Hive names the partition of rows without a value, and what DuckDB does.
 const NO_VALUE: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 /// A spreadsheet of today is a zip archive with one of these.
 const SPREADSHEET_PARTS: [&str; 2] = ["[Content_Types].xml", "mimetype"];
+
+pub type EachFile<'a> = &'a mut dyn FnMut(Result<OpenFile>) -> Result<()>;
 
 pub struct OpenFile {
     /// As messages give it.
@@ -68,14 +70,23 @@ fn given_by(path: &Path) -> BTreeMap<String, String> {
             given.insert(name, value);
         }
     }
-    if let Some(name) = path.file_prefix() {
-        given.insert(FILE_NAME.into(), name.to_string_lossy().into());
-    }
+    given.extend(table_name(path).map(|name| (FILE_NAME.into(), name)));
     given
 }
 
+/// `pages`, of `pages_0_1.csv` and of `pages/day=1/part-0.parquet`.
+fn table_name(path: &Path) -> Option<String> {
+    for name in path.iter().rev().map(|name| name.to_string_lossy()).filter(|name| !name.contains('=')) {
+        let letters: String = name.chars().take_while(char::is_ascii_alphabetic).collect();
+        if !["", "part", "data"].contains(&letters.as_str()) {
+            return Some(letters);
+        }
+    }
+    None
+}
+
 /// Gives `each` the file at `path` or, if that is a zip archive, each file in it. `-` is standard input.
-pub fn read(path: &Path, progress: &ProgressBar, each: &mut dyn FnMut(OpenFile) -> Result<()>) -> Result<()> {
+pub fn read(path: &Path, progress: &ProgressBar, each: EachFile) -> Result<()> {
     let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
     let about = |error: io::Error| Error::from(error).about(&name);
     let mut bytes: Box<dyn Read + Send> =
@@ -87,12 +98,12 @@ pub fn read(path: &Path, progress: &ProgressBar, each: &mut dyn FnMut(OpenFile) 
     let whole_path = std::path::absolute(path)?;
     if !is_archive {
         let regular = path.is_file().then(|| path.into());
-        return each(OpenFile {
+        return each(Ok(OpenFile {
             name,
             bytes: Box::new(progress.wrap_read(bytes)),
             path: regular,
             given: given_by(&whole_path),
-        });
+        }));
     }
     // An archive is read from its end, which a pipe does not allow.
     let mut file = if path.is_file() { File::open(path)? } else { tempfile::tempfile()? };
@@ -107,7 +118,7 @@ fn read_archive(
     name: &str,
     path: &Path,
     progress: &ProgressBar,
-    each: &mut dyn FnMut(OpenFile) -> Result<()>,
+    each: EachFile,
 ) -> Result<()> {
     // One for the whole archive, as its files may be compressed again, or share their bytes.
     let allowance = Allowance::default();
@@ -119,21 +130,37 @@ fn read_archive(
     if archive.len() > limits::ARCHIVE_FILES {
         return Err(invalid(format!("it is over the limit of {} files", limits::ARCHIVE_FILES)).about(name));
     }
+    let mut files = 0;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(|why| invalid(why).about(name))?;
         let inner_path = entry.mangled_name().map_err(|why| invalid(why).about(name))?;
         if !entry.is_file() || inner_path.iter().any(|part| is_bookkeeping(&part.to_string_lossy())) {
             continue;
         }
+        files += 1;
         let name = format!("{name}/{}", inner_path.display());
-        // Whole and checked before any of it is counted.
-        let mut plain = tempfile::tempfile()?;
-        let unpacked =
-            decompressed(&mut entry).and_then(|text| Ok(io::copy(&mut allowance.spending(text), &mut plain)?));
-        unpacked.map_err(|error| error.about(&name))?;
-        plain.rewind()?;
-        each(OpenFile { name, bytes: Box::new(plain), path: None, given: given_by(&path.join(inner_path)) })?;
+        match unpack(&mut entry, &allowance).map_err(|error| error.about(&name)) {
+            Err(error) if error.kind == Kind::TooLarge => return Err(error),
+            Err(error) => each(Err(error))?,
+            Ok(file) => {
+                each(Ok(OpenFile { name, bytes: Box::new(file), path: None, given: given_by(&path.join(inner_path)) }))?
+            }
+        }
         progress.inc(entry.compressed_size());
     }
-    Ok(())
+    if files == 0 { Err(invalid("the archive holds no files").about(name)) } else { Ok(()) }
+}
+
+/// Whole and checked before any of it is counted.
+fn unpack(entry: impl Read + Send, allowance: &Allowance) -> Result<File> {
+    let mut plain = tempfile::tempfile()?;
+    io::copy(&mut allowance.spending(decompressed(entry)?), &mut plain)?;
+    plain.rewind()?;
+    let mut magic = Vec::new();
+    (&plain).take(4).read_to_end(&mut magic)?;
+    if is_compressed(&magic) {
+        return Err(invalid("it is compressed once more; unpack it first"));
+    }
+    plain.rewind()?;
+    Ok(plain)
 }

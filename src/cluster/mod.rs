@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde_json::json;
 
 pub use reshard::{OldData, reshard};
@@ -62,6 +62,8 @@ pub struct Cluster {
     publisher: SharedPublisher,
     /// By this node's settings.
     own_shape: Shape,
+    /// The rules that were last refused, and on which day. Trying them again would read the whole journal.
+    refused_rules: Mutex<Option<(crate::calendar::Day, Option<Vec<crate::rewards::Reward>>)>>,
     journal: Option<Journal>,
     shape: Arc<AgreedShape>,
     /// When this node last asked where the shuffle partitions end, and what it heard.
@@ -100,6 +102,7 @@ impl Cluster {
             peers: Peers::new(settings, cluster.token.clone())?,
             publisher,
             journal,
+            refused_rules: Mutex::default(),
             own_shape: settings.shape(),
             shape: Arc::default(),
             ends: RwLock::new(lease::OwnEnds::unknown(Instant::now())),

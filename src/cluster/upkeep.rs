@@ -226,8 +226,13 @@ impl Cluster {
         let today = self.setup().manifest.calendar.day_at(self.owner.options.clock.seconds());
         let commit = |batch| self.publisher.commit(batch).map(drop);
         let wanted = agreement.shape.rewards.as_deref();
+        let attempt = Some((today, agreement.shape.rewards.clone()));
+        if *self.refused_rules.lock() == attempt {
+            return Ok(());
+        }
         let settled =
             crate::source::settle_rules(&first_shard.snapshot(), wanted, today, self.journal.as_ref(), &commit);
+        *self.refused_rules.lock() = attempt.filter(|_| settled.as_ref().is_err_and(|error| error.kind == Kind::Invalid));
         match &settled {
             Ok(()) => TELEMETRY.resolve(UNCHANGED_RULES),
             Err(error) => TELEMETRY.raise(UNCHANGED_RULES, Severity::Warning, error),

@@ -60,6 +60,9 @@ impl Mapping {
                 assign(&mut columns, &plain, "timestamp", slot);
             }
         }
+        for (slot, path) in self.paths.iter().enumerate().filter(|_| self.has_flat_names) {
+            assign(&mut columns, &plain, &plain_name(&super::mapping::flat_name(path)), slot);
+        }
         for (branch, key) in self.tree.parents() {
             if let Some(at) = plain.iter().position(|name| *name == plain_name(key)) {
                 columns[at].branch.get_or_insert(branch);

@@ -13,7 +13,7 @@ use super::role::Role;
 use super::rules::Rules;
 use super::trace::hash_record;
 use super::w3c::W3cHeader;
-use super::written::{LinesSeen, Origin, Span, Written};
+use super::written::{Enclosed, LinesSeen, Origin, Span, Written};
 use super::{Batch, Explanation, Fingerprint, Mapping, Outcome, Reason, Rejected, Skip, Table, Trace, json};
 use crate::calendar::Days;
 use crate::clock::Millis;
@@ -153,7 +153,9 @@ impl<'a> Decoder<'a> {
             fields.begin(rest);
             end = match (rest.first(), &self.rules.mapping.lines) {
                 (None, _) => return,
-                (Some(b'{'), _) => self.object(bytes, start, origin, fields),
+                (Some(b'{'), format) if !format.as_ref().is_some_and(LineFormat::writes_json) => {
+                    self.object(bytes, start, origin, fields)
+                }
                 (Some(_), Some(format)) => {
                     // What may stand between objects is part of a line.
                     let line_start = memchr::memrchr(b'\n', &bytes[end..start]).map_or(end, |at| end + at + 1);
@@ -178,6 +180,10 @@ impl<'a> Decoder<'a> {
             Err(_) => json::after_broken(bytes, start),
         };
         match fields.envelope {
+            Some(_) if fields.bytes(self.rules.mapping.paths.len()) > limits::SHARED_BYTES => {
+                let why = format!("the envelope's own fields are over the limit of {} bytes", limits::SHARED_BYTES);
+                self.record(fields, Some(Reason::TooLarge.because(why)), &Span { bytes, range: start..end }, origin);
+            }
             Some(list) if read.is_ok() => self.open_envelope(bytes, start + list, origin, fields),
             _ => self.record(fields, read.err(), &Span { bytes, range: start..end }, origin),
         }
@@ -192,6 +198,9 @@ impl<'a> Decoder<'a> {
         let mut shared = fields.to_given(mapping.paths.len());
         // A request has an id of its own, which would make its records copies of each other.
         shared.retain(|value| !has_role(value, Role::InsertId) && value.value_type != ValueType::Nested);
+        // Only what says which event a record is: a batch that is sent again has another time of sending.
+        let telling = shared.iter().filter(|value| mapping.is_identifying(value.slot));
+        let shared_hash = telling.fold(0, |hash, value| hash ^ super::hash_text(format!("{}={}", mapping.paths[value.slot], value.text)));
         let (times, shared): (Vec<_>, Vec<_>) = shared.into_iter().partition(|value| has_role(value, Role::Ts));
 
         let mut end = list + bytes[list..].iter().take_while(|&&byte| byte != b'[').count() + 1;
@@ -210,7 +219,7 @@ impl<'a> Decoder<'a> {
                 fields.fill_gaps(&times);
             }
             fields.fill_gaps(&shared);
-            self.record(fields, read.err(), &Span { bytes, range: start..end }, origin);
+            self.record(fields, read.err(), &Enclosed { span: Span { bytes, range: start..end }, shared_hash }, origin);
         }
     }
 

@@ -138,6 +138,11 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// Of the values in the first `slots`.
+    pub fn bytes(&self, slots: usize) -> usize {
+        (0..slots).filter_map(|slot| self.text_at(slot)).map(str::len).sum()
+    }
+
     pub fn to_given(&self, slots: usize) -> Vec<Given> {
         let values = (0..slots).filter_map(|slot| self.get(slot));
         values.map(|value| Given { slot: value.slot, value_type: value.value_type, text: value.text.into() }).collect()

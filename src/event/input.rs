@@ -45,7 +45,7 @@ pub struct Input {
     /// Reads them by this `log_format` of nginx instead.
     pub log_format: Option<String>,
     /// Reads them as cells between tabs, without a header: each name with its column, from 0.
-    pub columns: Option<BTreeMap<String, usize>>,
+    pub columns: BTreeMap<String, usize>,
     pub requests: Option<Requests>,
     pub request: Option<RequestPaths>,
     /// A page starts with its host.
@@ -54,7 +54,8 @@ pub struct Input {
     pub page_route: Option<bool>,
     /// The keys under which an object holds a list of records, which share its other fields.
     pub envelope: Option<Vec<String>>,
-    /// Also looks for each path under the name that a warehouse gives it: `context_user_agent`.
+    /// Also looks for each path under the name that a warehouse gives it: `context_user_agent`, or `url` for
+    /// `properties.url`.
     pub flat_names: Option<bool>,
     pub clock: Option<DeviceClock>,
     /// Whom the vendor counts. A store that has read such records remembers it.
@@ -214,7 +215,7 @@ impl Input {
             anonymous: self.anonymous.or(base.anonymous),
             combined_log: self.combined_log.or(base.combined_log),
             log_format: self.log_format.or(base.log_format),
-            columns: self.columns.or(base.columns),
+            columns: base.columns.into_iter().chain(self.columns).collect(),
             requests: self.requests.or(base.requests),
             request: self.request.or(base.request),
             page_host: self.page_host.or(base.page_host),

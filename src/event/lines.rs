@@ -26,13 +26,18 @@ impl LineFormat {
     pub fn new(input: &Input, mapping: &Mapping) -> Result<Option<Self>> {
         Ok(if let Some(format) = &input.log_format {
             Some(Self::Log(LogFormat::new(format, |name| mapping.slot_of(name))?))
-        } else if let Some(places) = input.columns.as_ref().filter(|places| !places.is_empty()) {
-            Some(Self::Tabs(mapping.columns_named(&names_in_order(places)?)))
+        } else if !input.columns.is_empty() {
+            Some(Self::Tabs(mapping.columns_named(&names_in_order(&input.columns)?)))
         } else if input.combined_log == Some(true) {
             Some(Self::Combined(access_log::PARTS.iter().map(|name| mapping.slot_of(name)).collect()))
         } else {
             None
         })
+    }
+
+    #[inline]
+    pub fn writes_json(&self) -> bool {
+        matches!(self, Self::Log(format) if format.start.starts_with('{'))
     }
 
     /// A log that has had a `w3c` header is read by that.

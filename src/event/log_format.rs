@@ -11,8 +11,10 @@ use crate::error::{Result, invalid};
 
 pub(super) struct LogFormat {
     /// Before the first field.
-    start: String,
+    pub start: String,
     parts: Vec<Part>,
+    /// Where a last field with no text after it ends, if not at a space.
+    last_ends_at: Option<char>,
     /// Those that `$request` fills too.
     method: Option<usize>,
     target: Option<usize>,
@@ -69,7 +71,12 @@ impl LogFormat {
                 part.name
             )));
         }
-        Ok(Self { start, parts, method: slot_of("request_method"), target: slot_of("request_uri") })
+        // The last field ends as the one before it does, or with the line.
+        let last_ends_at = match earlier.last().map(|part| part.then.as_bytes()) {
+            Some(&[mark]) if mark != b' ' && !mark.is_ascii_alphanumeric() => Some(char::from(mark)),
+            _ => parts.last().filter(|last| last.name == "http_user_agent").map(|_| '\n'),
+        };
+        Ok(Self { start, last_ends_at, parts, method: slot_of("request_method"), target: slot_of("request_uri") })
     }
 
     /// Text after the format's end is ignored.
@@ -77,7 +84,11 @@ impl LogFormat {
         let lacks = |what: String| format!("not in input.log_format: the line lacks {what}");
         let mut rest = line.strip_prefix(&self.start).ok_or_else(|| lacks(format!("{:?} at its start", self.start)))?;
         for part in &self.parts {
-            let end = part.end_in(rest).ok_or_else(|| lacks(format!("{:?} after ${}", part.then, part.name)))?;
+            let end = match self.last_ends_at {
+                Some(mark) if part.then.is_empty() => Some(rest.find(mark).unwrap_or(rest.len())),
+                _ => part.end_in(rest),
+            };
+            let end = end.ok_or_else(|| lacks(format!("{:?} after ${}", part.then, part.name)))?;
             let value = &rest[..end];
             rest = &rest[end + part.then.len()..];
             if part.name == "request" {

@@ -19,7 +19,7 @@ use super::{Conventions, Schema, TimeReader};
 use crate::calendar::{Calendar, Days};
 use crate::error::{Result, invalid};
 
-/// The path at which a record has the name of its file, up to the first dot.
+/// The path at which a record has the name of its table, as its file or folder gives it.
 pub const FILE_NAME: &str = "_file";
 
 const PLACEHOLDERS: [&str; 12] = [
@@ -120,6 +120,11 @@ fn identity_of(roles: &[Slots], paths: &[String], input: &Input) -> u64 {
     super::hash_text(serde_json::to_string(&reading).expect("settings are plain data"))
 }
 
+/// As a warehouse names the column of a path.
+pub(super) fn flat_name(path: &str) -> String {
+    path.strip_prefix("properties.").unwrap_or(path).to_snake_case()
+}
+
 fn tree_of(paths: &[String], derived: &[Derived], input: &Input) -> PathTree {
     let mut tree = PathTree::default();
     for (slot, path) in paths.iter().enumerate() {
@@ -127,7 +132,7 @@ fn tree_of(paths: &[String], derived: &[Derived], input: &Input) -> PathTree {
             continue;
         }
         tree.insert(path, slot);
-        let flat = path.to_snake_case();
+        let flat = flat_name(path);
         if input.flat_names == Some(true) && !paths.contains(&flat) {
             tree.insert(&flat, slot);
         }
@@ -186,6 +191,7 @@ pub struct Mapping {
     pub(super) skips_bots: bool,
     pub(super) drop: Vec<DropRule>,
     pub(super) pages: Vec<(Regex, String)>,
+    pub(super) has_flat_names: bool,
     pub(super) keeps_host: bool,
     pub(super) keeps_route: bool,
     /// Set where records may be lines that are not JSON.
@@ -354,6 +360,7 @@ impl Mapping {
             visit_events: input.visit_events,
             skips_anonymous: input.anonymous == Some(Anonymous::Skip),
             skips_bots,
+            has_flat_names: input.flat_names == Some(true),
             keeps_host,
             keeps_route: input.page_route == Some(true),
             lines: None,
@@ -385,12 +392,22 @@ impl Mapping {
         for (column, (name, text)) in self.columns_named(&names).into_iter().zip(values) {
             let Some(slot) = column.slot else { continue };
             self.given.push(Given { slot, value_type: ValueType::Text, text: text.clone() });
-            // A file's name does not tell its records from those of a copy.
-            if name != FILE_NAME {
+            if self.is_identifying(slot) {
                 self.given_hash ^= super::hash_text(format!("{name}={text}"));
             }
         }
         self
+    }
+
+    /// Whether it says when an event was, whose, or which. A mapping can change in any other and still know its imports.
+    pub(super) fn is_identifying(&self, slot: usize) -> bool {
+        let mut roles = self.identifying_roles().iter().chain([self.slots(Role::GuestId)]);
+        roles.any(|slots| slots.list.contains(&slot))
+    }
+
+    /// The paths that have a given value.
+    pub fn given_paths(&self) -> impl Iterator<Item = &String> {
+        self.given.iter().map(|value| &self.paths[value.slot]).filter(|path| *path != FILE_NAME)
     }
 
     pub fn given_slots(&self) -> Vec<usize> {

@@ -56,7 +56,7 @@ pub use schema::Schema;
 pub use table::Table;
 pub use time::TimeReader;
 pub use trace::{Outcome, Place, Trace};
-pub use url::{asked_page, clean_page, clean_value};
+pub use url::{asked_pages, clean_page, clean_value};
 pub use w3c::last_header as last_w3c_header;
 pub use written::Origin;
 

@@ -289,7 +289,7 @@ impl Branch {
         let bytes = text.as_bytes();
         if text.starts_with('{') {
             self.inner.read(bytes, fields)?;
-        } else if text.starts_with('[') && skip(bytes).is_ok() {
+        } else if text.starts_with('[') && !self.is_envelope && skip(bytes).is_ok() {
             self.take_list(bytes, fields)?;
         }
         Ok(())

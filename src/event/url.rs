@@ -16,10 +16,12 @@ pub fn clean_page(page: &str) -> Cow<'_, str> {
     shortened(path_of(page), limits::PAGE_BYTES)
 }
 
-/// A page as a question names it, which may be with a hash route.
-pub fn asked_page(page: &str) -> String {
-    let name = format!("{}{}", path_of(page), route_of(page).filter(|_| path_of(page) != page).unwrap_or_default());
-    shortened(name.into(), limits::PAGE_BYTES).into()
+/// The names that a page which is asked for may be stored under: with a hash route, and with or without its host.
+pub fn asked_pages(page: &str) -> Vec<String> {
+    let path = path_of(page);
+    let name = format!("{path}{}", route_of(page).filter(|_| path != page).unwrap_or_default());
+    let with_host = host_of(page).map(|host| host + &name);
+    with_host.into_iter().chain([name]).map(|name| shortened(name.into(), limits::PAGE_BYTES).into()).collect()
 }
 
 /// Of a whole URL.
@@ -178,10 +180,13 @@ pub(super) fn without_secrets(text: &[u8]) -> Vec<u8> {
     // A comma may end a cell, so what follows one goes only if it looks like more of the query.
     static QUERY: LazyLock<Regex> =
         LazyLock::new(|| compile(r#"(?:(/[^\s",;?#]*)[?#]|[?#;][\w.%\[\]-]+=)[^\s",]*(?:,[^\s",]*[&=][^\s",]*)*"#));
+    // A log may have a query, or cookies, in a cell of their own.
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| compile(r#"(^|[\s"|])([\w.%\[\]-]+)=[^\s"]+"#));
     fn compile(pattern: &str) -> Regex {
         Regex::new(&format!("(?-u){pattern}")).expect("the pattern is tested")
     }
-    QUERY.replace_all(&CREDENTIALS.replace_all(text, b"$1"), "$1?…".as_bytes()).into_owned()
+    let text = QUERY.replace_all(&CREDENTIALS.replace_all(text, b"$1"), "$1?…".as_bytes()).into_owned();
+    PAIR.replace_all(&text, "$1$2=…".as_bytes()).into_owned()
 }
 
 #[cfg(test)]

@@ -46,6 +46,34 @@ pub(super) struct Span<'a> {
     pub range: Range<usize>,
 }
 
+/// A record of an envelope. With other shared values, it is another record.
+pub(super) struct Enclosed<'a> {
+    pub span: Span<'a>,
+    pub shared_hash: u64,
+}
+
+impl Written for Enclosed<'_> {
+    fn is_too_large(&self) -> bool {
+        self.span.is_too_large()
+    }
+
+    fn hash(&self, seed: u64) -> u64 {
+        self.span.hash(seed ^ self.shared_hash)
+    }
+
+    fn text(&self) -> Cow<'_, [u8]> {
+        self.span.text()
+    }
+
+    fn start(&self) -> usize {
+        self.span.start()
+    }
+
+    fn locate(&self, chunk: Origin, seen: &mut LinesSeen) -> Origin {
+        self.span.locate(chunk, seen)
+    }
+}
+
 impl Written for Span<'_> {
     #[inline]
     fn is_too_large(&self) -> bool {

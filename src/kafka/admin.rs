@@ -55,8 +55,17 @@ impl Admin {
         })
     }
 
-    /// Stock brokers would give it one replica, however many they are.
+    /// Asks whether the topic could be created, and does not create it.
+    pub fn try_creating(&self, name: &str) -> Result<()> {
+        self.create(name, 1, &[], true)
+    }
+
     pub fn create_topic(&self, name: &str, partitions: u32, settings: &'static [(&str, &str)]) -> Result<()> {
+        self.create(name, partitions, settings, false)
+    }
+
+    /// Stock brokers would give it one replica, however many they are.
+    fn create(&self, name: &str, partitions: u32, settings: &'static [(&str, &str)], is_trial: bool) -> Result<()> {
         let name = name.to_owned();
         self.0.call("creating a topic", 2 * WAIT, move |admin| {
             let brokers = admin.inner().fetch_metadata(None, WAIT)?.brokers().len();
@@ -66,7 +75,7 @@ impl Admin {
             for (setting, value) in settings {
                 topic = topic.set(setting, value);
             }
-            match wait_for(admin.create_topics([&topic], &options()))??.remove(0) {
+            match wait_for(admin.create_topics([&topic], &options().validate_only(is_trial)))??.remove(0) {
                 Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => Ok(()),
                 Err((_, code)) => Err(unavailable(format!("{name} could not be created: {code}"))),
             }

@@ -14,6 +14,7 @@ use object_store::aws::{AmazonS3Builder, AwsCredential, AwsCredentialProvider};
 use parking_lot::Mutex;
 
 use super::raw::{self, Handle};
+use crate::clock::Clock;
 use crate::error::{Result, invalid, unavailable};
 
 /// The most that MSK accepts.
@@ -95,7 +96,7 @@ impl Signer {
         search.abort();
         let advice = "kafka.aws_region: no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give \
                       the machine a role";
-        let now = SystemTime::now();
+        let now = SystemTime::UNIX_EPOCH + Duration::from_millis(Clock::system().millis() as u64);
         let text = signed_token(&*credential.map_err(|error| error.about(advice))?, &self.region, now)?;
         let token = Token { text: CString::new(text).map_err(invalid)?, made: Instant::now(), expires: now + LIFETIME };
         Ok(self.token.insert(token.into()).clone())

@@ -55,7 +55,10 @@ impl Block {
         let cut = |why| unavailable(format!("the export is not complete: {why}"));
         let mut length = Vec::new();
         stream.by_ref().take(4).read_to_end(&mut length).map_err(cut)?;
-        let Ok(length) = length.try_into() else { return Ok(None) };
+        if length.is_empty() {
+            return Ok(None);
+        }
+        let length = length.try_into().map_err(|_| cut(io::ErrorKind::UnexpectedEof.into()))?;
         let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
         stream.read_exact(&mut bytes).map_err(cut)?;
         codec::decode(&bytes).map(Some)

@@ -1,6 +1,6 @@
 //! What was paid in each window, and by how many people.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use croaring::Bitmap;
@@ -8,9 +8,8 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::allowance::check_cells;
 use super::breakdown::Breakdown;
-use super::journeys::{Groups, Lack, Needs, Scanner, Windows, in_parallel};
+use super::journeys::{Grid, GridRow, Groups, Lack, Needs, Scanner, Windows, in_parallel};
 use super::money::{Currency, Money};
 use super::reader::CELL_BYTES;
 use super::segment::{Narrowing, Segment};
@@ -19,7 +18,6 @@ use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, i
 use crate::calendar::{Day, Days, Period, Window};
 use crate::cell::Users;
 use crate::error::{Result, unless_unknown};
-use crate::event::NONE;
 use crate::numbering::NOBODY;
 use crate::shape::Who;
 
@@ -96,20 +94,16 @@ struct Paid {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct RevenuePartial {
-    /// By value and window.
-    sums: BTreeMap<String, BTreeMap<usize, Sums>>,
+    sums: Grid<Sums>,
     total: Sums,
-    /// By window.
-    is_unknown: Vec<bool>,
     currencies: BTreeSet<String>,
     truncated: bool,
 }
 
 impl Merge for RevenuePartial {
     fn merge(&mut self, other: Self) {
-        Merge::merge(&mut self.sums, other.sums);
+        self.sums.merge(other.sums);
         self.total.merge(other.total);
-        self.is_unknown.merge(other.is_unknown);
         self.currencies.extend(other.currencies);
         self.truncated |= other.truncated;
     }
@@ -252,6 +246,7 @@ impl Question for Revenue {
         needs.add_dimensions(reader, &self.filter, dimension);
         for &window in &self.windows {
             partial
+                .sums
                 .is_unknown
                 .push(unless_unknown(needs.check(reader, reader.calendar.days(window)))?.is_none() || groups.is_none());
         }
@@ -272,30 +267,24 @@ impl Question for Revenue {
             payers: crate::cell::union(&tallies.values().map(|tally| &tally.payers).collect::<Vec<_>>()),
         };
         for ((value, window), tally) in tallies {
-            partial.sums.entry(groups.values[value as usize].clone()).or_default().insert(window, tally.sums());
+            *partial.sums.cell(&groups.values[value as usize], window) = tally.sums();
         }
         partial.total = total.sums();
         Ok(partial)
     }
 
-    fn finish(self, mut merged: RevenuePartial, context: &Context) -> Result<RevenueAnswer> {
+    fn finish(self, merged: RevenuePartial, context: &Context) -> Result<RevenueAnswer> {
         let currency = self.currency.choose(merged.currencies)?;
-        let has_unknown = merged.is_unknown.contains(&true);
-        if merged.sums.is_empty() && (self.by.is_none() || has_unknown) {
-            merged.sums.entry(NONE.into()).or_default();
-        }
-        check_cells(merged.sums.len() * self.windows.len(), context.cell_limit)?;
+        let has_unknown = merged.sums.has_unknown();
         let mut rows = Vec::new();
-        for (index, &window) in self.windows.iter().enumerate() {
-            for (value, by_window) in &merged.sums {
-                let sums = (!merged.is_unknown[index]).then(|| by_window.get(&index).copied().unwrap_or_default());
-                rows.push(RevenueRow {
-                    window: context.calendar().label(window),
-                    value: self.by.as_ref().map(|_| value.clone()),
-                    figures: sums.into(),
-                    complete: context.has_ended(window),
-                });
-            }
+        for GridRow { window, value, figures } in merged.sums.into_rows(self.by.is_some(), 1, context)? {
+            let window = self.windows[window];
+            rows.push(RevenueRow {
+                window: context.calendar().label(window),
+                value,
+                figures: figures.into(),
+                complete: context.has_ended(window),
+            });
         }
         Ok(RevenueAnswer {
             rows,

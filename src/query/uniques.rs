@@ -12,7 +12,7 @@ use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, i
 use crate::calendar::Period;
 use crate::cell::{Traffic, Users};
 use crate::error::{Result, invalid, unless_unknown};
-use crate::event::asked_page;
+use crate::event::asked_pages;
 use crate::limits;
 use crate::shape::Who;
 use crate::sketch::Sketch;
@@ -196,7 +196,7 @@ impl Question for Uniques {
 
     fn plan(request: &UniquesRequest, context: &Context) -> Result<Self> {
         let period = request.period;
-        let pages: BTreeSet<String> = request.pages.iter().map(|page| asked_page(page)).collect();
+        let pages: BTreeSet<String> = request.pages.iter().flat_map(|page| asked_pages(page)).collect();
         let is_filtered = request.event.is_some() || request.by.is_some();
         if !pages.is_empty() && (is_filtered || request.of != Of::Visitor || period == Period::Hour) {
             return Err(invalid(

@@ -143,7 +143,7 @@ impl Naive {
     pub fn known(&self) -> Set {
         let all =
             self.events.iter().filter_map(|event| event.user.clone()).chain(self.flags.keys().map(|key| key.0.clone()));
-        &all.collect() - &self.erased
+        &all.collect::<Set>() - &self.erased
     }
 
     pub fn flagged(&self, flag: &str) -> Set {

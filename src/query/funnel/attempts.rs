@@ -1,6 +1,5 @@
 //! What a funnel asks, and how far each person gets.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use crate::cell::Users;
 use crate::clock::Millis;
 use crate::error::{Result, invalid};
 use crate::limits;
-use crate::query::journeys::{Groups, Lack, Needs, Sources, Windows};
+use crate::query::journeys::{Grid, Groups, Lack, Needs, Sources, Windows};
 use crate::query::segment::Narrowing;
 use crate::query::select::Filter;
 use crate::query::{Context, Merge, Name, Reader};
@@ -41,9 +40,6 @@ pub fn parse_within(text: &str) -> Result<Millis> {
         _ => Err(invalid(format!("{text:?} is not a time like 30m, 12h or 7d, of at most {}d", limits::FUNNEL_DAYS))),
     }
 }
-
-/// By value of `by`, window of entry and step: how long those who reached it took.
-pub type Reached = BTreeMap<String, BTreeMap<usize, Vec<Durations>>>;
 
 #[derive(Debug)]
 pub struct Attempts {
@@ -137,8 +133,8 @@ impl Attempts {
         }
     }
 
-    /// With what the timeline had for each step.
-    pub fn count(&self, groups: &Groups, reader: &Reader) -> Result<(Reached, Vec<Sources>)> {
+    /// Adds to `reached`, and returns what the timeline had for each step.
+    pub fn count(&self, groups: &Groups, reader: &Reader, reached: &mut Grid<Vec<Durations>>) -> Result<Vec<Sources>> {
         #[derive(Default)]
         struct Tally {
             /// By value and window.
@@ -175,19 +171,21 @@ impl Attempts {
         })?;
         let anonymous_visits = gatherer.note_anonymous_visits(&mut sources)?;
         reader.notes.borrow_mut().anonymous_visits = anonymous_visits;
-        let mut all = Reached::new();
         for ((value, window), steps) in tallies.into_iter().flat_map(|tally| tally.reached) {
-            Merge::merge(all.entry(groups.values[value as usize].clone()).or_default(), [(window, steps)].into());
+            let cell = reached.cell(&groups.values[value as usize], window);
+            cell.resize(steps.len(), Durations::default());
+            cell.merge(steps);
         }
-        Ok((all, sources))
+        Ok(sources)
     }
 
     /// The people who reach the last step.
     pub fn finishers(&self, reader: &Reader) -> Result<Bitmap> {
         self.needs(reader, None).check(reader, self.days_for(self.entries.whole_span(), reader.context))?;
         let groups = Groups::new(None, &Narrowing::new(None, reader)?, reader)?;
-        let (parts, _) =
-            self.gatherer(&groups, reader)?.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
+        let gatherer = self.gatherer(&groups, reader)?;
+        let (parts, mut sources) =
+            gatherer.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
                 self.walk(hits, 0, |_, step, _| {
                     if step + 1 == self.steps.len() {
                         finishers.add(person);
@@ -195,6 +193,10 @@ impl Attempts {
                 });
                 Ok(())
             })?;
+        let anonymous_visits = gatherer.note_anonymous_visits(&mut sources)?;
+        if sources.iter().any(|sources| sources.is_all_left_out()) {
+            reader.notes.borrow_mut().anonymous_visits = anonymous_visits;
+        }
         Ok(crate::cell::union(&parts.iter().collect::<Vec<_>>()))
     }
 }

@@ -15,14 +15,12 @@ pub use attempts::{Alternative, Attempts, Step, parse_within};
 
 use super::allowance::check_cells;
 use super::breakdown::Breakdown;
-use super::journeys::{Groups, Sources, Windows};
+use super::journeys::{Grid, GridRow, Groups, Sources, Windows};
 use super::segment::{Narrowing, Segment, parse_steps};
 use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false, ratio};
 use crate::calendar::{Period, Window};
 use crate::error::{Result, unless_unknown};
-use crate::event::NONE;
 use crate::shape::Who;
-use attempts::Reached;
 use durations::Durations;
 
 pub const DEFAULT_WITHIN: &str = "14d";
@@ -53,9 +51,8 @@ pub struct Funnel {
 
 #[derive(Serialize, Deserialize)]
 pub struct FunnelPartial {
-    reached: Reached,
-    /// By window.
-    is_unknown: Vec<bool>,
+    /// By step, how long those who reached it took. Empty where nobody entered.
+    reached: Grid<Vec<Durations>>,
     /// By step.
     sources: Vec<Sources>,
     truncated: bool,
@@ -63,8 +60,7 @@ pub struct FunnelPartial {
 
 impl Merge for FunnelPartial {
     fn merge(&mut self, other: Self) {
-        Merge::merge(&mut self.reached, other.reached);
-        self.is_unknown.merge(other.is_unknown);
+        self.reached.merge(other.reached);
         self.sources.merge(other.sources);
         self.truncated |= other.truncated;
     }
@@ -104,8 +100,11 @@ impl Funnel {
         self.attempts.entries.span(window).end + self.attempts.within <= context.now * 1000
     }
 
-    /// `reached` is `None` where it is not known.
-    fn rows(&self, window: usize, value: &str, reached: Option<&[Durations]>, context: &Context) -> Vec<FunnelRow> {
+    fn rows(&self, GridRow { window, value, mut figures }: GridRow<Vec<Durations>>, context: &Context) -> Vec<FunnelRow> {
+        if let Some(steps) = &mut figures {
+            steps.resize(self.attempts.steps.len(), Durations::default());
+        }
+        let reached = figures.as_ref();
         let entered = reached.map(|steps| steps[0].count());
         let mut rows = Vec::new();
         for (index, step) in self.attempts.steps.iter().enumerate() {
@@ -113,7 +112,7 @@ impl Funnel {
             let people = durations.map(Durations::count);
             rows.push(FunnelRow {
                 window: self.windows.get(window).map(|&window| context.calendar().label(window)),
-                value: self.by.as_ref().map(|_| value.into()),
+                value: value.clone(),
                 step: index + 1,
                 name: step.text.clone(),
                 people,
@@ -173,37 +172,28 @@ impl Question for Funnel {
         let groups = unless_unknown(Groups::new(self.by.as_ref(), &narrowing, reader))?;
         let needs = attempts.needs(reader, dimension);
         let mut partial = FunnelPartial {
-            reached: Reached::new(),
-            is_unknown: Vec::new(),
+            reached: Grid::default(),
             sources: vec![Sources::default(); attempts.steps.len()],
             truncated: narrowing.truncated || attempts.is_truncated(reader, dimension)?,
         };
         for window in 0..attempts.entries.count() {
             let days = attempts.days_for(attempts.entries.span(window), reader.context);
-            partial.is_unknown.push(unless_unknown(needs.check(reader, days))?.is_none() || groups.is_none());
+            partial.reached.is_unknown.push(unless_unknown(needs.check(reader, days))?.is_none() || groups.is_none());
         }
-        if let Some(groups) = groups.filter(|_| partial.is_unknown.contains(&false)) {
-            (partial.reached, partial.sources) = attempts.count(&groups, reader)?;
+        if let Some(groups) = groups.filter(|_| partial.reached.has_known()) {
+            partial.sources = attempts.count(&groups, reader, &mut partial.reached)?;
         }
         Ok(partial)
     }
 
     fn finish(self, mut merged: FunnelPartial, context: &Context) -> Result<FunnelAnswer> {
         if merged.sources.iter().any(|sources| sources.is_all_left_out()) {
-            merged.is_unknown.fill(true);
+            merged.reached.is_unknown.fill(true);
         }
-        if merged.reached.is_empty() && (self.by.is_none() || merged.is_unknown.contains(&true)) {
-            merged.reached.entry(NONE.into()).or_default();
-        }
-        let windows = merged.is_unknown.len();
-        check_cells(merged.reached.len() * windows * self.attempts.steps.len(), context.cell_limit)?;
-        let nobody = vec![Durations::default(); self.attempts.steps.len()];
+        let windows = self.attempts.entries.count();
         let mut rows = Vec::new();
-        for (window, &is_unknown) in merged.is_unknown.iter().enumerate() {
-            for (value, by_window) in &merged.reached {
-                let reached = (!is_unknown).then(|| by_window.get(&window).unwrap_or(&nobody).as_slice());
-                rows.extend(self.rows(window, value, reached, context));
-            }
+        for row in merged.reached.into_rows(self.by.is_some(), self.attempts.steps.len(), context)? {
+            rows.extend(self.rows(row, context));
         }
         Ok(FunnelAnswer { rows, complete: self.is_complete(windows - 1, context), truncated: merged.truncated })
     }

@@ -1,5 +1,6 @@
 //! What the questions about single events share: funnels, sessions and revenue.
 
+mod grid;
 mod groups;
 mod lacking;
 mod windows;
@@ -7,6 +8,7 @@ mod windows;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
+pub(super) use grid::{Grid, GridRow};
 pub(super) use groups::Groups;
 pub(super) use lacking::{Lack, Needs, Sources};
 pub(super) use windows::Windows;

@@ -13,7 +13,7 @@ use crate::query::select::Filter;
 use crate::query::{Reader, tally};
 
 impl Segment {
-    pub(super) fn users(&self, reader: &Reader) -> Result<Bitmap> {
+    pub(in crate::query) fn users(&self, reader: &Reader) -> Result<Bitmap> {
         reader.without_erased(self.evaluate(reader)?)
     }
 
@@ -58,7 +58,7 @@ impl Segment {
         }
     }
 
-    pub(super) fn is_truncated(&self, reader: &Reader) -> Result<bool> {
+    pub(in crate::query) fn is_truncated(&self, reader: &Reader) -> Result<bool> {
         for leaf in self.leaves() {
             let is_truncated = match leaf {
                 Self::Did(filter, days) => reader.is_truncated::<Users>(filter, None, days.unwrap_or(Days::ALL))?,

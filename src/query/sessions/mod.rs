@@ -9,9 +9,8 @@ use croaring::Bitmap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::allowance::check_cells;
 use super::breakdown::Breakdown;
-use super::journeys::{Groups, Lack, Needs, Sources, Windows};
+use super::journeys::{Grid, GridRow, Groups, Lack, Needs, Sources, Windows};
 use super::segment::{Narrowing, Segment};
 use super::select::Filter;
 use super::{Context, Figure, Merge, Name, Question, Range, Reader, Spec, help, is_false};
@@ -19,7 +18,6 @@ use crate::calendar::{DaySet, Days, Period, Window};
 use crate::cell::Users;
 use crate::clock::Millis;
 use crate::error::{Result, unless_unknown};
-use crate::event::NONE;
 use crate::shape::Who;
 use runs::{Found, PageEnd, RunFinder};
 
@@ -71,20 +69,17 @@ impl Merge for Sums {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SessionsPartial {
-    /// By value and window.
-    sums: BTreeMap<String, BTreeMap<usize, Sums>>,
+    sums: Grid<Sums>,
     total: Sums,
-    /// These two are by window.
-    is_unknown: Vec<bool>,
+    /// By window.
     sources: Vec<Sources>,
     truncated: bool,
 }
 
 impl Merge for SessionsPartial {
     fn merge(&mut self, other: Self) {
-        Merge::merge(&mut self.sums, other.sums);
+        self.sums.merge(other.sums);
         self.total.merge(other.total);
-        self.is_unknown.merge(other.is_unknown);
         self.sources.merge(other.sources);
         self.truncated |= other.truncated;
     }
@@ -142,14 +137,14 @@ impl Sessions {
         for Found { tallies, values, .. } in parts {
             for ((value, window), tally) in tallies.drain() {
                 let value = &values[value as usize];
-                partial.sums.entry(value.clone()).or_default().entry(window).or_default().merge(tally.sums);
+                partial.sums.cell(value, window).merge(tally.sums);
                 partial.total.merge(tally.sums);
                 *people.entry((value, window)).or_default() |= tally.people;
             }
         }
         partial.total.people = crate::cell::union(&people.values().collect::<Vec<_>>()).cardinality();
         for ((value, window), people) in people {
-            partial.sums.entry(value.into()).or_default().entry(window).or_default().people = people.cardinality();
+            partial.sums.cell(value, window).people = people.cardinality();
         }
     }
 
@@ -234,9 +229,9 @@ impl Question for Sessions {
             let around = Windows::days_of(span.start - self.gap..span.end + self.gap, reader.calendar);
             let checked =
                 of_neighbours.check(reader, around).and(of_own_days.check(reader, reader.calendar.days(window)));
-            partial.is_unknown.push(unless_unknown(checked)?.is_none() || groups.is_none());
+            partial.sums.is_unknown.push(unless_unknown(checked)?.is_none() || groups.is_none());
         }
-        if let Some(groups) = groups.filter(|_| partial.is_unknown.contains(&false)) {
+        if let Some(groups) = groups.filter(|_| partial.sums.has_known()) {
             let days = reader.metadata.clip(days);
             let mut parts = if self.is_sum_of_days() {
                 vec![self.sum_of_days(days, &groups, reader)?]
@@ -251,27 +246,21 @@ impl Question for Sessions {
 
     fn finish(self, mut merged: SessionsPartial, context: &Context) -> Result<SessionsAnswer> {
         let mut all_sources = Sources::default();
-        let lacks_days = merged.is_unknown.contains(&true);
-        for (is_unknown, &sources) in merged.is_unknown.iter_mut().zip(&merged.sources) {
+        let lacks_days = merged.sums.has_unknown();
+        for (is_unknown, &sources) in merged.sums.is_unknown.iter_mut().zip(&merged.sources) {
             *is_unknown |= sources.is_all_left_out();
             all_sources.merge(sources);
         }
         let total = (!lacks_days && !all_sources.is_all_left_out()).then_some(merged.total);
-        if merged.sums.is_empty() && (!self.has_values() || merged.is_unknown.contains(&true)) {
-            merged.sums.entry(NONE.into()).or_default();
-        }
-        check_cells(merged.sums.len() * self.windows.len(), context.cell_limit)?;
         let mut rows = Vec::new();
-        for (index, &window) in self.windows.iter().enumerate() {
-            for (value, by_window) in &merged.sums {
-                let sums = (!merged.is_unknown[index]).then(|| by_window.get(&index).copied().unwrap_or_default());
-                rows.push(SessionsRow {
-                    window: context.calendar().label(window),
-                    value: self.has_values().then(|| value.clone()),
-                    figures: sums.into(),
-                    complete: context.has_ended(window),
-                });
-            }
+        for GridRow { window, value, figures } in merged.sums.into_rows(self.has_values(), 1, context)? {
+            let window = self.windows[window];
+            rows.push(SessionsRow {
+                window: context.calendar().label(window),
+                value,
+                figures: figures.into(),
+                complete: context.has_ended(window),
+            });
         }
         Ok(SessionsAnswer { rows, total: total.into(), truncated: merged.truncated })
     }

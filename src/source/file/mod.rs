@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use expansion::Allowance;
-pub use open::{decompressed, head};
+pub use open::{decompressed, head, is_compressed};
 pub use preview::Preview;
 
 use super::{decode_in_order, is_mostly_rejected};

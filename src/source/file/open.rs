@@ -26,17 +26,24 @@ fn peek<R: Read>(mut reader: R, length: u64) -> io::Result<(Vec<u8>, impl Read)>
     Ok((head.clone(), Cursor::new(head).chain(reader)))
 }
 
+fn is_gzip(magic: &[u8]) -> bool {
+    magic.starts_with(&[0x1f, 0x8b])
+}
+
+/// By its first four bytes.
+pub fn is_compressed(magic: &[u8]) -> bool {
+    is_gzip(magic) || matches!(magic, [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18])
+}
+
 pub fn decompressed<'a>(bytes: impl Read + Send + 'a) -> Result<TextReader<'a>> {
     let allowance = Allowance::default();
     let (magic, bytes) = peek(allowance.earning(bytes), 4)?;
-    Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => {
-            Box::new(allowance.spending(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))))
-        }
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            Box::new(allowance.spending(zstd::Decoder::new(bytes)?))
-        }
-        _ => Box::new(bytes),
+    Ok(if is_gzip(&magic) {
+        Box::new(allowance.spending(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, bytes))))
+    } else if is_compressed(&magic) {
+        Box::new(allowance.spending(zstd::Decoder::new(bytes)?))
+    } else {
+        Box::new(bytes)
     })
 }
 

@@ -10,7 +10,7 @@ use apache_avro::{AvroResult, Schema, validator};
 use chrono::DateTime;
 use serde_json::{Value as Json, json};
 
-use super::decimal::decimal_text;
+use super::decimal::{decimal_text, float_as_written};
 use crate::calendar::date_of;
 use crate::limits;
 
@@ -139,8 +139,9 @@ impl AvroReader<'_> {
             (Value::Decimal(decimal), Schema::Decimal(of_type)) => {
                 decimal_text(&Vec::try_from(decimal).unwrap_or_default(), of_type.scale as i64)
             }
+            (Value::Float(number), _) => float_as_written(number),
             (Value::BigDecimal(decimal), _) => decimal.to_string().into(),
-            (Value::Date(day), _) => json!(date_of(day.clamp(0, 1_000_000).into())),
+            (Value::Date(day), _) => json!(date_of(day.clamp(-700_000, 1_000_000).into())),
             (Value::LocalTimestampMillis(time), _) => local(time),
             (Value::LocalTimestampMicros(time), _) => local(time / 1000),
             (Value::LocalTimestampNanos(time), _) => local(time / 1_000_000),

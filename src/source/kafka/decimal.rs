@@ -7,7 +7,8 @@ pub(super) fn decimal_text(unscaled: &[u8], scale: i64) -> Json {
     let sign_byte = if unscaled.first().is_some_and(|&first| first >= 0x80) { 0xff } else { 0 };
     let mut bytes = [sign_byte; 16];
     let (padding, significant) = unscaled.split_at(unscaled.len().saturating_sub(16));
-    if padding.iter().any(|&byte| byte != sign_byte) || scale.abs() > 100 {
+    let keeps_sign = padding.is_empty() || (significant[0] ^ sign_byte) < 0x80;
+    if padding.iter().any(|&byte| byte != sign_byte) || !keeps_sign || scale.abs() > 100 {
         return "(too many digits)".into();
     }
     bytes[16 - significant.len()..].copy_from_slice(significant);
@@ -19,6 +20,11 @@ pub(super) fn decimal_text(unscaled: &[u8], scale: i64) -> Json {
     let digits = format!("{:0width$}", number.unsigned_abs(), width = places + 1);
     let (whole, fraction) = digits.split_at(digits.len() - places);
     format!("{}{whole}.{fraction}", if number < 0 { "-" } else { "" }).into()
+}
+
+/// Widened as a number, 19.99 would gain digits.
+pub(super) fn float_as_written(number: f32) -> Json {
+    serde_json::json!(number.to_string().parse::<f64>().ok())
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod ledger;
 mod position;
 mod progress;
 mod protobuf;
+mod protobuf_imports;
 mod records;
 mod registry;
 mod session;

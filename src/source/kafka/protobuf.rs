@@ -6,38 +6,10 @@ use prost_reflect::{DynamicMessage, FileDescriptor, Kind, MapKey, MessageDescrip
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use serde_json::{Value as Json, json};
 
-use super::decimal::decimal_text;
+use super::decimal::{decimal_text, float_as_written};
 
 /// No import has this name.
 const MAIN: &str = "(registered).proto";
-/// Schemas import these without a reference, as Confluent's registry has them built in.
-const BUILT_IN: [(&str, &str); 5] = [
-    (
-        "confluent/meta.proto",
-        "package confluent; import 'google/protobuf/descriptor.proto';
-         message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-         extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-         extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-         extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-         extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-         extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }",
-    ),
-    (
-        "confluent/type/decimal.proto",
-        "package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
-    ),
-    ("google/type/date.proto", "package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }"),
-    (
-        "google/type/money.proto",
-        "package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }",
-    ),
-    (
-        "google/type/timeofday.proto",
-        "package google.type;
-         message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
-    ),
-];
-
 /// Texts by the names under which they are imported.
 struct Sources(BTreeMap<String, String>);
 
@@ -47,13 +19,17 @@ impl FileResolver for Sources {
     }
 }
 
-pub struct ProtobufSchema(FileDescriptor);
+pub struct ProtobufSchema {
+    file: FileDescriptor,
+    /// A map is a message too. Writers count it only where the registered text spells that message out.
+    counts_maps: bool,
+}
 
 impl ProtobufSchema {
     /// `others` are the names and texts of what it imports.
     pub fn parse<'a>(main: &str, others: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self, String> {
         let mut sources = BTreeMap::new();
-        sources.extend(BUILT_IN.map(|(name, text)| (name.to_owned(), format!("syntax = 'proto3'; {text}"))));
+        sources.extend(super::protobuf_imports::built_in());
         sources.extend(others.map(|(name, text)| (name.to_owned(), text.to_owned())));
         sources.insert(MAIN.into(), main.into());
         let mut files = ChainFileResolver::new();
@@ -61,7 +37,8 @@ impl ProtobufSchema {
         files.add(GoogleFileResolver::new());
         let mut compiler = protox::Compiler::with_file_resolver(files);
         compiler.open_file(MAIN).map_err(|why| why.to_string())?;
-        Ok(Self(compiler.descriptor_pool().get_file_by_name(MAIN).expect("it was just compiled")))
+        let file = compiler.descriptor_pool().get_file_by_name(MAIN).expect("it was just compiled");
+        Ok(Self { file, counts_maps: main.contains("map_entry") })
     }
 
     /// Takes the indexes that say which of the schema's messages a record is off the front of `bytes`.
@@ -69,10 +46,9 @@ impl ProtobufSchema {
         // They are zigzag varints, none of them negative. No indexes stand for the first message.
         let mut take = || prost::encoding::decode_varint(bytes).ok().filter(|n| n % 2 == 0).map(|n| n as usize / 2);
         let count = take()?;
-        let mut message = self.0.messages().nth(if count == 0 { 0 } else { take()? })?;
+        let mut message = self.file.messages().nth(if count == 0 { 0 } else { take()? })?;
         for _ in 1..count {
-            // A map is a message too, which Confluent's Java writer does not count.
-            let inner = message.child_messages().filter(|inner| !inner.is_map_entry()).nth(take()?)?;
+            let inner = message.child_messages().filter(|inner| self.counts_maps || !inner.is_map_entry()).nth(take()?)?;
             message = inner;
         }
         Some(message)
@@ -92,6 +68,7 @@ fn message_as_json(message: &DynamicMessage) -> Json {
         "confluent.type.Decimal" => {
             return decimal_text(field("value").as_bytes().map_or(&[][..], |bytes| bytes), number("scale").into());
         }
+        "google.type.Decimal" => return field("value").as_str().into(),
         "google.type.Date" => {
             return format!("{:04}-{:02}-{:02}", number("year"), number("month"), number("day")).into();
         }
@@ -119,8 +96,7 @@ fn as_json(value: &Value, kind: &Kind) -> Json {
         Value::I64(number) => json!(number),
         Value::U32(number) => json!(number),
         Value::U64(number) => json!(number),
-        // Widened as a number, 19.99 would gain digits.
-        Value::F32(number) => json!(number.to_string().parse::<f64>().ok()),
+        Value::F32(number) => float_as_written(*number),
         Value::F64(number) => json!(number),
         Value::String(text) => json!(text),
         Value::Bytes(bytes) => match str::from_utf8(bytes) {
