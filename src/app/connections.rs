@@ -89,7 +89,9 @@ fn try_permissions(settings: &Settings, findings: &mut Vec<Finding>) {
 fn try_topic(kafka: &Kafka, topic: &TopicUse) -> Result<Verdict> {
     let granted = match Probe::new(kafka, topic.name)?.permissions() {
         Err(error) if topic.is_created && error.message == MISSING_TOPIC => {
-            Admin::new(kafka)?.try_creating(topic.name).map_err(|error| error.about("it is missing, and needs the permission Create"))?;
+            Admin::new(kafka)?
+                .try_creating(topic.name)
+                .map_err(|error| error.about("it is missing, and needs the permission Create"))?;
             return Ok(Verdict::Note("it does not exist yet, and Tallyfold will create it".into()));
         }
         granted => granted?,

@@ -91,7 +91,9 @@ pub fn import(target: &Target, options: &ImportOptions) -> Result<ExitCode> {
     let mut failures = Vec::new();
     let mut fold_or_note = |file: Result<OpenFile>| {
         // A stray file in a folder or an archive does not cost the others their turn.
-        let was_named = file.as_ref().is_ok_and(|file| file.name == "standard input" || options.files.iter().any(|path| *path == Path::new(&file.name)));
+        let was_named = file.as_ref().is_ok_and(|file| {
+            file.name == "standard input" || options.files.iter().any(|path| *path == Path::new(&file.name))
+        });
         match file.and_then(&mut fold) {
             Err(error) if !was_named && matches!(error.kind, Kind::Invalid | Kind::TooLarge | Kind::Failed) => {
                 failures.push(error.message);

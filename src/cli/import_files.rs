@@ -113,13 +113,7 @@ pub fn read(path: &Path, progress: &ProgressBar, each: EachFile) -> Result<()> {
     read_archive(file, &name, &whole_path, progress, each)
 }
 
-fn read_archive(
-    file: File,
-    name: &str,
-    path: &Path,
-    progress: &ProgressBar,
-    each: EachFile,
-) -> Result<()> {
+fn read_archive(file: File, name: &str, path: &Path, progress: &ProgressBar, each: EachFile) -> Result<()> {
     // One for the whole archive, as its files may be compressed again, or share their bytes.
     let allowance = Allowance::default();
     allowance.earn(file.metadata()?.len());

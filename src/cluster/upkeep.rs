@@ -232,7 +232,8 @@ impl Cluster {
         }
         let settled =
             crate::source::settle_rules(&first_shard.snapshot(), wanted, today, self.journal.as_ref(), &commit);
-        *self.refused_rules.lock() = attempt.filter(|_| settled.as_ref().is_err_and(|error| error.kind == Kind::Invalid));
+        *self.refused_rules.lock() =
+            attempt.filter(|_| settled.as_ref().is_err_and(|error| error.kind == Kind::Invalid));
         match &settled {
             Ok(()) => TELEMETRY.resolve(UNCHANGED_RULES),
             Err(error) => TELEMETRY.raise(UNCHANGED_RULES, Severity::Warning, error),

@@ -200,7 +200,8 @@ impl<'a> Decoder<'a> {
         shared.retain(|value| !has_role(value, Role::InsertId) && value.value_type != ValueType::Nested);
         // Only what says which event a record is: a batch that is sent again has another time of sending.
         let telling = shared.iter().filter(|value| mapping.is_identifying(value.slot));
-        let shared_hash = telling.fold(0, |hash, value| hash ^ super::hash_text(format!("{}={}", mapping.paths[value.slot], value.text)));
+        let shared_hash = telling
+            .fold(0, |hash, value| hash ^ super::hash_text(format!("{}={}", mapping.paths[value.slot], value.text)));
         let (times, shared): (Vec<_>, Vec<_>) = shared.into_iter().partition(|value| has_role(value, Role::Ts));
 
         let mut end = list + bytes[list..].iter().take_while(|&&byte| byte != b'[').count() + 1;

@@ -58,7 +58,7 @@ pub(super) struct Fields<'a> {
     /// A bit for each slot that has a value.
     pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
-    copies: Vec<String>,
+    copies: Box<[String; BITS]>,
     /// A bit for each slot whose value is in `copies`.
     copied: u64,
     /// Left from an earlier record unless their bit is in `present`.
@@ -83,7 +83,7 @@ impl<'a> Fields<'a> {
             texts: [""; BITS],
             value_types: [ValueType::Text; BITS],
             present: 0,
-            copies: Vec::new(),
+            copies: Box::new([const { String::new() }; BITS]),
             copied: 0,
             extras: Vec::new(),
             instants: [0; BITS],
@@ -177,7 +177,6 @@ impl<'a> Fields<'a> {
     }
 
     fn copy(&mut self, slot: usize, text: &str) {
-        self.copies.resize(self.copies.len().max(slot + 1), String::new());
         text.clone_into(&mut self.copies[slot]);
         self.copied |= 1 << slot;
     }
@@ -207,13 +206,26 @@ impl<'a> Fields<'a> {
     /// The first of `slots` that has a value which `counts`.
     #[inline(always)]
     pub fn find(&self, slots: &Slots, counts: impl Fn(&Value) -> bool) -> Option<Value<'_>> {
-        match self.present & slots.mask {
-            0 => None,
-            only if only.is_power_of_two() && only >> FIRST_EXTRA == 0 => {
-                Some(self.value(only.trailing_zeros() as usize)).filter(counts)
-            }
-            _ => slots.list.iter().filter_map(|&slot| self.get(slot)).find(counts),
+        let filled = self.present & slots.mask;
+        if filled == 0 {
+            return None;
         }
+        if filled & (filled - 1) == 0 && filled >> FIRST_EXTRA == 0 {
+            return Some(self.value(filled.trailing_zeros() as usize)).filter(counts);
+        }
+        self.find_among_several(slots, &counts)
+    }
+
+    /// Apart, so that the code for each field stays short.
+    #[inline(never)]
+    fn find_among_several(&self, slots: &Slots, counts: &dyn Fn(&Value) -> bool) -> Option<Value<'_>> {
+        slots.list.iter().filter_map(|&slot| self.get(slot)).find(counts)
+    }
+
+    /// Whether any of the slots in `mask` has a value.
+    #[inline(always)]
+    pub fn has_any(&self, mask: u64) -> bool {
+        self.present & mask != 0
     }
 
     #[inline(always)]

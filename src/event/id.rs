@@ -48,7 +48,7 @@ impl HashKey {
         self.fingerprint("").0[0]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fingerprint(&self, id: &str) -> Fingerprint {
         let hash = SipHasher13::new_with_key(self.0.as_bytes()).hash(id.as_bytes());
         Fingerprint([hash.h1, hash.h2])
@@ -103,8 +103,13 @@ pub fn canonical_id(id: &str) -> &str {
 /// Undoes what passing through a floating-point column does to an integer. `None` when digits were lost.
 #[inline(always)]
 pub(super) fn without_float_marks(id: &str, is_json_number: bool) -> Option<&str> {
+    if is_json_number || may_have_float_marks(id) { integer_of(id, is_json_number) } else { Some(id) }
+}
+
+#[inline(always)]
+pub(super) fn may_have_float_marks(id: &str) -> bool {
     // No program prints a float longer than this, and UUIDs are spared the search.
-    if id.len() > 26 && !is_json_number { Some(id) } else { integer_of(id, is_json_number) }
+    id.len() <= 26 && matches!(id.as_bytes().first(), Some(b'-' | b'0'..=b'9'))
 }
 
 fn integer_of(id: &str, is_json_number: bool) -> Option<&str> {

@@ -179,8 +179,10 @@ pub struct Mapping {
     pub(super) default_currency: String,
     pub(super) time: TimeReader,
     pub(super) placeholders: Vec<String>,
-    /// A bit for each placeholder's length, modulo 64, by which most ids are told from them all at once.
-    pub(super) placeholder_lengths: u64,
+    /// By first byte, a bit for each placeholder's length, modulo 64. That tells most ids from them all at once.
+    pub(super) placeholder_lengths: [u64; 256],
+    /// A bit for each slot that may tell of a flag, a payment, a zone or that an event is passive. Most records fill none.
+    pub(super) rare_slots: u64,
     pub(super) placeholder_pattern: Option<Regex>,
     /// The names of the project to read, once one is chosen.
     pub(super) project: Option<Vec<String>>,
@@ -324,6 +326,14 @@ impl Mapping {
         let skips_bots = input.bots != Some(Bots::Keep) && !roles[Role::UserAgent as usize].list.is_empty();
         let identity = identity_of(&roles, &paths, &input);
         let placeholders = input.placeholders.unwrap_or_else(|| PLACEHOLDERS.map(String::from).into());
+        let mut placeholder_lengths = [0; 256];
+        for text in &placeholders {
+            placeholder_lengths[usize::from(text.bytes().next().unwrap_or_default())] |= 1 << (text.len() % 64);
+        }
+        let mut rare_slots = payments.total.mask | payments.price.mask;
+        for role in [Role::SetFlag, Role::ClearFlag, Role::Active, Role::Revenue, Role::UserTimezone] {
+            rare_slots |= roles[role as usize].mask;
+        }
         let conventions = Conventions {
             dimensions: schema.dimensions.iter().cloned().collect(),
             exclusions: input.exclude.into_iter().flatten().collect(),
@@ -347,7 +357,8 @@ impl Mapping {
             identity,
             time: TimeReader::new(schema.calendar, input.timezone, input.time_format.as_deref())?,
             pages: pages.collect::<Result<_>>()?,
-            placeholder_lengths: placeholders.iter().fold(0, |lengths, text| lengths | 1 << (text.len() % 64)),
+            placeholder_lengths,
+            rare_slots,
             placeholders,
             names_user: own_fields.contains_key("user_id"),
             // A preset's list is about the preset's own paths.
@@ -447,6 +458,12 @@ impl Mapping {
         paths.join(" or ")
     }
 
+    #[inline]
+    pub(super) fn has_reasons_to_skip(&self) -> bool {
+        self.skips_bots || !self.drop.is_empty() || self.lines.is_some()
+    }
+
+    #[inline]
     pub fn reads_access_log(&self) -> bool {
         matches!(self.lines, Some(LineFormat::Combined(_) | LineFormat::Log(_)))
     }

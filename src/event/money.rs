@@ -55,7 +55,7 @@ pub fn currency_name(text: &str) -> String {
 
 impl Rules<'_> {
     /// A revenue that cannot be read is counted, and does not cost the event.
-    #[inline]
+    #[inline(never)]
     pub(super) fn add_amount(&mut self, fields: &Fields, event: &str) -> SideRef {
         let PaymentRules { rules, total, price, quantity } = &self.mapping.payments;
         let is_among = |events: &[String]| events.iter().any(|listed| listed == event);

@@ -4,6 +4,7 @@
 //! there mean the same wherever they stand again in that object, and are stepped over. Every value is parsed.
 
 use jiter::{Jiter, JiterError, Peek};
+use wide::i8x16;
 
 use super::cells::Column;
 use super::fields::{Fields, ValueType};
@@ -83,6 +84,27 @@ impl KnownKey {
             _ => rest.starts_with(&self.text),
         }
     }
+}
+
+/// The text of the string that starts `value`, if it is all ASCII without escapes. Most are, and the parser takes longer
+/// to set up than this takes to find their end.
+#[inline(always)]
+fn plain_string(value: &[u8]) -> Option<&str> {
+    let text = value.strip_prefix(b"\"")?;
+    let mut length = 0;
+    for block in text.as_chunks::<16>().0 {
+        let bytes = i8x16::from_array(block.map(u8::cast_signed));
+        let equals = |byte: u8| bytes.simd_eq(i8x16::splat(byte.cast_signed()));
+        // As signed numbers, the bytes past ASCII are below a space too.
+        let stops = (equals(b'"') | equals(b'\\') | bytes.simd_lt(i8x16::splat(0x20))).to_bitmask();
+        if stops != 0 {
+            length += stops.trailing_zeros() as usize;
+            // SAFETY: every byte before the first stop is ASCII.
+            return (text[length] == b'"').then(|| unsafe { str::from_utf8_unchecked(&text[..length]) });
+        }
+        length += 16;
+    }
+    None
 }
 
 /// Python writes a missing number as NaN.
@@ -198,10 +220,15 @@ impl PathTree {
         let mut likeliest = 0;
         loop {
             let rest = &bytes[at..];
-            let count = self.known_keys.len();
             // After a value, a brace opens nothing.
             let is_in_place = at == 0 || rest.first() != Some(&b'{');
-            let found = (likeliest..count).chain(0..likeliest).find(|&index| self.known_keys[index].starts(rest));
+            let starts = |known: &KnownKey| known.starts(rest);
+            let (earlier, later) = self.known_keys.split_at(likeliest);
+            let found = later
+                .iter()
+                .position(starts)
+                .map(|index| likeliest + index)
+                .or_else(|| earlier.iter().position(starts));
             let step = match found {
                 Some(index) if is_in_place => {
                     likeliest = index + 1;
@@ -211,11 +238,32 @@ impl PathTree {
                 _ => self.learn(rest, at == 0)?,
             };
             at += step.length;
+            if let Some(text) = plain_string(&bytes[at..])
+                && self.takes_plainly(step.action, text, fields)
+            {
+                at += text.len() + 2;
+                continue;
+            }
             at += match step.action {
                 Action::Take(branch) => self.branches[branch].take(&bytes[at..], fields)?,
                 Action::Skip => skip(&bytes[at..])?,
                 Action::End => return Ok(at),
             };
+        }
+    }
+
+    /// False where the general way has to read it.
+    #[inline(always)]
+    fn takes_plainly(&self, action: Action, text: &str, fields: &mut Fields) -> bool {
+        match action {
+            Action::Skip => true,
+            Action::End => false,
+            Action::Take(branch) => {
+                let branch = &self.branches[branch];
+                let Some(slot) = branch.slot.filter(|_| !branch.inner.goes_on()) else { return false };
+                fields.set(slot, ValueType::Text, text);
+                true
+            }
         }
     }
 
@@ -227,10 +275,13 @@ impl PathTree {
             Some(key) => self.find(key).map_or(Action::Skip, Action::Take),
             None => Action::End,
         };
+        // Python writes a space after each colon.
+        let has_space = !matches!(action, Action::End) && rest.get(parser.current_index()) == Some(&b' ');
+        let length = parser.current_index() + usize::from(has_space);
         if self.known_keys.len() < MOST_KNOWN_KEYS {
-            self.known_keys.push(KnownKey::new(parser.slice_to_current(0), action));
+            self.known_keys.push(KnownKey::new(&rest[..length], action));
         }
-        Ok(Step { length: parser.current_index(), action })
+        Ok(Step { length, action })
     }
 }
 
@@ -323,7 +374,7 @@ impl Branch {
     }
 
     /// Returns the length of the value that starts `value`.
-    #[inline(always)]
+    #[inline(never)]
     fn take(&mut self, value: &[u8], fields: &mut Fields) -> Result<usize, JiterError> {
         let mut parser = parser(value);
         let goes_deeper = self.inner.goes_on();

@@ -31,6 +31,12 @@ pub(super) struct KnownCombination {
     index: u32,
 }
 
+/// How an event counts, unless its name is excluded.
+struct Standing {
+    activeness: Activeness,
+    date_shift: i16,
+}
+
 pub(super) struct Rules<'a> {
     pub mapping: &'a Mapping,
     pub now: Millis,
@@ -78,7 +84,7 @@ impl<'a> Rules<'a> {
         {
             return Ok(Outcome::Skipped(Skip::Rule));
         }
-        let tells_of_people = fields.present & mapping.people_slots != 0;
+        let tells_of_people = fields.has_any(mapping.people_slots);
         let ids = if tells_of_people {
             mapping.ids(fields)?
         } else {
@@ -101,28 +107,18 @@ impl<'a> Rules<'a> {
             if is_other_request {
                 return Ok(Outcome::Skipped(Skip::Rule));
             }
-            let has_placeholder =
-                [Role::UserId, Role::GuestId].iter().any(|&role| fields.first(mapping.slots(role)).is_some());
-            if mapping.skips_anonymous
-                && (has_placeholder || visitor.is_some() || mapping.id(fields, Role::DeviceId)?.is_some())
-            {
-                return Ok(Outcome::Skipped(Skip::Anonymous));
-            }
-            let [user, guest, visitor, page] =
-                [Role::UserId, Role::GuestId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
-            let lack = format!("it has no user ({user}), guest ({guest}), visitor ({visitor}) or page ({page})");
-            return Err(Reason::NoSubject.because(lack));
+            return self.without_subject(fields, visitor.is_some());
         }
         let EventTime { at: time, is_date_only } = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
         let second = (time / 1000) as u32;
         self.second = second;
-        if let Some(skip) = self.reason_to_skip(fields, page, time / 1000) {
+        let may_be_skipped = mapping.has_reasons_to_skip() || self.only_days.is_some();
+        if may_be_skipped && let Some(skip) = self.reason_to_skip(fields, page, time / 1000) {
             return Ok(Outcome::Skipped(skip));
         }
-        let set = mapping.flag(fields, Role::SetFlag)?;
-        let clear = mapping.flag(fields, Role::ClearFlag)?;
-        if set.is_some() || clear.is_some() {
-            return self.switch_flags(fields, user, set, clear, time);
+        let has_rare_fields = fields.has_any(mapping.rare_slots);
+        if has_rare_fields && let Some(outcome) = self.switch_flags(fields, user, time)? {
+            return Ok(outcome);
         }
 
         let event = event.unwrap_or(if is_visit { "visit" } else { "active" });
@@ -131,18 +127,16 @@ impl<'a> Rules<'a> {
             let visitor = visitor.or(guest.map(|guest| mapping.unprefixed(guest))).or(user);
             visit = Some(self.visit(fields, visitor, page)?);
         }
-        let is_passive =
-            fields.first(mapping.slots(Role::Active)).is_some_and(|value| value.text.eq_ignore_ascii_case("false"));
-        let has_own_date = user.is_some() && !is_date_only && !is_passive;
-        let date_shift = if has_own_date { self.date_shift(fields, time / 1000)? } else { 0 };
-        let standing = match date_shift {
-            _ if is_passive => Activeness::Passive,
-            0 => Activeness::Active,
-            _ => Activeness::Shifted,
+        let Standing { activeness, date_shift } = if has_rare_fields || self.own_date.is_some() {
+            self.standing(fields, user.is_some() && !is_date_only, time / 1000)?
+        } else {
+            Standing { activeness: Activeness::Active, date_shift: 0 }
         };
-        let combination = self.combination(fields, event, standing)?;
-        let subject =
-            user.or(guest).map(|id| Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
+        let combination = self.combination(fields, event, activeness)?;
+        let mut subject = None;
+        if let Some(id) = user.or(guest) {
+            subject = Some(Subject { id: mapping.schema.hash_key.fingerprint(id), is_guest: user.is_none() });
+        }
         let mut insert_id = SideRef::default();
         if tells_of_people {
             insert_id = self.add_insert_id(fields, event, subject, visit.map_or(0, |visit| visit.hashes[0]));
@@ -153,7 +147,7 @@ impl<'a> Rules<'a> {
             is_date_only,
             date_shift,
             page: visit.map(|visit| visit.page).unwrap_or_default(),
-            amount: self.add_amount(fields, event),
+            amount: if has_rare_fields { self.add_amount(fields, event) } else { SideRef::default() },
         };
         if let Some(visit) = visit {
             let is_anonymous = subject.is_none();
@@ -185,7 +179,16 @@ impl<'a> Rules<'a> {
         })
     }
 
-    #[inline]
+    #[inline(never)]
+    fn standing(&self, fields: &Fields, has_own_date: bool, second: i64) -> Result<Standing, Fault> {
+        if fields.first(self.mapping.slots(Role::Active)).is_some_and(|value| value.text.eq_ignore_ascii_case("false"))
+        {
+            return Ok(Standing { activeness: Activeness::Passive, date_shift: 0 });
+        }
+        let date_shift = if has_own_date { self.date_shift(fields, second)? } else { 0 };
+        Ok(Standing { activeness: if date_shift == 0 { Activeness::Active } else { Activeness::Shifted }, date_shift })
+    }
+
     fn date_shift(&self, fields: &Fields, second: i64) -> Result<i16, Fault> {
         let mapping = self.mapping;
         let date = match (self.own_date, mapping.label(fields, Role::UserTimezone)) {
@@ -197,6 +200,22 @@ impl<'a> Rules<'a> {
             }
         };
         Ok((date - mapping.schema.calendar.day_at(second)) as i16)
+    }
+
+    /// For a record that has no user or guest, and is no visit.
+    #[cold]
+    fn without_subject(&self, fields: &Fields, has_visitor: bool) -> Result<Outcome, Fault> {
+        let mapping = self.mapping;
+        let has_placeholder =
+            [Role::UserId, Role::GuestId].iter().any(|&role| fields.first(mapping.slots(role)).is_some());
+        if mapping.skips_anonymous && (has_placeholder || has_visitor || mapping.id(fields, Role::DeviceId)?.is_some())
+        {
+            return Ok(Outcome::Skipped(Skip::Anonymous));
+        }
+        let [user, guest, visitor, page] =
+            [Role::UserId, Role::GuestId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
+        let lack = format!("it has no user ({user}), guest ({guest}), visitor ({visitor}) or page ({page})");
+        Err(Reason::NoSubject.because(lack))
     }
 
     /// Notes each project that is read. While none is chosen that is every one, and the source stops at the second.
@@ -216,7 +235,7 @@ impl<'a> Rules<'a> {
         true
     }
 
-    #[inline]
+    #[inline(never)]
     fn reason_to_skip(&mut self, fields: &Fields, page: Option<Value>, second: i64) -> Option<Skip> {
         let mapping = self.mapping;
         let day = || mapping.schema.calendar.day_at(second);
@@ -251,12 +270,13 @@ impl<'a> Rules<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, fields: &Fields, visitor: Option<&str>, page: Option<Value>) -> Result<Visit, Fault> {
         let mapping = self.mapping;
         let ip = mapping.id(fields, Role::Ip)?.map(|ip| id::canonical_ip(ip, &mut self.address));
         let device = mapping.id(fields, Role::DeviceId)?;
-        let hashes = [visitor.or(ip), ip, device].map(|id| id.map_or(0, hash_text));
+        let hash = |id: Option<&str>| id.map_or(0, hash_text);
+        let hashes = [hash(visitor.or(ip)), hash(ip), hash(device)];
         let mut visit = Visit {
             hashes,
             page: TextSpan::default(),
@@ -292,6 +312,7 @@ impl<'a> Rules<'a> {
         }
     }
 
+    #[inline(never)]
     fn new_combination(&mut self, fields: &Fields, event: &str, standing: Activeness, hash: u64) -> Result<u32, Fault> {
         let mapping = self.mapping;
         let index = self.batch.combinations.len() as u32;
@@ -313,14 +334,14 @@ impl<'a> Rules<'a> {
         Ok(index)
     }
 
-    fn switch_flags(
-        &mut self,
-        fields: &Fields,
-        user: Option<&str>,
-        set: Option<&str>,
-        clear: Option<&str>,
-        at: Millis,
-    ) -> Result<Outcome, Fault> {
+    /// `None` if the record switches none.
+    #[inline(never)]
+    fn switch_flags(&mut self, fields: &Fields, user: Option<&str>, at: Millis) -> Result<Option<Outcome>, Fault> {
+        let set = self.mapping.flag(fields, Role::SetFlag)?;
+        let clear = self.mapping.flag(fields, Role::ClearFlag)?;
+        if set.is_none() && clear.is_none() {
+            return Ok(None);
+        }
         let needs_user = || format!("a flag needs {}", self.mapping.describe(Role::UserId));
         let id = user.ok_or_else(|| Reason::NoSubject.because(needs_user()))?;
         if at > self.now + FLAG_AHEAD {
@@ -336,7 +357,7 @@ impl<'a> Rules<'a> {
                 count += 1;
             }
         }
-        Ok(Outcome::Flags { count, has_insert_id: insert_id.index().is_some() })
+        Ok(Some(Outcome::Flags { count, has_insert_id: insert_id.index().is_some() }))
     }
 }
 

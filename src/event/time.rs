@@ -99,8 +99,19 @@ impl TimeReader {
         self.read_after(text, &mut LastDate::default())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_after(&self, text: &str, last: &mut LastDate) -> Option<Millis> {
+        if self.custom.is_none()
+            && let Some((spelling, rest)) = text.as_bytes().split_first_chunk()
+            && let Some(millis) = utc_millis_of_day(rest)
+            && let Some(day) = last.read(spelling)
+        {
+            return Some(day * DAY * 1000 + millis);
+        }
+        self.read_any(text, last)
+    }
+
+    fn read_any(&self, text: &str, last: &mut LastDate) -> Option<Millis> {
         if let Some(format) = &self.custom
             && let Some(time) = self.formatted(text, format)
         {
@@ -142,6 +153,9 @@ impl TimeReader {
             && let Some(time) = self.on_day(day, rest)
         {
             return Some(time);
+        }
+        if let Some((day, rest)) = log_date(text.as_bytes()) {
+            return self.on_day(day, rest);
         }
         for format in &self.named_months {
             if let Some(time) = self.formatted(text, format) {
@@ -321,8 +335,30 @@ pub(super) fn is_rounded(text: &str) -> bool {
     text.split_once(['E', 'e']).is_some_and(|(shown, exponent)| shown.len() <= 7 && exponent.starts_with('+'))
 }
 
+/// `T09:30:00.000Z`, as JavaScript writes it and most events have it. Its digits stand in known places.
+#[inline(always)]
+fn utc_millis_of_day(text: &[u8]) -> Option<Millis> {
+    let &[b'T', h1, h2, b':', m1, m2, b':', s1, s2, b'.', f1, f2, f3, b'Z'] = text else { return None };
+    let digits = [h1, h2, m1, m2, s1, s2, f1, f2, f3];
+    let is_number = digits.iter().fold(true, |all, digit| all & digit.is_ascii_digit());
+    let pair = |tens: u8, ones: u8| i64::from(tens & 15) * 10 + i64::from(ones & 15);
+    let (hour, minute, second) = (pair(h1, h2), pair(m1, m2), pair(s1, s2));
+    let millis = ((hour * 60 + minute) * 60 + second) * 1000 + pair(f1, f2) * 10 + i64::from(f3 & 15);
+    (is_number & (hour < 24) & (minute < 60) & (second < 60)).then_some(millis)
+}
+
 fn has_offset(time: &str) -> bool {
     time.ends_with('Z') || time.rfind(['+', '-']).is_some_and(|sign| time[..sign].contains(':'))
+}
+
+/// `01/Mar/2026`, and what follows it. Every line of a log has one, and the library is slow to read it.
+fn log_date(mut text: &[u8]) -> Option<(Day, &[u8])> {
+    let day = digits(&mut text, 2, 2)?;
+    let (name, mut rest) = text.strip_prefix(b"/")?.split_first_chunk::<3>()?;
+    let month = b"JanFebMarAprMayJunJulAugSepOctNovDec".as_chunks().0.iter().position(|known| known == name)?;
+    one_of(&mut rest, b"/")?;
+    let year = digits(&mut rest, 4, 4)?;
+    Some((date(year, month as i64 + 1, day)?, rest))
 }
 
 /// A date, and what follows it.
@@ -399,6 +435,7 @@ mod tests {
         let reader = reader(Tz::Asia__Shanghai, None);
         for text in [
             "2026-03-01T09:30:00Z",
+            "2026-03-01T09:30:00.000Z",
             "2026-03-01T17:30:00.000456+08:00",
             "2026-03-01T17:30:00+0800",
             "2026-03-01 04:30:00-05",
@@ -440,6 +477,8 @@ mod tests {
             "1.3.2026",
             "2026-02-30",
             "2026-03-01 25:00",
+            "2026-03-01T24:00:00.000Z",
+            "2026-03-01T09:3a:00.000Z",
             "1.77236E+12",
             "1.77236e+12",
             "NaN",

@@ -71,8 +71,15 @@ pub fn clean_value(value: &str) -> Cow<'_, str> {
 
 /// The path of a URL, of a request line, or of anything that starts with `/`. Other names, such as a screen's, stay
 /// whole.
-#[inline]
+#[inline(always)]
 pub(super) fn path_of(page: &str) -> Cow<'_, str> {
+    // Without branches, as nearly every page passes.
+    let is_special = |byte: u8| matches!(byte, 0..=b' ' | b'#' | b'%' | b';' | b'?');
+    let is_bare = !page.bytes().fold(false, |found, byte| found | is_special(byte));
+    if is_bare && page.starts_with('/') && !page.starts_with("//") { page.into() } else { cut_to_path(page) }
+}
+
+fn cut_to_path(page: &str) -> Cow<'_, str> {
     let mut page = page.trim_ascii();
     if let Some((_, target)) = super::access_log::request_line(page) {
         page = target;

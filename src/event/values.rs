@@ -39,6 +39,14 @@ impl Mapping {
         let Some(value) = fields.find(self.slots(role), |value| !self.is_placeholder(value.text)) else {
             return Ok(None);
         };
+        let is_plain = value.value_type == ValueType::Text
+            && value.text.len() <= limits::NAME_BYTES
+            && (role == Role::Ip || !id::may_have_float_marks(value.text));
+        if is_plain { Ok(Some(value.text)) } else { self.unusual_id(value, role) }
+    }
+
+    #[inline(never)]
+    fn unusual_id<'a>(&self, value: Value<'a>, role: Role) -> Result<Option<&'a str>, Fault> {
         self.check(value, Reason::Id, limits::NAME_BYTES)?;
         if value.value_type == ValueType::Boolean {
             return Err(self.fault(value, Reason::Id, format_args!("is true or false, not text or a number")));
@@ -63,12 +71,17 @@ impl Mapping {
         fields.find(self.slots(Role::InsertId), is_usable).map(|value| value.text)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_placeholder(&self, id: &str) -> bool {
-        let first = |text: &str| text.bytes().next();
-        let is_listed = self.placeholder_lengths >> (id.len() % 64) & 1 == 1
-            && self.placeholders.iter().any(|known| first(known) == first(id) && known == id);
-        is_listed || self.placeholder_pattern.as_ref().is_some_and(|pattern| pattern.is_match(id))
+        let first = id.bytes().next().unwrap_or_default();
+        let may_be_listed = self.placeholder_lengths[usize::from(first)] >> (id.len() % 64) & 1 == 1;
+        (may_be_listed || self.placeholder_pattern.is_some()) && self.matches_placeholder(id)
+    }
+
+    #[inline(never)]
+    fn matches_placeholder(&self, id: &str) -> bool {
+        self.placeholders.iter().any(|known| known == id)
+            || self.placeholder_pattern.as_ref().is_some_and(|pattern| pattern.is_match(id))
     }
 
     /// A page or a flag. `false` there means none.
@@ -124,7 +137,7 @@ impl Mapping {
             time = self.instant_of(fields, value, last);
             if let Some(at) = time {
                 is_date_only = self.time.is_date_only(value.text, at) && value.value_type != ValueType::Instant;
-                if fields.present & self.clock.received.mask != 0 && !is_date_only {
+                if fields.has_any(self.clock.received.mask) && !is_date_only {
                     time = self.corrected_time(fields, value, at).or(time);
                 }
             }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::journeys::in_parallel;
 use super::merge::{Collected, Truncatable};
 use super::select::Filter;
 use super::{Context, DEFAULT_LIMIT, Merge, Name, Question, Range, Reader, Reservation, Spec, help, is_false};
@@ -17,7 +18,7 @@ use crate::limits;
 use crate::numbering::ANY;
 use crate::sketch::Sketch;
 use crate::store::page_parts::{Part, PartSum};
-use crate::store::spaces::pages::{self, Entry};
+use crate::store::spaces::pages::{self, Buckets, Entry};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PagesRequest {
@@ -66,6 +67,11 @@ pub struct PagesAnswer {
 pub(super) struct Views<'a> {
     reader: &'a Reader<'a>,
     filter: &'a Filter,
+    taken: Taken,
+}
+
+/// The part of [`Views`] that several threads can use.
+struct Taken {
     /// `None` without a filter.
     leaves: Option<Bitmap>,
 }
@@ -74,7 +80,8 @@ impl<'a> Views<'a> {
     pub fn new(reader: &'a Reader<'a>, filter: &'a Filter) -> Self {
         let table = reader.snapshot.store.series.read();
         let leaves = table.iter().filter(|(_, series)| series.leaf_event().is_some() && filter.takes_values_of(series));
-        Self { reader, filter, leaves: (!filter.values.is_empty()).then(|| leaves.map(|(id, _)| id).collect()) }
+        let leaves = (!filter.values.is_empty()).then(|| leaves.map(|(id, _)| id).collect());
+        Self { reader, filter, taken: Taken { leaves } }
     }
 
     fn stored_days(&self, days: Days) -> Result<Days> {
@@ -82,41 +89,18 @@ impl<'a> Views<'a> {
         if days.first < reader.metadata.horizons.pages {
             return Err(reader.expired(Window::day(days.first)));
         }
-        if self.leaves.is_some() {
+        if self.taken.leaves.is_some() {
             reader.check_dimensions(&reader.select(CellKind::Traffic, self.filter), days)?;
         }
         Ok(reader.metadata.clip(days))
     }
 
-    /// `entry` is of one of `days`.
-    #[inline]
-    fn for_each_part<'e>(
-        &self,
-        entry: Entry<'e>,
-        days: Days,
-        mut each: impl FnMut(Part<'e>) -> Result<()>,
-    ) -> Result<()> {
-        entry.for_each_part(|part| match &self.leaves {
-            Some(_) if part.leaf == ANY => {
-                self.reader.notes.borrow_mut().note_unfiltered_pages(days);
-                Err(Kind::Unknown.error("those pages cannot be filtered"))
-            }
-            Some(leaves) if !leaves.contains(part.leaf) => Ok(()),
-            _ => each(part),
-        })
-    }
-
-    #[inline]
-    fn count(&self, entry: Entry, days: Days) -> Result<u64> {
-        if self.leaves.is_none() {
-            return Ok(entry.views);
+    /// Has the answer say why, if the views of `days` could not be filtered.
+    fn explained<T>(&self, days: Days, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|error| error.kind == Kind::Unknown) {
+            self.reader.notes.borrow_mut().note_unfiltered_pages(days);
         }
-        let mut views = 0;
-        self.for_each_part(entry, days, |part| {
-            views += part.views;
-            Ok(())
-        })?;
-        Ok(views)
+        outcome
     }
 
     /// Of all the `wanted` pages together.
@@ -125,12 +109,37 @@ impl<'a> Views<'a> {
         for day in self.stored_days(days)?.iter().map(Days::one) {
             for page in wanted.iter().map(String::as_bytes) {
                 self.reader.check_time()?;
-                self.reader.snapshot.page_buckets(pages::bucket_of(page), day)?.for_each(|entry| {
-                    if entry.page == page { self.for_each_part(entry, day, |part| sum.add(part)) } else { Ok(()) }
-                })?;
+                let added = self.reader.snapshot.page_buckets(pages::bucket_of(page), day)?.for_each(|entry| {
+                    if entry.page == page { self.taken.for_each_part(entry, |part| sum.add(part)) } else { Ok(()) }
+                });
+                self.explained(day, added)?;
             }
         }
         Ok(PageTraffic { views: sum.views, visitors: sum.take_visitors() })
+    }
+}
+
+impl Taken {
+    #[inline]
+    fn for_each_part<'e>(&self, entry: Entry<'e>, mut each: impl FnMut(Part<'e>) -> Result<()>) -> Result<()> {
+        entry.for_each_part(|part| match &self.leaves {
+            Some(_) if part.leaf == ANY => Err(Kind::Unknown.error("those pages cannot be filtered")),
+            Some(leaves) if !leaves.contains(part.leaf) => Ok(()),
+            _ => each(part),
+        })
+    }
+
+    #[inline]
+    fn views(&self, entry: Entry) -> Result<u64> {
+        if self.leaves.is_none() {
+            return Ok(entry.views);
+        }
+        let mut views = 0;
+        self.for_each_part(entry, |part| {
+            views += part.views;
+            Ok(())
+        })?;
+        Ok(views)
     }
 }
 
@@ -172,42 +181,49 @@ fn join_parts(parts: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 impl Pages {
-    /// Works through one bucket at a time, so memory holds a small part of the pages.
+    /// Each thread works through one bucket at a time, so memory holds a small part of the pages.
     fn best(&self, reader: &Reader) -> Result<Vec<Candidate>> {
         let limit = if self.may_be_split { limits::RANKED_ROWS } else { self.limit };
         let views = Views::new(reader, &self.filter);
         let days = views.stored_days(self.days)?;
-        let mut best: Vec<Candidate> = Vec::new();
-        for bucket in 0..pages::BUCKETS {
-            reader.check_time()?;
-            let stored = reader.snapshot.page_buckets(bucket, days)?;
-            // The entries of small pages take about twice their stored size.
-            let _memory = Reservation::of(2 * stored.stored_bytes())?;
-            let mut counts: HashMap<&[u8], u64> = HashMap::default();
-            stored.for_each(|entry| {
-                *counts.entry(entry.page).or_default() += views.count(entry, days)?;
-                Ok(())
-            })?;
-
+        let (snapshot, deadline, taken) = (reader.snapshot, reader.context.deadline, &views.taken);
+        let parts = in_parallel(pages::BUCKETS as usize, Vec::<Candidate>::new, |best, bucket| {
+            deadline.check()?;
             let to_beat = best.get(limit - 1).map_or(0, |last| last.row.uniques);
-            let rivals = counts.into_iter().filter(|&(_, count)| could_have(to_beat, count));
-            let mut rivals: HashMap<&[u8], PartSum> = rivals.map(|(page, _)| (page, PartSum::default())).collect();
-            if rivals.is_empty() {
-                continue;
-            }
-            stored.for_each(|entry| match rivals.get_mut(entry.page) {
-                Some(sum) => views.for_each_part(entry, days, |part| sum.add(part)),
+            best.extend(self.rivals(&snapshot.page_buckets(bucket as u32, days)?, taken, to_beat)?);
+            keep_best(best, limit);
+            Ok(())
+        });
+        let mut best: Vec<_> = views.explained(days, parts)?.into_iter().flatten().collect();
+        keep_best(&mut best, limit);
+        Ok(best)
+    }
+
+    /// The pages of one bucket that may have `to_beat` visitors. Only their visitors are read.
+    fn rivals(&self, stored: &Buckets, taken: &Taken, to_beat: u64) -> Result<Vec<Candidate>> {
+        // The entries of small pages take about twice their stored size.
+        let _memory = Reservation::of(2 * stored.stored_bytes())?;
+        let mut views: HashMap<&[u8], u64> = HashMap::default();
+        stored.for_each(|entry| {
+            *views.entry(entry.page).or_default() += taken.views(entry)?;
+            Ok(())
+        })?;
+        let pages = views.into_iter().filter(|&(_, views)| could_have(to_beat, views));
+        let mut sums: HashMap<&[u8], PartSum> = pages.map(|(page, _)| (page, PartSum::default())).collect();
+        if !sums.is_empty() {
+            stored.for_each(|entry| match sums.get_mut(entry.page) {
+                Some(sum) => taken.for_each_part(entry, |part| sum.add(part)),
                 None => Ok(()),
             })?;
-            for (page, mut sum) in rivals {
-                let visitors = sum.take_visitors();
-                let page = String::from_utf8_lossy(page).into();
-                let row = PageRow { page, uniques: visitors.estimate(), views: sum.views };
-                best.push(Candidate { row, visitors: self.may_be_split.then_some(visitors) });
-            }
-            keep_best(&mut best, limit);
         }
-        Ok(best)
+        let mut rivals = Vec::new();
+        for (page, mut sum) in sums {
+            let visitors = sum.take_visitors();
+            let row =
+                PageRow { page: String::from_utf8_lossy(page).into(), uniques: visitors.estimate(), views: sum.views };
+            rivals.push(Candidate { row, visitors: self.may_be_split.then_some(visitors) });
+        }
+        Ok(rivals)
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::METADATA;
 use super::spaces::{ErasedUser, Expiry, SPACES, event_lists, follows, online, space_of};
-use super::writes::{Operand, Writes};
+use super::writes::{FILE_COMMIT_BYTES, Operand, Writes};
 use super::{Delta, FollowTable, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
 use crate::calendar::{Calendar, DAY, HOUR};
 use crate::cell::CellKind;
@@ -199,6 +199,9 @@ impl Committer {
         let store = &self.store;
         change.metadata.commits += 1;
         change.put(METADATA.only_key(), codec::encode(&change.metadata));
+        if change.writes.bytes() >= FILE_COMMIT_BYTES {
+            store.backlog.note_large_commit(change.metadata.people.guest_numbers, &store.db)?;
+        }
         change.writes.write(store, sync)?;
         if sync {
             acknowledged::write(&database_path(&store.folder), change.metadata.commits)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rocksdb::{BlockBasedOptions, DB, DBRawIterator, DBRecoveryMode, MergeOperands, Options, WriteOptions};
 
+use super::backlog::{MOST_NEW_FILES, NEW_FILES};
 use super::key::Bounds;
 use super::spaces::bookkeeping::{MANIFEST, METADATA};
 use super::spaces::space_of;
@@ -32,8 +33,9 @@ pub(super) fn options(block_cache_bytes: usize) -> Options {
     options.set_merge_operator_associative("tallyfold", merge);
     options.set_compression_type(rocksdb::DBCompressionType::Lz4);
     options.set_write_buffer_size(32 << 20);
-    // So many files of large commits are about as large as the next level, with which they are merged.
-    options.set_level_zero_file_num_compaction_trigger(12);
+    options.set_level_zero_file_num_compaction_trigger(NEW_FILES);
+    options.set_level_zero_slowdown_writes_trigger(MOST_NEW_FILES);
+    options.set_level_zero_stop_writes_trigger(MOST_NEW_FILES + 16);
     options.set_max_open_files((crate::files::open_limit() / 4).min(512) as i32);
     options.set_keep_log_file_num(2);
     options.set_max_log_file_size(1 << 20);

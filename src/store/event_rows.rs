@@ -4,7 +4,7 @@
 //! and currencies that it needs, and then its rows by ascending subject. A row is the step from the subject before, a
 //! word with its time and three flags, and then only those of its leaf, page and amount that it needs.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{DAY, Day};
@@ -182,6 +182,9 @@ impl<T: Copy + Eq + std::hash::Hash> Indexes<T> {
 pub(super) fn encode<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Vec<u8> {
     let mut leaves = Indexes::new();
     let mut texts = Indexes::new();
+    if rows.clone().next().is_some_and(|row| !row.page.is_empty()) {
+        texts.known.reserve(rows.size_hint().0.min(4096));
+    }
     let first_leaf = rows.clone().next().map(|row| row.leaf);
     let has_one_leaf = rows.clone().all(|row| Some(row.leaf) == first_leaf);
     let mut bytes = Vec::with_capacity(rows.size_hint().0 * 8);

@@ -5,6 +5,7 @@
 //! exactly there. Readers get the snapshot that the last commit published.
 
 mod acknowledged;
+mod backlog;
 mod backup;
 mod cache;
 mod commit;
@@ -78,6 +79,7 @@ pub struct Store {
     resolved: resolve::ResolvedCache,
     summaries: day_summaries::DaySummaries,
     traits: trait_values::TraitCache,
+    backlog: backlog::Backlog,
     /// Held for a backup, which lists the files and then measures the log, and would miss a file added between.
     copying: Mutex<()>,
     /// Last, so that it is released after the database has closed.
@@ -116,6 +118,7 @@ impl Store {
             resolved: resolve::ResolvedCache::new(cache_bytes / 4),
             summaries: Default::default(),
             traits: Default::default(),
+            backlog: Default::default(),
             copying: Mutex::default(),
             _lock: lock,
         });

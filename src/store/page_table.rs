@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use hashbrown::HashTable;
 
 use super::page_parts::{PARTS_FOLLOW, PartSum};

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use rocksdb::{BottommostLevelCompaction, CompactOptions};
 
-use super::key::Bounds;
+use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::STALE;
+use super::spaces::windowed::WINDOWED;
 use super::{Store, database};
+use crate::calendar::Period;
 use crate::codec;
 use crate::error::Result;
 
@@ -21,12 +23,18 @@ impl Store {
         // A compaction keeps whatever a snapshot can see, so a range waits for the queries that began before it.
         let oldest_snapshot = self.db.property_int_value("rocksdb.oldest-snapshot-sequence")?.unwrap_or(0);
         let has_snapshots = self.db.property_int_value("rocksdb.num-snapshots")? != Some(0);
+        // Nobody has asked for expired hours to be gone, and a backlog of history would rewrite the store for each day.
+        let is_draining = self.backlog.is_draining(&self.db)?;
+        let can_wait = |start: &[u8]| {
+            is_draining
+                && Key::decode(start).is_ok_and(|key| key.period == Period::Hour && WINDOWED.contains(&key.space))
+        };
         // One compaction for each space and period.
         let mut ranges: BTreeMap<Vec<u8>, Bounds> = BTreeMap::new();
         let mut done = rocksdb::WriteBatch::default();
         database::scan(self.db.raw_iterator(), STALE.bounds(), |key, _| {
             let (start, end, sequence): (Vec<u8>, Vec<u8>, u64) = codec::decode(&key[1..])?;
-            if sequence < oldest_snapshot || !has_snapshots {
+            if (sequence < oldest_snapshot || !has_snapshots) && !can_wait(&start) {
                 let space_and_period: Vec<u8> = start.iter().copied().take(2).collect();
                 let range = ranges.entry(space_and_period).or_insert(start.clone()..end.clone());
                 *range = start.min(range.start.clone())..end.max(range.end.clone());

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rocksdb::{IngestExternalFileOptions, SstFileWriter, WriteBatch};
 
+use super::backlog::MOST_NEW_FILES;
 use super::key::Key;
 use super::spaces::space_of;
 use super::{Store, database};
@@ -13,8 +14,6 @@ use crate::error::Result;
 /// From here, a file of its own spares a commit two copies in memory and one on disk.
 pub const FILE_COMMIT_BYTES: usize = 8 << 20;
 
-/// From here RocksDB slows writers down for compaction to catch up, but only those that use the log.
-const MOST_NEW_FILES: u64 = 20;
 /// What a key costs in the log and in memory, beside its value.
 const ENTRY_BYTES: usize = 48;
 const FILE_NAME: &str = "commit.sst";
@@ -48,7 +47,7 @@ impl Writes {
         self.removals.is_empty() && self.values.is_empty() && self.operands.is_empty()
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let values = self.operands.iter().map(|operand| &operand.value).chain(self.values.values());
         values.map(|value| ENTRY_BYTES + value.len()).sum()
     }
@@ -59,7 +58,7 @@ impl Writes {
         self.operands.sort_by_key(|operand| operand.key);
         if self.bytes() >= FILE_COMMIT_BYTES
             && self.removals.is_empty()
-            && store.db.property_int_value("rocksdb.num-files-at-level0")? < Some(MOST_NEW_FILES)
+            && store.db.property_int_value("rocksdb.num-files-at-level0")? < Some(MOST_NEW_FILES as u64)
             && let Some(_no_backup) = store.copying.try_lock()
         {
             remove_unfinished(&store.folder)?;

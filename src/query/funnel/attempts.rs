@@ -184,15 +184,14 @@ impl Attempts {
         self.needs(reader, None).check(reader, self.days_for(self.entries.whole_span(), reader.context))?;
         let groups = Groups::new(None, &Narrowing::new(None, reader)?, reader)?;
         let gatherer = self.gatherer(&groups, reader)?;
-        let (parts, mut sources) =
-            gatherer.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
-                self.walk(hits, 0, |_, step, _| {
-                    if step + 1 == self.steps.len() {
-                        finishers.add(person);
-                    }
-                });
-                Ok(())
-            })?;
+        let (parts, mut sources) = gatherer.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
+            self.walk(hits, 0, |_, step, _| {
+                if step + 1 == self.steps.len() {
+                    finishers.add(person);
+                }
+            });
+            Ok(())
+        })?;
         let anonymous_visits = gatherer.note_anonymous_visits(&mut sources)?;
         if sources.iter().any(|sources| sources.is_all_left_out()) {
             reader.notes.borrow_mut().anonymous_visits = anonymous_visits;

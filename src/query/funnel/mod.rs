@@ -100,7 +100,11 @@ impl Funnel {
         self.attempts.entries.span(window).end + self.attempts.within <= context.now * 1000
     }
 
-    fn rows(&self, GridRow { window, value, mut figures }: GridRow<Vec<Durations>>, context: &Context) -> Vec<FunnelRow> {
+    fn rows(
+        &self,
+        GridRow { window, value, mut figures }: GridRow<Vec<Durations>>,
+        context: &Context,
+    ) -> Vec<FunnelRow> {
         if let Some(steps) = &mut figures {
             steps.resize(self.attempts.steps.len(), Durations::default());
         }

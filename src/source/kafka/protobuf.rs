@@ -48,7 +48,8 @@ impl ProtobufSchema {
         let count = take()?;
         let mut message = self.file.messages().nth(if count == 0 { 0 } else { take()? })?;
         for _ in 1..count {
-            let inner = message.child_messages().filter(|inner| self.counts_maps || !inner.is_map_entry()).nth(take()?)?;
+            let inner =
+                message.child_messages().filter(|inner| self.counts_maps || !inner.is_map_entry()).nth(take()?)?;
             message = inner;
         }
         Some(message)

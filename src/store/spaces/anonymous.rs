@@ -2,7 +2,7 @@
 //!
 //! Key: the day, and the event's total. Value: the count.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use crate::calendar::{Day, Days, Period};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use croaring::Bitmap;
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::guests::forgotten_since;
 use super::{payments, timeline};
@@ -25,7 +25,7 @@ use crate::store::redistribute::Move;
 const BLOCK_BITS: u32 = 16;
 
 /// The events of one name on one day, either those that are visits or the others.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Column {
     pub day: Day,
     pub is_visit: bool,
@@ -33,7 +33,15 @@ pub struct Column {
     pub event: SeriesId,
 }
 
+impl std::hash::Hash for Column {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        hasher.write_i64(self.start());
+    }
+}
+
 impl Column {
+    #[inline]
     fn start(self) -> i64 {
         self.day << 33 | i64::from(self.is_visit) << 32 | i64::from(self.event)
     }
@@ -124,7 +132,7 @@ pub(super) struct PendingEvents {
 }
 
 /// The row of a user's or a guest's event.
-#[inline]
+#[inline(always)]
 pub(super) fn row_of<'a>(fact: &ActivityFact, facts: &Facts<'a>) -> (Column, Row<'a>) {
     let detail = &fact.detail;
     let column = Column { day: fact.day.into(), is_visit: detail.is_visit, event: fact.series.event };
@@ -140,7 +148,7 @@ pub(super) fn row_of<'a>(fact: &ActivityFact, facts: &Facts<'a>) -> (Column, Row
 }
 
 impl PendingEvents {
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, row: Row) -> PendingRow {
         self.rows += 1;
         let page_start = self.text.len() as u32;
@@ -168,7 +176,7 @@ impl PendingEvents {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, column: Column, row: Row) {
         let row = self.keep(row);
         self.own.entry(column).or_default().push(row);

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::{Expiry, Forgotten, guests, traffic, users};
 use crate::calendar::{Calendar, Day, Days, Period, Window};
