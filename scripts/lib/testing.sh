@@ -51,16 +51,16 @@ need_node() {
         ln -sf "$cache/nodejs-$version"/bin/{node,npm} "$cache/bin"
         hash -r
     else
-        say "No recent Node.js without micromamba or conda; the test of the dashboards' transformations needs one"
+        say "No recent Node.js without micromamba or conda; the tests of the dashboards and the page need one"
         return 1
     fi
 }
 
-# Installed anew when the lock file changes.
-need_grafana_data() {
-    local source=$root/tests/grafana folder=$cache/grafana-data
+# need_npm_packages SOURCE FOLDER: installed anew when the lock file changes.
+need_npm_packages() {
+    local source=$root/$1 folder=$cache/$2
     cmp -s "$source/package-lock.json" "$folder/made-from" && return
-    say "Installing the npm packages of tests/grafana/package-lock.json into $folder"
+    say "Installing the npm packages of $1/package-lock.json into $folder"
     mkdir -p "$folder"
     rm -f "$folder/made-from"
     cp "$source"/package{,-lock}.json "$folder"
@@ -88,5 +88,8 @@ need_test_tools() {
     conda_tool docker-compose docker-compose
     # Fills Go's caches while cargo is busy, so that the test of the dashboards need not.
     if need_go; then go -C "$root/tests/grafana" vet ./...; fi
-    if need_node; then locked npm need_grafana_data; fi
+    if need_node; then
+        locked npm need_npm_packages tests/grafana grafana-data
+        locked npm need_npm_packages tests/page page-tools
+    fi
 }
