@@ -19,9 +19,10 @@ def test_the_catalog_lists_everything(server):
     assert (len(catalog["dimensions"]["city"]), catalog["from"]) == (VALUES, "1971-06-01")
 
 
-def test_the_page_has_its_figures(server):
-    page = server.get("/")
-    assert page.status_code == 200 and f"{VALUES:,}" in page.text and "query_time" not in page.text
+def test_the_questions_of_the_overview_are_answered(server):
+    assert server.ask("active", rolling=30)["rows"][-1]["users"] == VALUES
+    for question in ["lifecycle", "retention", "uniques", "pages"]:
+        server.ask(question)
 
 
 def test_questions_over_all_time_see_the_stray_event(server):

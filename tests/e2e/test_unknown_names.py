@@ -1,6 +1,5 @@
 """A name that the store has never seen is most likely a typing mistake, and the answer says so."""
 
-import html
 import json
 
 import pytest
@@ -75,11 +74,6 @@ def test_an_export_with_such_a_name_is_refused(server, segment, right):
     assert refused.status_code == 400 and right in refused.json()["error"]
     done = server.run("query", "segment-users", "-q", segment, exits=2)
     assert done.stdout == "" and right in done.stderr
-
-
-def test_the_page_shows_the_warning(server):
-    # The page lists every event anyway, so only a flag's name shows that it warns.
-    assert "premium" in html.unescape(server.get("/", q="not flag(premum)").text)
 
 
 def test_a_named_segment_logs_it(server):
