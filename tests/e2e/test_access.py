@@ -16,7 +16,7 @@ from support.waiting import wait_until
 EVENT = {"ts": "2025-03-01", "user_id": "private-id"}
 OPEN = ["/healthz", "/readyz"]
 ROUTES = [
-    ("GET", "/", "read"),
+    ("GET", "/v1/ingest", "read"),
     ("GET", "/metrics", "read"),
     ("GET", "/v1/active", "read"),
     ("GET", "/v1/retention", "read"),
@@ -76,16 +76,19 @@ def test_health_is_open_and_neither_it_nor_metrics_hold_an_id(guarded):
     assert "private-id" not in guarded.get("/metrics").text
 
 
-def test_a_browser_is_asked_for_a_password_and_a_reader_sees_no_id(guarded):
-    assert "Basic" in guarded.request("GET", "/", anonymous=True).headers["WWW-Authenticate"]
-    as_reader = {"anonymous": True, "auth": ("anyone", TOKENS["read_token"])}
-    page = guarded.request("GET", "/?from=2025-03&to=2025-03", **as_reader)
-    assert page.status_code == 200 and "private-id" not in page.text
+def test_the_page_is_public_under_a_strict_policy_and_holds_no_data(guarded):
+    for path in ["/", "/?user=private-id", "/page/main.js"]:
+        response = guarded.request("GET", path, anonymous=True)
+        assert response.status_code == 200 and "private-id" not in response.text
+        policy = response.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
-    # Nor can a reader tell a known user from an unknown one.
-    for parameter in ["user={}", "q=user({})"]:
+
+def test_a_reader_cannot_tell_a_known_user_from_an_unknown_one(guarded):
+    as_reader = {"anonymous": True, "auth": ("anyone", TOKENS["read_token"])}
+    for path in ["/v1/users/{}", "/v1/segment?q=user({})"]:
         known, unknown = (
-            guarded.request("GET", "/?" + parameter.format(name), **as_reader) for name in ["private-id", "unknown-id"]
+            guarded.request("GET", path.format(name), **as_reader) for name in ["private-id", "unknown-id"]
         )
         assert known.status_code == unknown.status_code
         assert "admin" in known.text and "admin" in unknown.text

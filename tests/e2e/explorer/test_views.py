@@ -103,7 +103,7 @@ def test_retention_shows_every_cohort_under_their_average(server, explorer):
             percent(None if users is None or not row["size"] else users / row["size"]) for users in row["retained"]
         ]
         assert shown == [day_name(row["window"]), count(row["size"]), *shares]
-    assert explorer.columns("curves")["Average retention"] == average[2:]
+    assert explorer.columns("curves")["Average retention"] == [share for share in average[2:] if share]
 
 
 def test_retention_takes_its_own_choices(server, explorer):
@@ -112,7 +112,9 @@ def test_retention_takes_its_own_choices(server, explorer):
     asked = {"start_event": "login", "return_event": "purchase", "cohort": "active", "by": "platform"}
     for more in [{"mode": "unbounded", "periods": 7}, {"brackets": "1,7,30"}]:
         averages = server.ask("retention", **asked, **more)["averages"]
-        expected = {value: [percent(share) for share in shares] for value, shares in averages.items()}
+        expected = {
+            value: [percent(share) for share in shares if share is not None] for value, shares in averages.items()
+        }
         assert explorer.columns("curves").items() >= expected.items()
         explorer.select("Columns", "days 1, 7, 30")
 
@@ -166,8 +168,8 @@ def test_revenue_and_lifetime_value(server, explorer):
     }
     assert explorer.load(view="revenue").tiles() == expected
     assert explorer.columns("revenue")["Revenue, USD"] == counts(server, "revenue", "revenue", money)
-    averages = [float(text) if text else None for text in explorer.columns("ltv")["Lifetime value, USD"]]
-    assert averages == pytest.approx(ltv["average"], abs=0.0051)
+    averages = [float(text) for text in explorer.columns("ltv")["Lifetime value, USD"]]
+    assert averages == pytest.approx([average for average in ltv["average"] if average is not None], abs=0.0051)
     first = ltv["rows"][0]
     paid = ["" if amount is None else money(amount) for amount in first["revenue"]]
     assert explorer.rows("paid")[1] == [day_name(first["window"]), count(first["size"]), *paid]
@@ -233,4 +235,4 @@ def test_health(server, explorer):
     assert explorer.load(view="health").facts("status").items() >= expected.items()
     assert explorer.facts("ingest")["State"] == "No trouble reported"
     (record,) = server.ask("rejected")["rows"]
-    assert explorer.rows("rejected")[0][2:] == [record["reason"], "not an event"]
+    assert explorer.texts("#rejected li :is(strong, code)") == [record["reason"], "not an event"]

@@ -123,4 +123,8 @@ async function draw() {
 onUnauthorized(() => session && endSession());
 onChange(draw);
 watchLinks();
+// Fetches the view's code while the token is checked. A failure is told when it is drawn.
+currentView()
+  .load()
+  .catch(() => {});
 start();

@@ -3,8 +3,9 @@
 import { fill, h, name, svg } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { figure, numberColumns, table } from "../ui/table.js";
+import { COLORS, colored, colorOf } from "./colors.js";
 import { Cursor } from "./cursor.js";
-import { colorOf, isUnknownAt, marks } from "./marks.js";
+import { isUnknownAt, marks } from "./marks.js";
 import { axes, HEIGHT, makeScale } from "./scale.js";
 
 /** @import { Format } from "../core/format.js" */
@@ -16,7 +17,7 @@ import { axes, HEIGHT, makeScale } from "./scale.js";
  * @property {string} name
  * @property {(number | null | undefined)[]} values By label. Null is unknown, and undefined is left blank.
  * @property {string[]} [names] Its name at each label, where that differs.
- * @property {number | string} [color]
+ * @property {string} [color]
  * @property {boolean} [isBefore] It is of the period before.
  * @property {boolean} [isBelow] It hangs below the axis.
  */
@@ -32,8 +33,8 @@ import { axes, HEIGHT, makeScale } from "./scale.js";
  * @property {Format} writeTick
  */
 
-/** More colours than these cannot be told apart. */
-export const MOST_SERIES = 8;
+const MOST_SERIES = COLORS.length;
+/** With more, a table has a row for each series and label. */
 const MOST_COLUMNS = 24;
 
 /**
@@ -47,7 +48,7 @@ function legend(shown, leftOut) {
   return h(
     "ul",
     { class: "legend" },
-    ...shown.series.map((series, place) => item(colorOf(series, place), series.name)),
+    ...shown.series.map((series) => item(colorOf(series), series.name)),
     shown.labels.some((label) => label.isUnfinished) && item(`unfinished ${shown.kind}`, "Unfinished"),
     shown.labels.some((_, index) => isUnknownAt(shown, index)) && item("gap", "Unknown: expired, or never recorded"),
     leftOut > 0 && h("li", {}, `The ${MOST_SERIES} largest of ${all}. The table has them all.`),
@@ -56,7 +57,7 @@ function legend(shown, leftOut) {
 
 /** @param {Chart} whole */
 export function chart(whole) {
-  const shown = { ...whole, series: whole.series.slice(0, MOST_SERIES) };
+  const shown = { ...whole, series: colored(whole.series.slice(0, MOST_SERIES)) };
   const picture = svg("svg", { width: "100%", height: HEIGHT, "aria-hidden": "true" });
   const plot = h("div", { class: "plot" }, picture);
   const cursor = new Cursor(shown, plot);

@@ -3,7 +3,7 @@
 
 import { fill, h, name, svg } from "../core/dom.js";
 import { figure } from "../ui/table.js";
-import { colorOf } from "./marks.js";
+import { colorOf } from "./colors.js";
 
 /** @import { Chart } from "./chart.js" */
 /** @import { Scale } from "./scale.js" */
@@ -14,12 +14,12 @@ import { colorOf } from "./marks.js";
  */
 function reading(chart, index) {
   const lines = [];
-  for (const [place, series] of chart.series.entries()) {
+  for (const series of chart.series) {
     const value = series.values[index];
     if (value !== undefined) {
       const title = series.names?.[index] ?? series.name;
       const spoken = `${title}: ${value === null ? "unknown" : chart.write(value)}`;
-      lines.push({ title, value, spoken, color: colorOf(series, place) });
+      lines.push({ title, value, spoken, color: colorOf(series) });
     }
   }
   const label = chart.labels[index];

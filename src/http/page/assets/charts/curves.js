@@ -3,17 +3,19 @@
 import { capital } from "../core/format.js";
 import { BEFORE, byValue } from "./series.js";
 
-/** @import { Cohorts, Figure } from "../core/answers.js" */
+/** @import { Cohorts } from "../core/answers.js" */
 /** @import { Format } from "../core/format.js" */
 /** @import { Scene } from "../core/scene.js" */
 /** @import { Chart, Series } from "./chart.js" */
 
 /**
- * An age that no cohort has lived through has no average, and is left blank.
- * @param {Figure[]} averages
+ * A missing average is unknown if a cohort has lived through that age, and otherwise left blank.
+ * @param {Cohorts<{}>["average"]} averages
+ * @param {Cohorts<{}>["rows"]} cohorts
  */
-function reached(averages) {
-  return averages.map((average) => average ?? undefined);
+function valuesOf(averages, cohorts) {
+  const isLived = (/** @type {number} */ column) => cohorts.some((row) => row.size !== 0 && column < row.ended);
+  return averages.map((average, column) => (average === null && !isLived(column) ? undefined : average));
 }
 
 /**
@@ -22,34 +24,27 @@ function reached(averages) {
  * @returns {Chart}
  */
 export function curves(scene, { title, answer, before, write, writeTick }) {
-  const unit = capital(scene.period);
   const averages = new Map(Object.entries(answer.averages ?? {}));
   /** @type {Series[]} */
   const series = [];
   for (const [value, rows] of byValue(answer.rows, (row) => row.size)) {
     if (rows.some((row) => row.size !== 0)) {
-      series.push({ name: value || title, values: reached(averages.get(value) ?? answer.average) });
+      series.push({ name: value || title, values: valuesOf(averages.get(value) ?? answer.average, rows) });
     }
   }
   if (before) {
-    series.push({ name: BEFORE, values: reached(before.average), isBefore: true });
+    series.push({ name: BEFORE, values: valuesOf(before.average, before.rows), isBefore: true });
   }
-  const labels = answer.columns.map((ages, column) => ({
-    long: `${unit} ${ages}`,
-    short: `${unit} ${ages}`,
-    isToCome: answer.average[column] === null && answer.rows.every((row) => column >= row.ended),
-  }));
-  // Where a cohort has lived through it, the missing average is unknown.
-  for (const { values, isBefore } of series) {
-    for (const column of labels.keys()) {
-      if (
-        !isBefore &&
-        answer.average[column] === null &&
-        answer.rows.some((row) => row.size !== 0 && column < row.ended)
-      ) {
-        values[column] = null;
-      }
-    }
-  }
-  return { title, kind: "lines", axis: "Age", labels, series, write, writeTick };
+  // The axis ends with the curves, or those of a short range would be squeezed into a corner.
+  const last = answer.columns.findLastIndex((_, column) => series.some(({ values }) => values[column] !== undefined));
+  const ages = answer.columns.slice(0, last + 1).map((column) => `${capital(scene.period)} ${column}`);
+  return {
+    title,
+    kind: "lines",
+    axis: "Age",
+    labels: ages.map((age) => ({ long: age, short: age })),
+    series: series.map((each) => ({ ...each, values: each.values.slice(0, ages.length) })),
+    write,
+    writeTick,
+  };
 }

@@ -1,20 +1,12 @@
 // The lines and bars of a chart. What is unfinished is dashed or pale, and what is unknown is a shaded gap.
 
 import { svg } from "../core/dom.js";
+import { colorOf } from "./colors.js";
 
 /** @import { Chart, Series } from "./chart.js" */
 /** @import { Scale } from "./scale.js" */
 
 const WIDEST_BAR = 56;
-
-/**
- * The class that gives a series its colour.
- * @param {Series} series
- * @param {number} place
- */
-export function colorOf(series, place) {
-  return series.isBefore ? "before" : `color-${series.color ?? place}`;
-}
 
 /**
  * @param {Chart} chart
@@ -104,9 +96,9 @@ export function marks(chart, scale) {
       group.append(svg("rect", { class: "gap", x: x(index) - band / 2, y: top, width: band, height: bottom - top }));
     }
   }
-  for (const [place, series] of chart.series.entries()) {
+  for (const series of chart.series) {
     const draw = chart.kind === "lines" || series.isBefore ? line : bars;
-    const drawn = svg("g", { class: `series ${colorOf(series, place)}` }, ...draw(chart, series, scale));
+    const drawn = svg("g", { class: `series ${colorOf(series)}` }, ...draw(chart, series, scale));
     // The period before goes behind a line, but would be hidden behind bars.
     if (series.isBefore && chart.kind === "lines") {
       group.lastElementChild?.before(drawn);

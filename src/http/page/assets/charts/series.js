@@ -95,7 +95,10 @@ export function charted(describe) {
   function unlessEmpty(draw) {
     return (/** @type {Arguments} */ ...all) => {
       const whole = describe(...all);
-      return whole.series.length === 0 || whole.labels.length === 0 ? nobody() : draw(whole);
+      if (whole.series.length === 0) {
+        return nobody();
+      }
+      return whole.labels.length > 0 ? draw(whole) : blank("Too early to tell", "Choose a range that starts earlier.");
     };
   }
   return { draw: unlessEmpty(chart), table: unlessEmpty(chartTable) };

@@ -43,7 +43,7 @@ function moveByArrows(table) {
     let row = cell.closest("tr")?.rowIndex ?? 0;
     let column = cell.cellIndex;
     let next = null;
-    while (!next && table.rows[row]?.cells[column]) {
+    while (!next && table.rows[row] && table.rows[0]?.cells[column]) {
       row += move[0];
       column += move[1];
       next = table.rows[row]?.cells[column]?.querySelector("a");
@@ -103,28 +103,33 @@ export function triangle(
       cell.style.setProperty("--shade", String(isShaded ? Math.max(0, Math.min(value / (darkest || 1), 1)) : 0));
       return cell;
     });
-    const value = row.value !== undefined && name(row.value);
-    const heading = h("th", { scope: "row" }, value, value && " ", windowName(row.window, scene.period).long);
+    const value = row.value !== undefined && h("span", { class: "unseen" }, `${row.value}, `);
+    const heading = h("th", { scope: "row" }, value, windowName(row.window, scene.period).long);
     const size = row.size ? linked(linkTo(row), count(row.size)) : figure(row.size, count);
     return h("tr", {}, heading, h("td", { class: "size" }, size), ...cells);
   }
 
-  /**
-   * @param {string} value
-   * @param {Figure[]} averages
-   */
-  function averageRow(value, averages) {
-    const heading = h("th", { scope: "row" }, value !== "" && name(value), value && " ", averageName);
+  /** @param {string} value */
+  function valueRow(value) {
+    return h("tr", { class: "group" }, h("td", { colspan: answer.columns.length + 2 }, name(value)));
+  }
+
+  /** @param {Figure[]} averages */
+  function averageRow(averages) {
+    const heading = h("th", { scope: "row" }, averageName);
     const cells = averages.map((average) => h("td", {}, average !== null && writeAverage(average)));
     return h("tr", { class: "average" }, heading, h("td"), ...cells);
   }
 
   const averages = new Map(Object.entries(answer.averages ?? {}));
-  const lines = [() => averageRow("", answer.average)];
+  const lines = [() => averageRow(answer.average)];
   for (const [value, own] of groups) {
     const average = averages.get(value);
     if (average) {
-      lines.push(() => averageRow(value, average));
+      lines.push(
+        () => valueRow(value),
+        () => averageRow(average),
+      );
     }
     lines.push(...own.map((row) => () => cohortRow(row)));
   }

@@ -91,7 +91,8 @@ export function question(scene, name, { days = scene.range, id = "", without = [
     ignored.push("range");
   }
   if (takes.includes("period")) {
-    values.period = scene.period;
+    // As written, so that the API can say what is wrong with it.
+    values.period = address.get("period") || scene.period;
   }
   for (const filter of /** @type {const} */ (["who", "event", "where", "segment", "by"])) {
     const chosen = filter === "where" ? address.getAll(filter) : address.get(filter);

@@ -46,6 +46,13 @@ export function isComparable(answer, before) {
  * @param {(error: unknown, retry: () => void) => Child} explain
  */
 export async function load(scene, body, draw, explain) {
+  function retry() {
+    // The button that has the focus is about to go.
+    body.tabIndex = -1;
+    body.focus({ preventScroll: true });
+    load(scene, body, draw, explain);
+  }
+
   body.setAttribute("aria-busy", "true");
   fill(body, h("div", { class: "loading" }, h("span", { class: "unseen" }, "Loading")));
   try {
@@ -54,10 +61,7 @@ export async function load(scene, body, draw, explain) {
     if (scene.signal.aborted) {
       return;
     }
-    fill(
-      body,
-      explain(error, () => load(scene, body, draw, explain)),
-    );
+    fill(body, explain(error, retry));
   }
   body.removeAttribute("aria-busy");
 }

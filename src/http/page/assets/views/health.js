@@ -3,7 +3,7 @@
 import * as address from "../core/address.js";
 import { get } from "../core/api.js";
 import { curl } from "../core/commands.js";
-import { h, name } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { bytes, count, moment } from "../core/format.js";
 import { question } from "../core/questions.js";
 import { ABOUT } from "../parts/definitions.js";
@@ -90,13 +90,11 @@ function rejectedCard(scene) {
     if (rows.length === 0) {
       return blank("No record was rejected", "One that cannot be read would be listed here, with the reason.");
     }
-    const columns = ["Time", "From", "Reason", "Record"].map((title) => ({ title }));
-    return table("Rejected records", columns, rows, (row) => [
-      moment(row.at, scene.catalog.timezone).text,
-      name(`${row.source} ${row.position}`),
-      h("span", { class: "wrapped" }, row.reason),
-      h("code", { class: "wrapped" }, row.record),
-    ]);
+    const items = rows.map(({ at, source, position, reason, record }) => {
+      const origin = `${moment(at, scene.catalog.timezone).text} · ${source} ${position}`;
+      return h("li", {}, h("strong", {}, reason), h("span", { class: "note" }, origin), h("code", {}, record));
+    });
+    return h("ol", { class: "records" }, ...items);
   }
 
   const set = { limit: address.get("records") || "20" };
