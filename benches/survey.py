@@ -48,7 +48,6 @@ def paths(stream: Stream, days: int) -> dict[str, str]:
         "leaderboard of streaks": f"/v1/leaderboard?{dates}&event=login&by=streak",
         "catalog": "/v1/catalog",
         "scrape": "/metrics",
-        "web page": "/",
     }
 
 

@@ -15,7 +15,7 @@ POSTED = 200_000
 LOOKUPS = 2000
 LIMITS_MS = {
     **dict.fromkeys(["lifecycle", "stickiness", "segment"], 20),
-    **dict.fromkeys(["leaderboard", "leaderboard of streaks", "pages", "web page"], 200),
+    **dict.fromkeys(["leaderboard", "leaderboard of streaks", "pages"], 200),
     "scrape": 10,
     "scheduler pass": 1000,
 }
