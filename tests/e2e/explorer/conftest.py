@@ -1,11 +1,12 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from conftest import factory
 from support.events import days_ago, generate, midday_zone, user_id
 from support.explorer import HOSTILE, LONG, Explorer
 from support.programs import tool
 from support.server import TOKENS, Tallyfold
+from support.waiting import PATIENCE
 
 # Otherwise Chromium calls its maker's services on every start.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -13,6 +14,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(scope="package")
 def browser():
+    expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=tool("chromium"), args=QUIET)
         yield launched
@@ -32,6 +34,7 @@ def tab(browser):
     def open_tab(server, **settings):
         contexts.append(browser.new_context(**settings))
         page = contexts[-1].new_page()
+        page.set_default_timeout(1000 * PATIENCE)
         own = (f"{server.url}/", f"blob:{server.url}/", "data:")
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -9,6 +9,8 @@ import { count } from "../core/format.js";
 /** @typedef {{ title: string, isNumber?: boolean }} Column */
 
 const ROWS_AT_ONCE = 200;
+/** A value of more characters gets a row of its own. */
+const LONG_FACT = 24;
 
 /**
  * @param {number | null | undefined} value Null is unknown, and undefined has yet to come.
@@ -92,6 +94,9 @@ export function table(label, columns, rows, cellsOf) {
  * @param {[string, Child][]} pairs
  */
 export function facts(pairs) {
-  const items = pairs.map(([title, value]) => h("div", {}, h("dt", {}, title), h("dd", {}, value)));
+  const items = pairs.map(([title, value]) => {
+    const isLong = typeof value === "string" && value.length > LONG_FACT;
+    return h("div", { class: isLong && "long" }, h("dt", {}, title), h("dd", {}, value));
+  });
   return h("dl", { class: "facts" }, ...items);
 }
