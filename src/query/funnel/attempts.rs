@@ -104,7 +104,18 @@ impl Attempts {
     #[inline]
     fn walk(&self, hits: &[Hit], value: u32, mut reached: impl FnMut(usize, usize, u64)) {
         let origin = self.entries.whole_span().start;
-        let mut walk = Walk::new(hits, self.steps.len(), value);
+        // Nobody gets past a step of which they have no hit, and most people lack an early one.
+        let steps = hits.iter().fold(0, |steps, hit| steps | hit.key as u16).trailing_ones() as usize;
+        if steps == 1
+            && self.entries.count() == 1
+            && let Some(first) = hits.iter().find(|hit| hit.matches(0) && hit.value == value)
+        {
+            if let Some(window) = self.entries.index_at(origin + first.time() as Millis) {
+                reached(window, 0, 0);
+            }
+            return;
+        }
+        let mut walk = Walk::new(hits, steps, value);
         let mut earliest = 0;
         let mut last_window = None;
         let mut best = 0;
@@ -120,7 +131,7 @@ impl Attempts {
                     reached(window, best, time - start);
                     best += 1;
                 }
-                if done == self.steps.len() {
+                if done == steps {
                     break;
                 }
                 match walk.next(done, time + 1) {
@@ -128,8 +139,7 @@ impl Attempts {
                     _ => break,
                 }
             }
-            earliest =
-                if best == self.steps.len() { (self.entries.span(window).end - origin) as u64 } else { start + 1 };
+            earliest = if best == steps { (self.entries.span(window).end - origin) as u64 } else { start + 1 };
         }
     }
 
