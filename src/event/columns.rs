@@ -11,7 +11,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, Int64Array, RecordBatch, StringViewArray};
 use arrow_schema::{DataType, FieldRef, Schema};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::as_json::{Timestamps, write_value};
 use super::Mapping;
@@ -173,13 +173,14 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Columns<'a> {
-    /// Fills `fields` from a row. `seed` is that of its hash.
+    /// Fills `fields` from a row.
     #[inline]
-    pub fn read(&mut self, index: usize, seed: u64, fields: &mut Fields<'a>) -> Row<'_> {
-        let mut row = Row { bound: &self.bound, index, hash: seed, bytes: 0, fault: None };
+    pub fn read(&mut self, index: usize, fields: &mut Fields<'a>) -> Row<'_> {
+        let mut row = Row { bound: &self.bound, index, hash: 0, bytes: 0, fault: None };
         for Bound { wanted, array, values } in &self.bound {
             let Column { slot, branch } = wanted.column;
-            row.hash = row.hash.wrapping_add(1);
+            // So that a value counts by its column.
+            row.hash = row.hash.rotate_left(23).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             match values {
                 Values::Text(texts) if texts.is_valid(index) => {
                     let text = texts.value(index);
@@ -227,9 +228,10 @@ impl<'a> Columns<'a> {
 }
 
 impl Row<'_> {
-    #[inline]
+    /// No value's hash waits for the one before.
+    #[inline(always)]
     fn add(&mut self, value: &[u8]) {
-        self.hash = xxh3_64_with_seed(value, self.hash);
+        self.hash ^= xxh3_64(value);
         self.bytes += value.len();
     }
 }
@@ -239,8 +241,8 @@ impl Written for Row<'_> {
         self.bytes > limits::RECORD_BYTES
     }
 
-    fn hash(&self, _: u64) -> u64 {
-        self.hash
+    fn hash(&self, seed: u64) -> u64 {
+        xxh3_64_with_seed(&self.hash.to_le_bytes(), seed)
     }
 
     fn text(&self) -> Cow<'_, [u8]> {

@@ -268,7 +268,7 @@ impl<'a> Decoder<'a> {
         let mut fields = Fields::new();
         for index in 0..rows.num_rows() {
             fields.begin(&[]);
-            let mut row = columns.read(index, self.trace_seed.unwrap_or(0), &mut fields);
+            let mut row = columns.read(index, &mut fields);
             self.record(&mut fields, row.fault.take(), &row, origin);
         }
     }

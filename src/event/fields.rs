@@ -181,45 +181,54 @@ impl<'a> Fields<'a> {
         self.copied |= 1 << slot;
     }
 
+    /// Of a slot that has one. It is put together from scalars, so that it stays in registers.
     #[inline(always)]
     fn value(&self, slot: usize) -> Value<'_> {
-        let slot = slot % BITS;
-        let text = if self.copied >> slot & 1 == 0 { self.texts[slot] } else { &self.copies[slot] };
-        Value { value_type: self.value_types[slot], text, slot }
+        let (value_type, text) = if slot >= FIRST_EXTRA {
+            let extra = self.extra(slot).expect("the slot has a value");
+            (extra.value_type, extra.text.as_str())
+        } else if self.copied >> slot & 1 == 0 {
+            (self.value_types[slot], self.texts[slot])
+        } else {
+            (self.value_types[slot], self.copies[slot].as_str())
+        };
+        Value { value_type, text, slot }
     }
 
+    #[cold]
+    fn extra(&self, slot: usize) -> Option<&Given> {
+        self.extras.iter().find(|extra| extra.slot == slot)
+    }
+
+    #[inline]
     fn get(&self, slot: usize) -> Option<Value<'_>> {
-        if self.present >> slot.min(FIRST_EXTRA) & 1 == 0 {
-            return None;
-        }
-        if slot < FIRST_EXTRA {
-            return Some(self.value(slot));
-        }
-        let extra = self.extras.iter().find(|extra| extra.slot == slot)?;
-        Some(Value { value_type: extra.value_type, text: &extra.text, slot })
+        let is_filled = self.has_any(bit_of(slot)) && (slot < FIRST_EXTRA || self.extra(slot).is_some());
+        is_filled.then(|| self.value(slot))
     }
 
+    #[inline]
     pub fn text_at(&self, slot: usize) -> Option<&str> {
         self.get(slot).map(|value| value.text)
     }
 
     /// The first of `slots` that has a value which `counts`.
     #[inline(always)]
-    pub fn find(&self, slots: &Slots, counts: impl Fn(&Value) -> bool) -> Option<Value<'_>> {
+    pub fn find(&self, slots: &Slots, counts: impl Fn(Value) -> bool) -> Option<Value<'_>> {
         let filled = self.present & slots.mask;
         if filled == 0 {
             return None;
         }
-        if filled & (filled - 1) == 0 && filled >> FIRST_EXTRA == 0 {
-            return Some(self.value(filled.trailing_zeros() as usize)).filter(counts);
-        }
-        self.find_among_several(slots, &counts)
+        let is_only_one = filled & (filled - 1) == 0 && filled >> FIRST_EXTRA == 0;
+        let slot =
+            if is_only_one { filled.trailing_zeros() as usize } else { self.slot_among_several(slots, &counts)? };
+        let value = self.value(slot);
+        if counts(value) { Some(value) } else { None }
     }
 
     /// Apart, so that the code for each field stays short.
     #[inline(never)]
-    fn find_among_several(&self, slots: &Slots, counts: &dyn Fn(&Value) -> bool) -> Option<Value<'_>> {
-        slots.list.iter().filter_map(|&slot| self.get(slot)).find(counts)
+    fn slot_among_several(&self, slots: &Slots, counts: &dyn Fn(Value) -> bool) -> Option<usize> {
+        slots.list.iter().copied().find(|&slot| self.get(slot).is_some_and(counts))
     }
 
     /// Whether any of the slots in `mask` has a value.

@@ -10,16 +10,23 @@ use crate::limits;
 use crate::text::shortened;
 
 impl Mapping {
-    #[inline]
+    #[inline(always)]
     pub(super) fn page_name<'a>(&self, fields: &'a Fields, page: Value<'a>) -> Cow<'a, str> {
         let mut name = path_of(page.text);
+        if self.keeps_host || self.keeps_route || !self.pages.is_empty() {
+            name = self.renamed(fields, name);
+        }
+        shortened(name, limits::PAGE_BYTES)
+    }
+
+    fn renamed<'a>(&self, fields: &Fields, mut name: Cow<'a, str>) -> Cow<'a, str> {
         if (self.keeps_host || self.keeps_route) && name.starts_with('/') {
             name = self.with_kept_parts(fields, &name).into();
         }
         if let Some((pattern, to)) = self.pages.iter().find(|(pattern, _)| pattern.is_match(&name)) {
             name = pattern.replace_all(&name, to).into_owned().into();
         }
-        shortened(name, limits::PAGE_BYTES)
+        name
     }
 
     /// A vendor sends the bare path too, so these parts are looked for at each of the page's paths.

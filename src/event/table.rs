@@ -5,6 +5,7 @@
 //! only its first line. Cutting a file into chunks and reading a chunk use that same test, so they agree on rows.
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
+use wide::i8x16;
 
 use super::cells::Column;
 use super::fields::Fields;
@@ -39,6 +40,8 @@ pub(super) struct Row<'a> {
     /// In bytes, with the line's end.
     pub length: usize,
     text: &'a [u8],
+    /// The whole of it, if it is known to be ASCII.
+    ascii: Option<&'a str>,
     ends: &'a [usize],
     /// What stands between two cells in `text`.
     gap: usize,
@@ -57,6 +60,18 @@ fn line_length(bytes: &[u8]) -> usize {
     memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1)
 }
 
+/// Sixteen bytes, which one instruction compares. Past the end they are zeros.
+#[inline(always)]
+fn block_at(bytes: &[u8], start: usize) -> i8x16 {
+    let rest = &bytes[start..];
+    let block = rest.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..rest.len()].copy_from_slice(rest);
+        padded
+    });
+    i8x16::from_array(block.map(u8::cast_signed))
+}
+
 impl Rows {
     fn new(delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).terminator(csv_core::Terminator::Any(b'\n')).build();
@@ -65,14 +80,33 @@ impl Rows {
 
     #[inline]
     fn next<'a>(&'a mut self, bytes: &'a [u8]) -> Row<'a> {
-        let length = match memchr::memchr2(b'\n', b'"', bytes) {
-            Some(at) if bytes[at] == b'"' => return self.next_quoted(bytes),
-            found => found.map_or(bytes.len(), |at| at + 1),
-        };
         self.ends.clear();
-        self.ends.extend(memchr::memchr_iter(self.delimiter, &bytes[..length]));
+        let mut is_ascii = true;
+        let mut length = bytes.len();
+        for start in (0..bytes.len()).step_by(16) {
+            let block = block_at(bytes, start);
+            let places_of = |byte: u8| block.simd_eq(i8x16::splat(byte.cast_signed())).to_bitmask();
+            let line_ends = places_of(b'\n');
+            // Up to the first line end, or all of them without one.
+            let in_row = line_ends.wrapping_sub(1) & !line_ends;
+            if places_of(b'"') & in_row != 0 {
+                return self.next_quoted(bytes);
+            }
+            is_ascii &= block.to_bitmask() & in_row == 0;
+            let mut delimiters = places_of(self.delimiter) & in_row;
+            while delimiters != 0 {
+                self.ends.push(start + delimiters.trailing_zeros() as usize);
+                delimiters &= delimiters - 1;
+            }
+            if line_ends != 0 {
+                length = start + line_ends.trailing_zeros() as usize + 1;
+                break;
+            }
+        }
         self.ends.push(length);
-        Row { length, text: bytes, ends: &self.ends, gap: 1, is_open: false }
+        // SAFETY: no byte before the line's end has its top bit set, and a line end is ASCII too.
+        let ascii = is_ascii.then(|| unsafe { str::from_utf8_unchecked(&bytes[..length]) });
+        Row { length, text: bytes, ascii, ends: &self.ends, gap: 1, is_open: false }
     }
 
     fn next_quoted(&mut self, bytes: &[u8]) -> Row<'_> {
@@ -98,7 +132,14 @@ impl Rows {
                 ReadRecordResult::Record | ReadRecordResult::End => break,
             }
         }
-        Row { length: read.min(bytes.len()), text: &self.unquoted, ends: &self.ends[..cells], gap: 0, is_open }
+        Row {
+            length: read.min(bytes.len()),
+            text: &self.unquoted,
+            ascii: None,
+            ends: &self.ends[..cells],
+            gap: 0,
+            is_open,
+        }
     }
 }
 
@@ -266,7 +307,7 @@ impl Table {
             return Err(Reason::Syntax.because(format!("the row has {cells} cells and the header has {columns}")));
         }
         // One check of the row costs less than one of each cell. Only a mapped cell has to be text.
-        let whole = row.ends.last().and_then(|&end| str::from_utf8(&row.text[..end]).ok());
+        let whole = row.ascii.or_else(|| str::from_utf8(&row.text[..*row.ends.last()?]).ok());
         for (index, column) in self.columns.iter().enumerate() {
             if !column.is_read() {
                 continue;

@@ -9,7 +9,7 @@ use crate::calendar::DAY;
 use crate::clock::Millis;
 use crate::limits;
 
-const START_OF_1971: Millis = 365 * DAY * 1000;
+pub(super) const START_OF_1971: Millis = 365 * DAY * 1000;
 
 pub(super) struct EventTime {
     pub at: Millis,
@@ -36,7 +36,11 @@ impl Mapping {
 
     #[inline(always)]
     pub(super) fn id<'a>(&self, fields: &'a Fields, role: Role) -> Result<Option<&'a str>, Fault> {
-        let Some(value) = fields.find(self.slots(role), |value| !self.is_placeholder(value.text)) else {
+        let Some(value) = fields.find(
+            self.slots(role),
+            #[inline(always)]
+            |value| !self.is_placeholder(value.text),
+        ) else {
             return Ok(None);
         };
         let is_plain = value.value_type == ValueType::Text
@@ -65,7 +69,7 @@ impl Mapping {
 
     /// One that is no text or number tells no copy from another.
     pub(super) fn insert_id<'a>(&self, fields: &'a Fields) -> Option<&'a str> {
-        let is_usable = |value: &Value| {
+        let is_usable = |value: Value| {
             matches!(value.value_type, ValueType::Text | ValueType::Number) && !self.is_placeholder(value.text)
         };
         fields.find(self.slots(Role::InsertId), is_usable).map(|value| value.text)

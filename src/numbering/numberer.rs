@@ -140,7 +140,6 @@ impl<'a> Numberer<'a> {
 
     fn find_repeats(&mut self, facts: &mut Facts, committed: &dyn Committed) -> Result<()> {
         self.is_repeat.clear();
-        self.repeats.fetch_ahead(&facts.batch.insert_ids);
         for id in &facts.batch.insert_ids {
             let mut is_repeat = false;
             if let Some(key) = id.key {
@@ -164,7 +163,6 @@ impl<'a> Numberer<'a> {
         committed: &dyn Committed,
     ) -> Result<()> {
         let batch = facts.batch;
-        self.people.fetch_ahead(batch);
         for event in &batch.guests {
             if !is_repeat(&self.is_repeat, event.insert_id) {
                 let (hour, day) = self.hours.find(event.second);

@@ -65,11 +65,6 @@ impl<'a> People<'a> {
         }
     }
 
-    pub fn fetch_ahead(&self, batch: &crate::event::Batch) {
-        let ids = batch.guests.iter().map(|event| event.guest).chain(batch.links.iter().map(|link| link.id));
-        self.identities.fetch_ahead(ids.map(IdKey::from));
-    }
-
     pub fn is_full(&self) -> bool {
         self.identities.is_full()
     }

@@ -7,7 +7,7 @@
 
 use std::hash::Hash;
 
-use hashbrown::HashMap;
+use foldhash::HashMap;
 
 pub(super) struct Recent<K, V> {
     young: HashMap<K, V>,
@@ -24,13 +24,6 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
     #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
         self.young.get(key).or_else(|| self.old.get(key))
-    }
-
-    /// Brings the entries of these keys into the processor's cache. In so short a loop, the misses overlap.
-    pub fn fetch_ahead(&self, keys: impl Iterator<Item = K>) {
-        let found =
-            keys.map(|key| usize::from(self.young.contains_key(&key)) + usize::from(self.old.contains_key(&key)));
-        std::hint::black_box(found.sum::<usize>());
     }
 
     /// Like `get`, and keeps the entry for another generation.

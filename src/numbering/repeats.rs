@@ -67,10 +67,6 @@ impl Repeats {
         })
     }
 
-    pub fn fetch_ahead(&self, ids: &[InsertId]) {
-        self.recent.fetch_ahead(ids.iter().filter_map(|id| id.key));
-    }
-
     /// `None` for a repeat. Any other record is remembered.
     pub fn admit(
         &mut self,

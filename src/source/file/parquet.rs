@@ -1,7 +1,7 @@
 //! The mapped columns of a Parquet file, some rows at a time.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::SchemaDescriptor;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::overlap::imported_otherwise;
 use crate::calendar::{DaySet, Days};
@@ -26,10 +26,11 @@ use crate::{codec, limits};
 
 /// About what the values of one chunk may take.
 const CHUNK_BYTES: i64 = 4 << 20;
+const HASHED_BYTES: u64 = 1 << 20;
 const MOST_CHUNK_ROWS: i64 = 4096;
 
 pub(super) struct Parquet {
-    /// Of the whole file.
+    /// Of its start, and of its end, which describes all of it.
     hash: u128,
     /// The paths of the columns that are read.
     columns: Vec<String>,
@@ -54,14 +55,15 @@ impl Parquet {
     /// `file` is the one that `bytes` come from, if that is at hand.
     pub fn open(bytes: impl Read, file: Option<File>, mapping: &Mapping, scratch: &Path) -> Result<Self> {
         // Parquet is read from its end, which a pipe does not allow.
-        let (file, needs_copy) = match file {
-            Some(file) => (file, false),
-            None => (tempfile::tempfile_in(scratch)?, true),
+        let file = match file {
+            Some(file) => file,
+            None => {
+                let mut copy = tempfile::tempfile_in(scratch)?;
+                io::copy(&mut io::BufReader::with_capacity(1 << 18, bytes), &mut copy)?;
+                copy
+            }
         };
-        let mut hashing = Hashing { copy: needs_copy.then_some(&file), hasher: Xxh3Default::new() };
-        io::copy(&mut io::BufReader::with_capacity(1 << 18, bytes), &mut hashing)?;
-        let hash = hashing.hasher.digest128();
-
+        let hash = hash_of_ends(&file)?;
         let metadata = read_metadata(&file)?;
         let plan = ColumnPlan::new(metadata.schema(), mapping);
         let leaves = mapped_leaves(&metadata, &plan)?;
@@ -95,23 +97,14 @@ impl Parquet {
     }
 }
 
-struct Hashing<'a> {
-    copy: Option<&'a File>,
-    hasher: Xxh3Default,
-}
-
-impl Write for Hashing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let Some(copy) = &mut self.copy {
-            copy.write_all(bytes)?;
-        }
-        self.hasher.update(bytes);
-        Ok(bytes.len())
+fn hash_of_ends(mut file: &File) -> Result<u128> {
+    let length = file.metadata()?.len();
+    let mut ends = length.to_le_bytes().to_vec();
+    for start in [0, length.saturating_sub(HASHED_BYTES)] {
+        file.seek(SeekFrom::Start(start))?;
+        file.take(HASHED_BYTES).read_to_end(&mut ends)?;
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    Ok(xxh3_128(&ends))
 }
 
 fn read_metadata(file: &File) -> Result<ArrowReaderMetadata> {
