@@ -46,7 +46,7 @@ pub fn try_connections(settings: &Settings) -> Vec<Finding> {
     }
     if let Some(url) = &kafka.schema_registry {
         let outcome = Registry::new(url).and_then(|registry| registry.try_out()).map(|()| Verdict::Fine);
-        findings.push(finding("the Schema Registry", outcome, "Check kafka.schema_registry, with its credentials"));
+        findings.push(finding("kafka.schema_registry", outcome, "Check its URL, with its credentials"));
     }
     if let Some(cluster) = &settings.cluster {
         let outcome = crate::cluster::try_checkpoints(cluster).map(|()| Verdict::Fine);

@@ -34,6 +34,11 @@ fn is_bookkeeping(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
+fn is_left_out(entry: &walkdir::DirEntry) -> bool {
+    let is_store = || entry.file_type().is_dir() && crate::store::database_path(entry.path()).join("CURRENT").exists();
+    is_bookkeeping(&entry.file_name().to_string_lossy()) || is_store()
+}
+
 /// With each folder replaced by the files under it, in the order of their names.
 pub fn without_folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
@@ -44,9 +49,7 @@ pub fn without_folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         }
         let before = files.len();
         let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        for entry in
-            walk.filter_entry(|entry| entry.depth() == 0 || !is_bookkeeping(&entry.file_name().to_string_lossy()))
-        {
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry)) {
             let entry = entry.map_err(invalid)?;
             if entry.file_type().is_file() {
                 files.push(entry.into_path());

@@ -30,5 +30,10 @@ fn judge(agent: &str) -> Agent {
         return Agent::Browser;
     }
     let names_a_site = agent.contains("http://") || agent.contains("https://");
-    if names_a_site || agent.starts_with("Mozilla") { Agent::Bot } else { Agent::Program }
+    // An app may start as a browser does, and name no engine.
+    let poses_as_browser = agent.starts_with("Mozilla")
+        && (iscrawl::crawler_info(agent).is_some()
+            || iscrawl::is_crawler(&format!("{agent} Gecko"))
+            || agent.contains("compatible"));
+    if names_a_site || poses_as_browser { Agent::Bot } else { Agent::Program }
 }

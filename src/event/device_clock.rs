@@ -3,6 +3,7 @@
 use super::Mapping;
 use super::fields::{Fields, Slots, Value};
 use super::time::LastDate;
+use super::values::START_OF_1971;
 use crate::clock::Millis;
 
 /// The slots of the setting `input.clock`.
@@ -18,7 +19,10 @@ impl Mapping {
     /// `at` is what `ts` says. `None` where the record does not tell how wrong that is.
     pub(super) fn corrected_time(&self, fields: &Fields, ts: Value, at: Millis) -> Option<Millis> {
         let clock = &self.clock;
-        let time_at = |slots| self.instant_of(fields, fields.first(slots)?, &mut LastDate::default());
+        let time_at = |slots| {
+            // Some senders write a time that is not set as the year 1, or as 0.
+            self.instant_of(fields, fields.first(slots)?, &mut LastDate::default()).filter(|&at| at >= START_OF_1971)
+        };
         let is_of_device = clock.device.list.contains(&ts.slot);
         if !is_of_device && !clock.received.list.contains(&ts.slot) {
             return None;

@@ -194,6 +194,7 @@ pub struct Mapping {
     pub(super) drop: Vec<DropRule>,
     pub(super) pages: Vec<(Regex, String)>,
     pub(super) has_flat_names: bool,
+    pub envelopes: Vec<String>,
     pub(super) keeps_host: bool,
     pub(super) keeps_route: bool,
     /// Set where records may be lines that are not JSON.
@@ -372,6 +373,7 @@ impl Mapping {
             skips_anonymous: input.anonymous == Some(Anonymous::Skip),
             skips_bots,
             has_flat_names: input.flat_names == Some(true),
+            envelopes: input.envelope.unwrap_or_default(),
             keeps_host,
             keeps_route: input.page_route == Some(true),
             lines: None,
@@ -401,9 +403,10 @@ impl Mapping {
     pub fn with_given(mut self, values: &BTreeMap<String, String>) -> Self {
         let names: Vec<String> = values.keys().cloned().collect();
         for (column, (name, text)) in self.columns_named(&names).into_iter().zip(values) {
-            let Some(slot) = column.slot else { continue };
-            self.given.push(Given { slot, value_type: ValueType::Text, text: text.clone() });
-            if self.is_identifying(slot) {
+            self.given.extend(column.slot.map(|slot| Given { slot, value_type: ValueType::Text, text: text.clone() }));
+            // A date or a number that no role reads only says when the file was written, and files of two may overlap.
+            let is_word = text.starts_with(char::is_alphabetic) && name != FILE_NAME;
+            if is_word || column.slot.is_some_and(|slot| self.is_identifying(slot)) {
                 self.given_hash ^= super::hash_text(format!("{name}={text}"));
             }
         }

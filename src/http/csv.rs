@@ -31,7 +31,8 @@ pub(super) fn as_csv(json: &[u8]) -> Result<Response> {
     let _memory = Reservation::of(8 * json.len())?;
     let answer = tabular::parse(str::from_utf8(json).map_err(invalid)?)?;
     let csv = Grid::of(&answer, Style::Csv)?.to_csv();
-    let mut response = ([(header::CONTENT_TYPE, CSV)], held_bytes(csv.into())?).into_response();
+    let mut response =
+        ([(header::CONTENT_TYPE, CSV), (header::VARY, "accept")], held_bytes(csv.into())?).into_response();
     let mut caveats = form_urlencoded::Serializer::new(String::new());
     for warning in answer["warnings"].as_array().into_iter().flatten().take(8) {
         caveats.append_pair("warning", warning.as_str().unwrap_or_default());

@@ -9,7 +9,7 @@ use axum::{Extension, Json, Router};
 use serde::{Deserialize, Serialize};
 
 use super::body::Upload;
-use super::guard::{Grant, unauthorized};
+use super::guard::{Grant, presented_token, unauthorized};
 use super::ingest::{Posted, Receipt};
 use super::{App, Shared};
 use crate::error::{Result, invalid};
@@ -20,6 +20,9 @@ use crate::query::Access;
 
 /// `import` is an older name of `batch`.
 pub(super) const CALLS: [&str; 8] = ["batch", "import", "track", "page", "screen", "identify", "group", "alias"];
+
+/// The path of the time at which a call arrived. Its own `receivedAt`, as a replayed call has, does not count.
+const ARRIVAL: &str = "_arrival";
 
 pub(super) fn call_at(path: &str) -> Option<&'static str> {
     let name = path.strip_prefix("/v1/")?;
@@ -57,7 +60,9 @@ fn mapping_of(configured: &Input, schema: &Schema) -> Result<Mapping> {
     // Segment corrects `timestamp` only on arrival, which is here.
     if input.clock.is_none() {
         input.clock = input.with_preset_applied()?.clock;
-        input.clock.get_or_insert_default().device.push("timestamp".into());
+        let clock = input.clock.get_or_insert_default();
+        clock.device.push("timestamp".into());
+        clock.received = vec![ARRIVAL.into()];
     }
     Mapping::new(&input, schema)
 }
@@ -92,10 +97,11 @@ async fn receive(
             Ok(mapping)
         })?;
         let now = service.clock.millis().to_string();
-        let mut given = vec![("receivedAt", now.as_str())];
+        let mut given = vec![(ARRIVAL, now.as_str())];
         given.extend(call_at(uri.path()).filter(|call| !CALLS[..2].contains(call)).map(|call| ("type", call)));
         let mut batch = body.decode(app, &mapping, &given);
-        if let Some(key) = key {
+        let of_header = presented_token(&headers).and_then(|token| String::from_utf8(token).ok());
+        for key in key.into_iter().chain(of_header.as_deref().filter(|key| !key.is_empty())) {
             for rejected in &mut batch.rejected {
                 rejected.record = String::from_utf8_lossy(&rejected.record).replace(key, "(write key)").into();
             }

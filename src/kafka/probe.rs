@@ -72,6 +72,27 @@ impl Asker {
         }
     }
 
+    /// librdkafka goes on trying after a refusal, and reports it only as a complaint. So `ask` waits longer each time.
+    fn until_refused<T>(&self, ask: impl Fn(Duration) -> rdkafka::error::KafkaResult<T>) -> Result<T> {
+        let mut wait = Duration::from_millis(200);
+        let mut cause: Option<crate::error::Error> = None;
+        loop {
+            let error = match self.with_cause(ask(wait)) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            let words = error.message.to_lowercase();
+            let is_refusal = words.contains("authentication") || words.contains("authorization");
+            // A complaint is not made twice.
+            let error = cause.filter(|_| words.contains("error: ") && !is_refusal).unwrap_or(error);
+            if is_refusal || wait > WAIT {
+                return Err(error);
+            }
+            cause = Some(error);
+            wait *= 2;
+        }
+    }
+
     fn layout(&self) -> Result<Layout> {
         let metadata = self.with_cause(self.consumer.fetch_metadata(Some(&self.topic), WAIT))?;
         let topic = metadata.topics().first().ok_or_else(missing)?;
@@ -183,8 +204,7 @@ impl Probe {
     /// How many brokers there are. This asks about no topic, and so needs no permission.
     pub fn brokers(&self) -> Result<usize> {
         self.asker.call("asking for the brokers", LOOK_TIME, |asker| {
-            let metadata = asker.consumer.fetch_metadata(None, 2 * WAIT);
-            Ok(asker.with_cause(metadata)?.brokers().len())
+            Ok(asker.until_refused(|wait| asker.consumer.fetch_metadata(None, wait))?.brokers().len())
         })
     }
 
@@ -199,7 +219,7 @@ impl Probe {
         self.asker.call("asking for a group's offsets", LOOK_TIME, |asker| {
             let mut list = TopicPartitionList::new();
             list.add_partition(&asker.topic, 0);
-            asker.consumer.committed_offsets(list, LOOK_TIME)?;
+            asker.until_refused(|wait| asker.consumer.committed_offsets(list.clone(), wait))?;
             Ok(())
         })
     }

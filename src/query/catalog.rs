@@ -41,6 +41,8 @@ pub struct CatalogAnswer {
     pub to: Option<String>,
     pub timezone: String,
     pub week_start: String,
+    /// Whom a question counts unless it says. Null where the presets disagree.
+    pub who: Option<crate::shape::Who>,
 }
 
 impl Question for Catalog {
@@ -91,6 +93,7 @@ impl Question for Catalog {
             to: days.map(|days| date_of(days.last).to_string()),
             timezone: calendar.timezone.name().into(),
             week_start: a_first_day.format("%A").to_string().to_lowercase(),
+            who: context.schema.default_who().ok(),
         })
     }
 }

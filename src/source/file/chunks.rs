@@ -7,7 +7,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::event::{Decoder, Mapping, Origin, Reason, Table, last_w3c_header, whole_values};
 use crate::limits;
 
@@ -144,6 +144,7 @@ pub(super) struct Chunks<R> {
     buffer: Vec<u8>,
     line: u64,
     is_access_log: bool,
+    envelopes: Vec<String>,
     w3c_header: Option<Arc<[u8]>>,
 }
 
@@ -155,6 +156,7 @@ impl<R: Read> Chunks<R> {
             buffer: Vec::new(),
             line: 1,
             is_access_log: mapping.reads_access_log(),
+            envelopes: mapping.envelopes.clone(),
             w3c_header: None,
         };
         chunks.fill(CHUNK_BYTES)?;
@@ -210,6 +212,7 @@ impl<R: Read> Chunks<R> {
                 return Ok(self.cut(whole));
             }
         }
+        self.refuse_large_envelope()?;
         // A short first line means a quote or a brace that is never closed. The decoder says so.
         if let Some(end) = memchr::memchr(b'\n', &self.buffer) {
             return Ok(self.cut(end + 1));
@@ -217,6 +220,21 @@ impl<R: Read> Chunks<R> {
         let start = Chunk { is_too_large: true, ..self.cut(limits::RECORD_BYTES) };
         self.skip_rest_of_record()?;
         Ok(start)
+    }
+
+    /// Read on from its middle, its records would count without what they share.
+    fn refuse_large_envelope(&self) -> Result<()> {
+        let start = &self.buffer[..limits::SHARED_BYTES];
+        for key in self.envelopes.iter().filter(|_| matches!(self.format, FileFormat::Values)) {
+            if memchr::memmem::find(start, format!("\"{key}\"").as_bytes()).is_some() {
+                return Err(invalid(format!(
+                    "line {}: an envelope in a file is over the limit of {} bytes; unwrap it, as with jq -c '.{key}[]'",
+                    self.line,
+                    limits::RECORD_BYTES
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn skip_rest_of_record(&mut self) -> Result<()> {

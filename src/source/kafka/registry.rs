@@ -143,7 +143,7 @@ impl Registry {
         if path[0] == "subjects" {
             url.set_query(Some("deleted=true"));
         }
-        let failed = |error: reqwest::Error| unavailable(format!("the Schema Registry: {}", error.without_url()));
+        let failed = |error: reqwest::Error| crate::client::failed(error).about("the Schema Registry");
         let response = self.client.get(url).send().map_err(failed)?;
         if response.status() == reqwest::StatusCode::NOT_FOUND {
             // A wrong URL is a 404 too, and must not reject a topic. The registry's own codes start at 40401.
