@@ -47,6 +47,29 @@ impl Change {
         self.base.store.manifest.calendar
     }
 
+    /// An empty change on the same base, for a space that only merges cells.
+    pub fn fork(&self) -> Self {
+        Self { metadata: self.metadata.clone(), now: self.now, ..Self::on(self.base.clone()) }
+    }
+
+    /// Takes over what a fork has merged.
+    pub fn join(&mut self, fork: Self) {
+        debug_assert!(fork.writes.removals.is_empty() && fork.writes.values.is_empty());
+        self.writes.operands.extend(fork.writes.operands);
+    }
+
+    fn on(base: Arc<Snapshot>) -> Self {
+        Self {
+            metadata: base.metadata.clone(),
+            follows: base.follows.clone(),
+            base,
+            now: 0,
+            writes: Writes::default(),
+            removes_cells: false,
+            removes_events: false,
+        }
+    }
+
     pub fn has_writes(&self) -> bool {
         !self.writes.is_empty()
     }
@@ -153,16 +176,7 @@ impl Committer {
     }
 
     pub(super) fn begin(&self) -> Change {
-        let base = self.published.read().clone();
-        Change {
-            metadata: base.metadata.clone(),
-            follows: base.follows.clone(),
-            base,
-            now: 0,
-            writes: Writes::default(),
-            removes_cells: false,
-            removes_events: false,
-        }
+        Change::on(self.published.read().clone())
     }
 
     /// After an error, nothing in memory may be trusted. `beat` is called now and then while long work goes on.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::commit::Change;
 use super::coverage::DayBits;
-use super::spaces::{Pending, SPACES};
+use super::spaces::{COMMITTED_APART, NEEDS_ALL_CELLS, Pending, SPACES};
 use super::{Coverage, Revisions};
 use crate::calendar::Days;
 use crate::error::Result;
@@ -12,6 +12,9 @@ use crate::event::imported::ImportId;
 use crate::event::{Counts, Project, StoreCommand};
 use crate::numbering::Facts;
 use crate::shape::Who;
+
+/// From here, what a space has folded repays a thread.
+const APART_BYTES: usize = 1 << 20;
 
 pub struct Delta {
     /// What each key space has folded, in the order of [`SPACES`].
@@ -118,10 +121,24 @@ impl Delta {
     /// Adds all but its command to `change`.
     pub(super) fn write_into(self, change: &mut Change, now: i64) -> Result<()> {
         self.summarize(change, now);
-        for space in self.spaces {
-            space.commit(change)?;
-        }
-        Ok(())
+        std::thread::scope(|scope| {
+            let mut forks = Vec::new();
+            for (listed, space) in SPACES.iter().zip(self.spaces) {
+                if COMMITTED_APART.contains(&listed.space) && space.bytes() >= APART_BYTES {
+                    let mut fork = change.fork();
+                    let thread = std::thread::Builder::new().name("commit-apart".into());
+                    forks.push(thread.spawn_scoped(scope, move || space.commit(&mut fork).map(|()| fork))?);
+                    continue;
+                }
+                if listed.space == NEEDS_ALL_CELLS {
+                    for fork in forks.drain(..) {
+                        change.join(fork.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                    }
+                }
+                space.commit(change)?;
+            }
+            Ok(())
+        })
     }
 
     fn summarize(&self, change: &mut Change, now: i64) {

@@ -85,6 +85,11 @@ pub(super) static SPACES: &[Listed] = &[
     listed::<bookkeeping::Bookkeeping<{ bookkeeping::MIGRATION.0 }>>(),
 ];
 
+/// These only merge cells, and need nothing that the others write. In a large commit each has a thread of its own,
+/// up to the turn of [`NEEDS_ALL_CELLS`].
+pub(super) const COMMITTED_APART: [Space; 3] = [users::SPACE, traffic::SPACE, pages::SPACE];
+pub(super) const NEEDS_ALL_CELLS: Space = unused::UnusedSpace::SPACE;
+
 /// All there is to say about a key space. Nothing has a default, so that a part which is left out does not compile.
 ///
 /// A value of the type is what the space has folded since the last commit. It starts as `default()`.
