@@ -91,7 +91,8 @@ class Streams:
 
     def journeys(self) -> Stream:
         """Guests who sign up, with retries and a trait. Its shape gives the number of events only roughly."""
-        return self._generate(self.folder / "journeys.jsonl", journeys.SHAPE, journeys.statements)
+        shape = replace(journeys.SHAPE, quick=self.scale > 1)
+        return self._generate(self.folder / "journeys.jsonl", shape, journeys.statements)
 
     def sign_ups(self, count: int) -> Path:
         """Events that link up to so many of the guests who have no link in `journeys`."""

@@ -404,9 +404,8 @@ impl Mapping {
         let names: Vec<String> = values.keys().cloned().collect();
         for (column, (name, text)) in self.columns_named(&names).into_iter().zip(values) {
             self.given.extend(column.slot.map(|slot| Given { slot, value_type: ValueType::Text, text: text.clone() }));
-            // A date or a number that no role reads only says when the file was written, and files of two may overlap.
-            let is_word = text.starts_with(char::is_alphabetic) && name != FILE_NAME;
-            if is_word || column.slot.is_some_and(|slot| self.is_identifying(slot)) {
+            // A date or a number that nothing reads only says when the file was written, and files of two may overlap.
+            if name != FILE_NAME && (column.slot.is_some() || text.starts_with(char::is_alphabetic)) {
                 self.given_hash ^= super::hash_text(format!("{name}={text}"));
             }
         }
@@ -417,11 +416,6 @@ impl Mapping {
     pub(super) fn is_identifying(&self, slot: usize) -> bool {
         let mut roles = self.identifying_roles().iter().chain([self.slots(Role::GuestId)]);
         roles.any(|slots| slots.list.contains(&slot))
-    }
-
-    /// The paths that have a given value.
-    pub fn given_paths(&self) -> impl Iterator<Item = &String> {
-        self.given.iter().map(|value| &self.paths[value.slot]).filter(|path| *path != FILE_NAME)
     }
 
     pub fn given_slots(&self) -> Vec<usize> {

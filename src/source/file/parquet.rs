@@ -67,8 +67,7 @@ impl Parquet {
         let metadata = read_metadata(&file)?;
         let plan = ColumnPlan::new(metadata.schema(), mapping);
         let leaves = mapped_leaves(&metadata, &plan)?;
-        let stored = leaves.iter().map(|&leaf| metadata.parquet_schema().column(leaf).path().string());
-        let columns = stored.chain(mapping.given_paths().cloned()).collect();
+        let columns = leaves.iter().map(|&leaf| metadata.parquet_schema().column(leaf).path().string()).collect();
         let rows = chunk_rows(metadata.metadata(), &leaves)?;
         let mask = ProjectionMask::leaves(metadata.parquet_schema(), leaves);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
