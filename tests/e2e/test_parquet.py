@@ -106,3 +106,10 @@ def test_the_same_file_with_other_columns_mapped_is_refused_until_it_is_forgotte
     store.run("forget", "--from", DAY, "--to", DAY, "--yes")
     assert store.import_(file, *arguments) == counts(1000)
     assert store.query("active")["total"]["events"] == 1000
+
+
+def test_columns_are_matched_by_name_as_a_tables_are(tallyfold):
+    content = parquet({"Timestamp": pa.array([datetime(2025, 3, 3, 12)], pa.timestamp("us", "UTC")), "User ID": ["a"]})
+    store = tallyfold()
+    assert store.import_("-", input=content) == counts(1)
+    assert store.query("active", from_=DAY, to=DAY)["total"]["users"] == 1
