@@ -71,7 +71,7 @@ def test_urls_are_stored_as_printed(tallyfold):
 
 
 def test_the_printed_presets_are_the_files():
-    printed = re.findall(r"^### (\S+)\n\n```toml\n(.*?)^```$", read("docs/inputs.md"), re.MULTILINE | re.DOTALL)
+    printed = re.findall(r"^## (\S+)\n\n```toml\n(.*?)^```$", read("docs/presets.md"), re.MULTILINE | re.DOTALL)
     assert dict(printed) == {path.stem: path.read_text() for path in ROOT.glob("config/presets/*.toml")}
 
 
@@ -103,7 +103,7 @@ def test_every_command_is_in_the_manual(tallyfold):
 
 
 def test_the_input_examples_load(tallyfold):
-    examples = [block for block in blocks(read("docs/inputs.md"), "toml") if "[input" in block]
+    examples = [block for block in blocks(read("docs/inputs.md") + read("docs/logs.md"), "toml") if "[input" in block]
     assert examples
     for example in examples:
         tallyfold(**tomllib.loads(example)).run("check")
