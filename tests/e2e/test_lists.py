@@ -38,8 +38,8 @@ def test_an_element_is_found_by_its_index_or_its_key(tallyfold, spell):
         "inner": ["jam"],
         "single": ["new"],
         "inside_single": ["s-1"],
-        "past_the_end": ["(none)"],
-        "no_such_key": ["(none)"],
+        "past_the_end": [],
+        "no_such_key": [],
     }
 
 
@@ -55,7 +55,7 @@ def test_a_list_of_anything_else_has_no_value_at_a_key(tallyfold):
     store = tallyfold(dimensions=["plan"], input={"fields": {"plan": "pairs[key=plan].text"}})
     odd = [[], [1, None, "plan", ["key"]], [{"key": 1}, {}], {"key": "other"}, "[not JSON", 7]
     assert store.load({"ts": DAY, "user_id": "ann", "pairs": pairs} for pairs in odd) == counts(len(odd))
-    assert store.query("catalog")["dimensions"]["plan"] == ["(none)"]
+    assert store.query("catalog")["dimensions"]["plan"] == []
 
 
 def test_a_key_that_no_record_has_is_refused(tallyfold):

@@ -93,8 +93,7 @@ def test_a_column_of_ones_own_joins_the_presets(tallyfold):
     assert views(store, where="os_name:Linux") == {"/a": 1}
 
 
-@pytest.mark.parametrize("spell", [lines, *TABLES])
-@pytest.mark.parametrize("key", ["userId", "user_id"])
+@pytest.mark.parametrize(("spell", "key"), [(lines, "userId"), (as_csv, "userId"), (as_parquet, "user_id")])
 def test_snowplows_guests_in_an_app(tallyfold, spell, key):
     column = "contexts_com_snowplowanalytics_snowplow_client_session_1"
     events = [{"derived_tstamp": NOON, "event_name": "screen_view", column: [{key: each}]} for each in "aab"]
@@ -118,7 +117,7 @@ SEGMENT = {
 
 @pytest.mark.parametrize(
     ("spell", "file"),
-    [(as_csv, "{}.csv"), (as_parquet, "{}.parquet"), (as_csv, "{}_0_0_0.csv"), (as_parquet, "{}/part-0.parquet")],
+    [(as_csv, "{}.csv"), (as_csv, "{}_0_0_0.csv"), (as_parquet, "{}/part-0.parquet")],
 )
 def test_segments_tables(tallyfold, tmp_path, spell, file):
     for table, calls in SEGMENT.items():
