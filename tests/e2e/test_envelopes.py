@@ -69,10 +69,20 @@ def test_equal_records_in_other_envelopes_are_other_events(tallyfold):
     assert store.load([ann]) == counts(already=300)
 
 
-def test_a_long_shared_field_is_not_read_again_for_each_record(tallyfold):
+def test_an_envelope_with_a_long_shared_field_is_rejected_whole(tallyfold):
     server = tallyfold(input={"preset": "segment"}).start()
     batch = {"userId": "ann", "type": "page", "name": "/" + "a" * 900_000, "batch": [{}] * 200_000}
-    assert server.request("POST", "/v1/events", data=line(batch), timeout=15).status_code == 200
+    answer = server.post([batch])
+    assert (answer["accepted"], len(answer["errors"])) == (0, 1)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_envelope_too_large_for_a_file_is_not_counted_in_part(tallyfold, indent):
+    batch = {"userId": "ann", "batch": [OPENED | {"anonymousId": "laptop", "timestamp": NOON}] * 25_000}
+    store = tallyfold(input={"preset": "segment"})
+    refusal = store.run("import", "-", input=json.dumps(batch, indent=indent).encode(), exits=1).stderr
+    assert "limit" in refusal
+    assert store.query("status")["events"] == 0
 
 
 def test_a_list_in_text_is_no_envelope(tallyfold):
@@ -93,10 +103,11 @@ def test_segments_clock(tallyfold):
         call | {"timestamp": f"{DAY}T01:00:00Z", "originalTimestamp": HAPPENED, "sentAt": SENT},
         call | {"originalTimestamp": f"{DAY}T02:00:00Z"},
         call | {"originalTimestamp": f"{DAY}T03:00:00Z", "sentAt": "soon"},
+        call | {"originalTimestamp": f"{DAY}T03:00:00Z", "sentAt": "0001-01-01T00:00:00Z"},
     ]
     store = tallyfold(input={"preset": "rudderstack"})
-    assert store.load(records) == counts(5)
-    assert active_hours(store, DAY) == {1: 1, 2: 1, 3: 1, 10: 2}
+    assert store.load(records) == counts(6)
+    assert active_hours(store, DAY) == {1: 1, 2: 1, 3: 2, 10: 2}
 
 
 def test_a_clock_that_is_years_ahead_is_corrected_and_not_rejected(tallyfold):

@@ -126,6 +126,12 @@ def test_an_archive_that_cannot_be_read_counts_nothing_and_says_why(tallyfold, t
     assert store.query("status")["events"] == 0
 
 
+def test_a_store_inside_the_folder_is_not_read(tallyfold, tmp_path):
+    store = tallyfold(data=str(tmp_path / "store"))
+    store.load(rows("ann"))
+    assert store.import_(folder_of(tmp_path, {"a.jsonl": lines(rows("bob"))})) == counts(1)
+
+
 def test_a_folder_without_files_is_an_error(tallyfold, tmp_path):
     assert "no files" in tallyfold().run("import", folder_of(tmp_path, {"_SUCCESS": b""}), exits=2).stderr
 

@@ -1,4 +1,4 @@
-"""Paths reach into lists, by index and by key, in every format."""
+"""Paths reach into lists, by index and by key, and into the cells of a table."""
 
 import pytest
 
@@ -69,3 +69,9 @@ def test_a_cell_of_broken_json_rejects_only_its_row(tallyfold):
     table = as_csv([{"ts": DAY, "who": who} for who in [{"id": "ann"}, "{'id': 'bob'}", {"id": "cy"}]])
     assert store.import_("-", input=table, exits=1) == counts(2, rejected=1)
     assert "not JSON" in store.run("rejected").stdout
+
+
+def test_a_cell_loses_only_the_apostrophe_that_guards_a_formula(tallyfold):
+    store = tallyfold()
+    store.import_("-", input=as_csv([{"ts": DAY, "user_id": each} for each in ["'@ann", "'bob", "''=cy"]]))
+    assert store.start().export("did(*)") == ["'=cy", "'bob", "@ann"]
