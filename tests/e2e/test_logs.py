@@ -227,5 +227,6 @@ def test_crawlers_and_health_checks_are_bots_and_browsers_are_not(tallyfold):
 
 def test_an_apps_http_library_is_no_bot_when_it_names_somebody(tallyfold):
     agents = ["okhttp/4.12.0", "Shop/2.1 CFNetwork/1568.200.51 Darwin/24.1.0", "Dart/3.5 (dart:io)", CRAWLER]
+    agents += ["Mozilla/5.0 (Linux; Android 14; Pixel 8)", "Mozilla/5.0 (iPhone; CPU iPhone OS 17_0) Shop/2.1"]
     store = tallyfold(input={"fields": {"user_agent": "agent"}})
-    assert store.load({"ts": "2025-03-03", "user_id": "ann", "agent": each} for each in agents) == counts(3, skipped=1)
+    assert store.load({"ts": "2025-03-03", "user_id": "ann", "agent": each} for each in agents) == counts(5, skipped=1)

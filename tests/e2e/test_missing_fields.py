@@ -5,11 +5,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.events import line, lines
+from support.inputs import FIREFOX
 from support.server import counts
 from support.waiting import wait_for
 
 VISIT = {"ts": "2025-03-01", "visitor_id": "v1", "page": "/"}
-LOG_LINE = b'192.0.2.1 - - [01/Mar/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "Mozilla/5.0 (X11) Firefox/128.0"\n'
+LOG_LINE = f'192.0.2.1 - - [01/Mar/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "{FIREFOX}"\n'.encode()
 
 
 def warnings(store, content, *arguments):
@@ -40,12 +41,13 @@ def test_yes_imports_it_all_the_same(tallyfold):
     assert store.load([VISIT], "--field", "ip=client.address", "--yes") == counts(1)
 
 
-def test_parquet_whose_column_is_only_in_the_folders_name_is_refused(tallyfold, tmp_path):
+def test_parquet_whose_column_is_neither_in_it_nor_in_its_folders_name_is_refused(tallyfold, tmp_path):
     rows = pa.table({"ts": ["2025-03-01"] * 2, "user_id": ["a", "b"], "action": ["open", "buy"]})
     pq.write_to_dataset(rows, tmp_path / "events", partition_cols=["action"])
     store, files = tallyfold(), sorted(tmp_path.glob("events/*/*.parquet"))
-    assert "action" in store.run("import", *files, "--field", "event=action", exits=2).stderr
+    assert "verb" in store.run("import", *files, "--field", "event=verb", exits=2).stderr
     assert store.query("status")["events"] == 0
+    assert store.import_(*files, "--field", "event=action") == counts(2)
 
 
 def test_a_field_that_only_the_last_record_has_is_found(tallyfold):
@@ -75,8 +77,8 @@ def test_a_configured_field_or_dimension_without_a_value_warns(tallyfold, served
 @pytest.mark.parametrize(
     ("preset", "content", "name"),
     [
-        ("segment", b"timestamp,user_id,anonymous_id,path\n2025-03-01,a,v1,/\n2025-03-01,,v2,/\n", "kind"),
-        ("segment", line({"timestamp": "2025-03-01", "type": "page", "anonymousId": "v1", "url": "/"}), "page"),
+        ("segment", b"timestamp,user_id,anonymous_id,place\n2025-03-01,a,v1,/\n2025-03-01,,v2,/\n", "kind"),
+        ("segment", line({"timestamp": "2025-03-01", "type": "page", "anonymousId": "v1", "place": "/"}), "page"),
         ("segment", line({"timestamp": "2025-03-01", "type": "page", "name": "Home"}), "visitor"),
         ("amplitude", line({"time": 1741000000, "user_id": "a", "name": "Bought"}), "event"),
     ],

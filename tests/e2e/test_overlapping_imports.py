@@ -9,6 +9,7 @@ import pytest
 
 from support.events import generate, line, lines, write
 from support.files import saved
+from support.inputs import FIREFOX
 from support.model import Model, like
 from support.server import counts
 
@@ -128,8 +129,8 @@ def test_a_file_that_was_saved_another_way(tallyfold, spell):
 
 
 def test_an_access_log_after_its_rotation(tallyfold):
-    entry = '192.0.2.{} - - [01/Mar/2025:10:{:02}:{:02} +0000] "GET / HTTP/1.1" 200 5 "-" "Mozilla/5.0 (X11) Firefox/9"'
-    log = [entry.format(n % 200, *divmod(n, 60)).encode() for n in range(1500)]
+    entry = '192.0.2.{} - - [01/Mar/2025:10:{:02}:{:02} +0000] "GET / HTTP/1.1" 200 5 "-" "{}"'
+    log = [entry.format(n % 200, *divmod(n, 60), FIREFOX).encode() for n in range(1500)]
     store = tallyfold()
     store.load(log[500:1000], "--preset", "access-log")
     assert store.load(log, "--preset", "access-log") == counts(1000, already=500)

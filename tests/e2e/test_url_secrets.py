@@ -4,6 +4,7 @@ import pytest
 
 from support.events import line
 from support.files import files_holding
+from support.inputs import FIREFOX
 
 SECRET = "QZXJWKVYHG"
 PAGES = {
@@ -78,9 +79,7 @@ def test_a_rejected_record_is_kept_without_them(server):
 def test_an_imported_table_and_access_log_leave_none(server):
     table = f"ts,page,referrer\n2025-03-01,/a;s={SECRET},https://b.test/?t={SECRET}\nnever,/a?t={SECRET},\n"
     server.import_("-", input=table.encode(), exits=1)
-    entry = (
-        REJECTED[-1].replace(b"never", b"01/Mar/2025:10:00:00 +0000").replace(b'"-"', b'"Mozilla/5.0 (X11) Firefox/9"')
-    )
+    entry = REJECTED[-1].replace(b"never", b"01/Mar/2025:10:00:00 +0000").replace(b'"-"', f'"{FIREFOX}"'.encode())
     server.load([entry, REJECTED[-1]], "--preset", "access-log", "--field", "referrer=http_referer", exits=1)
     assert server.ask("catalog")["dimensions"]["referrer"] == ["https://b.test/", "https://mail.test/"]
     assert_kept_nowhere(server)
