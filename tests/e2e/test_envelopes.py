@@ -80,8 +80,8 @@ def test_an_envelope_with_a_long_shared_field_is_rejected_whole(tallyfold):
 def test_an_envelope_too_large_for_a_file_is_not_counted_in_part(tallyfold, indent):
     batch = {"userId": "ann", "batch": [OPENED | {"anonymousId": "laptop", "timestamp": NOON}] * 25_000}
     store = tallyfold(input={"preset": "segment"})
-    refusal = store.run("import", "-", input=json.dumps(batch, indent=indent).encode(), exits=1).stderr
-    assert "limit" in refusal
+    refusal = store.run("import", "-", input=json.dumps(batch, indent=indent).encode(), exits=2).stderr
+    assert "jq -c '.batch[]'" in refusal
     assert store.query("status")["events"] == 0
 
 
