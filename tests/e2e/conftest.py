@@ -14,6 +14,7 @@ from support.broker import Broker, ThreeBrokers  # noqa: E402
 from support.prometheus import Prometheus  # noqa: E402
 from support.redis import Redis, RedisCluster  # noqa: E402
 from support.registry import Registry  # noqa: E402
+from support.secured import SecuredBroker  # noqa: E402
 from support.server import Tallyfold  # noqa: E402
 
 SHARED_BROKER = "E2E_SHARED_BROKER"
@@ -28,18 +29,30 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    """The process that outlives the workers owns the shared broker's folder, and ends the broker."""
+    """The process that outlives the workers owns the shared brokers' folder, and ends the brokers."""
     if hasattr(config, "workerinput"):
         return
     folder = os.environ[SHARED_BROKER] = tempfile.mkdtemp(prefix="tallyfold-kafka-")
     config.add_cleanup(lambda: shutil.rmtree(folder))
     config.add_cleanup(Broker(folder).kill)
+    config.add_cleanup(Broker(Path(folder) / "secured").kill)
 
 
 @pytest.fixture(scope="session")
 def broker():
     """Shared by all tests: make topics with `create_topic`, and never stop it."""
     return Broker(Path(os.environ[SHARED_BROKER])).start()
+
+
+@pytest.fixture(scope="session")
+def secured():
+    """Shared like `broker`."""
+    return SecuredBroker(Path(os.environ[SHARED_BROKER]) / "secured").start()
+
+
+@pytest.fixture
+def user(secured):
+    return secured.new_user()
 
 
 @pytest.fixture

@@ -6,24 +6,9 @@ from support.cluster import small_cluster
 from support.events import generate
 from support.health import assert_goes_on, logged, wait_for_report
 from support.model import Model
-from support.secured import SecuredBroker
 from support.waiting import PATIENCE, wait_for, wait_until
 
 AN_HOUR = {"retention.ms": "3600000"}
-
-
-@pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    broker = SecuredBroker(tmp_path_factory.mktemp("broker"))
-    try:
-        yield broker.start()
-    finally:
-        broker.kill()
-
-
-@pytest.fixture
-def user(secured):
-    return secured.new_user()
 
 
 @pytest.fixture

@@ -32,6 +32,8 @@ def unique(prefix):
 
 
 class Broker:
+    java_options = JAVA_OPTIONS
+
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -41,7 +43,7 @@ class Broker:
         # Test workers share one broker, and the first to need it starts it.
         with open(self.folder / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return run(SCRIPT, verb, self.folder, *arguments, env={**os.environ, "KAFKA_OPTS": JAVA_OPTIONS})
+            return run(SCRIPT, verb, self.folder, *arguments, env={**os.environ, "KAFKA_OPTS": self.java_options})
 
     def start(self, port=""):
         self.address = self._script("start", port).strip()
