@@ -77,7 +77,7 @@ def test_the_printed_presets_are_the_files():
 
 def test_the_example_configuration_deletes_nothing_until_its_frugal_schedule_is_switched_on(tallyfold):
     def kept(text):
-        keep = tomllib.loads(tallyfold(**tomllib.loads(text)).run("check").stdout)["keep"]
+        keep = tomllib.loads(tallyfold(**tomllib.loads(text)).run("check", "--offline").stdout)["keep"]
         return [keep[period] for period in ("hour", "day", "week", "month")]
 
     example = read("config/tallyfold.toml")
@@ -106,7 +106,12 @@ def test_the_input_examples_load(tallyfold):
     examples = [block for block in blocks(read("docs/inputs.md") + read("docs/logs.md"), "toml") if "[input" in block]
     assert examples
     for example in examples:
-        tallyfold(**tomllib.loads(example)).run("check")
+        tallyfold(**tomllib.loads(example)).run("check", "--offline")
+
+
+def test_the_kafka_examples_load(tallyfold):
+    for example in blocks(read("docs/kafka.md"), "toml"):
+        tallyfold(**tomllib.loads(example)).run("check", "--offline")
 
 
 @pytest.mark.parametrize("page", ["monitoring", "deployment"])
