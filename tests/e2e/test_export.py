@@ -104,7 +104,21 @@ def test_people_have_what_their_guests_did(tallyfold):
 
 @pytest.mark.parametrize("ending", FORMATS)
 def test_text_stays_text_and_comes_back_as_it_was(tallyfold, ending):
-    texts = ["=1+1", "+49 30", "-x", "@home", "'=quoted", "'plain", 'a,"b"', "a;=b", "two\nlines", "-17", "007", "é😀"]
+    texts = [
+        "=1+1",
+        "+49 30",
+        "-x",
+        "@home",
+        "'=quoted",
+        "'plain",
+        'a,"b"',
+        "a;=b",
+        "two\nlines",
+        "-17",
+        "007",
+        " spaced ",
+        "é😀",
+    ]
     events = [{"ts": 1740830400000, "user_id": text, "event": text} for text in texts]
     store, copy = tallyfold(), tallyfold()
     assert store.load(events)["accepted"] == len(texts)

@@ -100,6 +100,13 @@ def test_a_wrong_clock_is_corrected(tallyfold):
     assert server.ask("users/ann")["first_seen"] == days_ago(2, zone)
 
 
+def test_a_replayed_message_keeps_its_day(tallyfold):
+    server = tallyfold().start()
+    replayed = TRACK | {"type": "track", "receivedAt": NOON.isoformat()}
+    server.request("POST", "/v1/batch", json={"batch": [replayed], "sentAt": datetime.now(UTC).isoformat()})
+    assert server.ask("users/ann")["first_seen"] == "2025-03-01"
+
+
 def test_the_mapping_of_other_records_does_not_apply(tallyfold):
     server = tallyfold(input={"fields": {"user_id": "customer"}}).start()
     assert server.request("POST", "/v1/track", json=TRACK).json()["accepted"] == 1

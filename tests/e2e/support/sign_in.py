@@ -76,7 +76,7 @@ class Oidc(Endpoint):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate, broker.folder / "server.key")
         self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.key = RSAAlgorithm(RSAAlgorithm.SHA256).prepare_key((broker.folder / "oidc.pem").read_text())
+        self.key = jwt.Key.load((broker.folder / "oidc.pem").read_text(), "RS256")
         self.secrets = [unique("client-secret")]
         self.authorization = "Basic " + base64.b64encode(f"{user}:{self.secrets[0]}".encode()).decode()
         properties = {
