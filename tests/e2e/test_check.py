@@ -27,6 +27,7 @@ def problems(store):
 def test_each_permission_of_one_machine(secured, user, tallyfold):
     source, dead, journal = (secured.create_topic(partitions=1) for _ in range(3))
     kafka = secured.source(source, dead_letter_topic=dead, journal_topic=journal, **secured.login(user))
+    secured.allow(user, ("READ", "GROUP", kafka["group"]))
     store = tallyfold(kafka=kafka)
     of_source, of_dead, of_journal = (f"the topic {name}" for name in (source, dead, journal))
     found = problems(store)
@@ -39,14 +40,17 @@ def test_each_permission_of_one_machine(secured, user, tallyfold):
         assert f"the permission {permission} is missing" in found[subject]
 
     secured.allow(user, ("READ", "TOPIC", source), ("WRITE", "TOPIC", dead), ("WRITE", "TOPIC", journal))
-    notes = findings(store.run("check"))
-    assert "DescribeConfigs" in notes[of_source] and "lag tools" in notes[f"the group {kafka['group']}"]
+    assert "DescribeConfigs" in findings(store.run("check"))[of_source]
 
-    secured.allow(user, ("DESCRIBE_CONFIGS", "TOPIC", "*"), ("READ", "GROUP", kafka["group"]))
+    secured.allow(user, ("DESCRIBE_CONFIGS", "TOPIC", "*"))
     done = store.run("check")
     assert list(findings(done).values()) == ["ok"] * 5
     assert tomllib.loads(done.stdout)["kafka"]["topics"] == [source]
     assert secured.ends(dead) == secured.ends(journal) == [0]
+
+    kafka["group"] = "another"
+    note = findings(store.run("check"))["the group another"]
+    assert "authoriz" in note.lower() and "lag tools" in note, note
 
 
 @pytest.fixture
@@ -80,7 +84,7 @@ def test_a_group_that_may_only_be_described(secured, user, node):
 
 def test_a_topic_that_has_to_be_created(secured, user, tallyfold):
     source, journal = secured.create_topic(partitions=1), unique("journal")
-    secured.allow(user, ("READ", "TOPIC", "*"), ("WRITE", "TOPIC", journal))
+    secured.allow(user, ("READ", "TOPIC", "*"), ("READ", "GROUP", "*"), ("WRITE", "TOPIC", journal))
     store = tallyfold(kafka=secured.source(source, journal_topic=journal, **secured.login(user)))
     assert "Create" in problems(store)[f"the topic {journal}"]
 
@@ -115,15 +119,15 @@ def test_a_wrong_registry(broker, topic, tallyfold, registry):
     def store(url):
         return tallyfold(kafka=broker.source(topic, schema_registry=url))
 
-    assert findings(store(registry.url).run("check"))["the Schema Registry"] == "ok"
+    assert findings(store(registry.url).run("check"))["kafka.schema_registry"] == "ok"
     wrong = {
         "401": registry.url.replace(registry.password, "mistyped"),
         "does not answer like": f"{registry.url}/elsewhere",
         "refused": registry.url.replace(str(registry.server_port), str(free_port())),
     }
     for cause, url in wrong.items():
-        advice = problems(store(url))["the Schema Registry"]
-        assert cause in advice and "kafka.schema_registry" in advice, advice
+        advice = problems(store(url))["kafka.schema_registry"]
+        assert cause in advice, advice
         assert registry.password not in advice and "mistyped" not in advice
 
 
