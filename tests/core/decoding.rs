@@ -75,7 +75,7 @@ fn a_bad_record_falls_alone_with_its_line_and_field() {
         (r#"{"ts":"2026-03-10T12:06:00Z","user_id":"a","set_flag":"x"}"#, Reason::Time, "five minutes"),
         (r#"{"ts":1772357400,"user_id":1.23457E+17}"#, Reason::Id, "`user_id`"),
         (r#"{"ts":1772357400,"user_id":{"id":1}}"#, Reason::Id, "`user_id`"),
-        (r#"{"ts":1772357400,"user_id":"a","os":["x"]}"#, Reason::Name, "`os`"),
+        (r#"{"ts":1772357400,"user_id":"a","os":["x","y"]}"#, Reason::Name, "`os`"),
         (r#"{"ts":1772357400,"user_id":"a","os":"x\u0000y"}"#, Reason::Name, "`os`"),
         (r#"{"ts":1772357400,"user_id":"undefined","page":NaN}"#, Reason::NoSubject, "`user_id`"),
         (&long, Reason::TooLarge, "limit"),

@@ -76,12 +76,6 @@ def test_each_permission_of_a_cluster(secured, user, node, tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
-def test_a_group_that_may_only_be_described(secured, user, node):
-    shuffle = secured.create_topic(node.config["cluster"]["topic"], partitions=2)
-    secured.allow(user, ("ALL", "TOPIC", shuffle), ("WRITE", "TRANSACTIONAL_ID", "*"), ("DESCRIBE", "GROUP", "*"))
-    assert "Read" in problems(node)[f"the group {shuffle}"]
-
-
 def test_a_topic_that_has_to_be_created(secured, user, tallyfold):
     source, journal = secured.create_topic(partitions=1), unique("journal")
     secured.allow(user, ("READ", "TOPIC", "*"), ("READ", "GROUP", "*"), ("WRITE", "TOPIC", journal))

@@ -108,7 +108,7 @@ fn a_trait_value_that_is_too_long_or_nested_does_not_cost_the_event() {
         rig.post([
             json!({ "ts": NOW, "user_id": "ann", "plan": "é".repeat(5000), "channel": "ads" }),
             json!({ "ts": NOW, "user_id": "bob", "plan": { "tier": "pro" }, "channel": "ads" }),
-            json!({ "ts": NOW, "user_id": "cyd", "plan": ["pro"] }),
+            json!({ "ts": NOW, "user_id": "cyd", "plan": ["pro", "max"] }),
         ]);
         assert_eq!(total(&rig, "users"), json!({ "users": 3, "events": 3 }));
         let traits = rig.ask("user?id=ann")["traits"].clone();
