@@ -5,10 +5,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::breakdown::Slice;
+use super::merge::Truncatable;
 use super::reader::CELL_BYTES;
 use super::segment::Narrowing;
 use super::select::Filter;
-use super::{Reader, Reservation};
+use super::{Merge, Reader, Reservation};
 use crate::calendar::Window;
 use crate::cell::{Cell, CellKind, Users};
 use crate::error::{Result, unless_unknown};
@@ -63,4 +65,36 @@ impl Cohorts<'_> {
         Ok(reader.is_truncated::<Users>(self.start, None, days)?
             || (self.kind == CohortKind::First && reader.are_firsts_truncated(self.start, days)?))
     }
+}
+
+/// What a question counts of one cohort.
+pub trait CohortFigures {
+    fn size(&self) -> u64;
+    fn columns(&self) -> usize;
+}
+
+/// For each cohort, `None` where it is not known.
+impl<T: CohortFigures + Merge> Slice for Truncatable<Vec<Option<T>>> {
+    fn cells(&self) -> usize {
+        self.value.iter().map(|figures| figures.as_ref().map_or(1, T::columns)).sum()
+    }
+
+    fn has_anybody(&self) -> bool {
+        self.value.iter().flatten().any(|figures| figures.size() > 0)
+    }
+
+    fn knows_less_than(&self, overall: &Self) -> bool {
+        self.value.iter().zip(&overall.value).any(|(own, overall)| own.is_none() && overall.is_some())
+    }
+}
+
+/// From the rows of each value of `by`, those of each cohort in turn.
+pub(super) fn by_cohort<Row>(of_values: Vec<Vec<Row>>) -> Vec<Row> {
+    let cohorts = of_values.iter().map(Vec::len).max().unwrap_or(0);
+    let mut of_values: Vec<_> = of_values.into_iter().map(Vec::into_iter).collect();
+    let mut rows = Vec::new();
+    for _ in 0..cohorts {
+        rows.extend(of_values.iter_mut().filter_map(Iterator::next));
+    }
+    rows
 }

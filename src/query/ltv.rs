@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::allowance::check_cells;
-use super::breakdown::{Breakdown, Slice, Sliced};
-use super::cohorts::{CohortKind, Cohorts, DEFAULT_PERIODS};
+use super::breakdown::{Breakdown, Sliced};
+use super::cohorts::{CohortFigures, CohortKind, Cohorts, DEFAULT_PERIODS, by_cohort};
 use super::journeys::{Lack, Needs, Scanner, Windows};
 use super::merge::Truncatable;
 use super::money::{Currency, Money};
@@ -89,17 +89,13 @@ impl Merge for CohortSums {
 /// By cohort.
 type Triangle = Truncatable<Vec<Option<CohortSums>>>;
 
-impl Slice for Triangle {
-    fn cells(&self) -> usize {
-        self.value.iter().map(|sums| sums.as_ref().map_or(1, |sums| sums.micros.len())).sum()
+impl CohortFigures for CohortSums {
+    fn size(&self) -> u64 {
+        self.size
     }
 
-    fn has_anybody(&self) -> bool {
-        self.value.iter().flatten().any(|sums| sums.size > 0)
-    }
-
-    fn knows_less_than(&self, overall: &Self) -> bool {
-        self.value.iter().zip(&overall.value).any(|(own, overall)| own.is_none() && overall.is_some())
+    fn columns(&self) -> usize {
+        self.micros.len()
     }
 }
 
@@ -287,15 +283,11 @@ impl Question for Ltv {
         for (value, triangle) in triangles.slices(&self.by, context)? {
             let rows = self.rows(value, triangle, &triangles.overall, context);
             averages.insert(value.cloned().unwrap_or_default(), self.averages(&rows));
-            of_values.push(rows.into_iter());
+            of_values.push(rows);
             truncated |= triangle.truncated;
         }
-        let mut rows = Vec::new();
-        for _ in 0..self.cohorts {
-            rows.extend(of_values.iter_mut().filter_map(Iterator::next));
-        }
         Ok(LtvAnswer {
-            rows,
+            rows: by_cohort(of_values),
             average,
             averages: self.by.map(|_| averages),
             columns: (0..self.ages).map(|age| age.to_string()).collect(),

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::allowance::check_cells;
-use super::breakdown::{Breakdown, Slice, Sliced};
+use super::breakdown::{Breakdown, Sliced};
 pub use super::cohorts::CohortKind;
-use super::cohorts::{Cohorts, DEFAULT_PERIODS};
+use super::cohorts::{CohortFigures, Cohorts, DEFAULT_PERIODS, by_cohort};
 use super::merge::Truncatable;
 use super::reader::sum;
 use super::segment::{Narrowing, Segment};
@@ -177,17 +177,13 @@ fn average(rows: &[Cohort], column: usize) -> Option<f64> {
 /// By cohort.
 type Triangle = Truncatable<Vec<Option<CohortCounts>>>;
 
-impl Slice for Triangle {
-    fn cells(&self) -> usize {
-        self.value.iter().map(|counts| counts.as_ref().map_or(1, |counts| counts.retained.len())).sum()
+impl CohortFigures for CohortCounts {
+    fn size(&self) -> u64 {
+        self.size
     }
 
-    fn has_anybody(&self) -> bool {
-        self.value.iter().flatten().any(|counts| counts.size > 0)
-    }
-
-    fn knows_less_than(&self, overall: &Self) -> bool {
-        self.value.iter().zip(&overall.value).any(|(own, overall)| own.is_none() && overall.is_some())
+    fn columns(&self) -> usize {
+        self.retained.len()
     }
 }
 
@@ -351,14 +347,11 @@ impl Question for Retention {
         for (value, triangle) in merged.slices(&self.by, context)? {
             let rows = self.rows(value, triangle, &merged.overall, context);
             averages.insert(value.cloned().unwrap_or_default(), self.averages(&rows));
-            of_values.push(rows.into_iter());
+            of_values.push(rows);
             answer.truncated |= triangle.truncated;
         }
         answer.averages = Some(averages);
-        answer.rows.clear();
-        for _ in 0..self.cohorts {
-            answer.rows.extend(of_values.iter_mut().filter_map(Iterator::next));
-        }
+        answer.rows = by_cohort(of_values);
         Ok(answer)
     }
 }
