@@ -1,5 +1,5 @@
-//! Batches as records of the shuffle topic. The facts of a user or a guest go to the shard of its id, and visits
-//! to the page's.
+//! Batches as records of the shuffle topic. The facts of a user or a guest go to the shard of its id. A visit
+//! goes to its visitor's shard and, with only what pages need, to its page's, so a busy page loads that one little.
 //!
 //! A record is a format byte and then items end to end. It stands alone, so a shard can start at any offset.
 
@@ -111,4 +111,6 @@ enum Item<'a> {
     /// Of the activity or the anonymous visit before it.
     Amount(Option<i64>, &'a str),
     CountedBefore(CountedBefore),
+    /// With the hash of its visitor. Another shard has the rest of the visit.
+    PageView(Head, &'a str, [u8; 8]),
 }

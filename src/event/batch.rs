@@ -120,7 +120,7 @@ pub struct AddressedHandover {
     pub bytes: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Visit {
     /// Hashes of the visitor, the IP address and the device; 0 where absent.
     pub hashes: [u64; 3],
@@ -131,6 +131,8 @@ pub struct Visit {
     pub insert_id: SideRef,
     /// It has neither a user nor a guest, and so no activity beside it.
     pub is_anonymous: bool,
+    /// It counts for its page, and another shard counts the rest of it.
+    pub is_only_page: bool,
     /// Only that of an anonymous one.
     pub amount: SideRef,
 }

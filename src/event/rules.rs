@@ -14,7 +14,7 @@ use super::url::path_of;
 use super::values::EventTime;
 use super::{
     Activeness, Activity, Batch, Detail, FlagSwitch, GuestActivity, Mapping, NONE, Outcome, Project, Reason, SideRef,
-    Skip, TextSpan, Visit, clean_value, hash_text, id,
+    Skip, Visit, clean_value, hash_text, id,
 };
 use crate::calendar::{Day, Days, UserZone};
 use crate::clock::Millis;
@@ -277,15 +277,7 @@ impl<'a> Rules<'a> {
         let device = mapping.id(fields, Role::DeviceId)?;
         let hash = |id: Option<&str>| id.map_or(0, hash_text);
         let hashes = [hash(visitor.or(ip)), hash(ip), hash(device)];
-        let mut visit = Visit {
-            hashes,
-            page: TextSpan::default(),
-            second: 0,
-            combination: 0,
-            insert_id: SideRef::default(),
-            is_anonymous: false,
-            amount: SideRef::default(),
-        };
+        let mut visit = Visit { hashes, ..Visit::default() };
         if let Some(page) = page {
             mapping.check(page, Reason::Name, usize::MAX)?;
             visit.page = self.batch.keep(&mapping.page_name(fields, page));

@@ -49,6 +49,7 @@ pub struct VisitFact {
     pub hour: u32,
     pub day: u32,
     pub is_anonymous: bool,
+    pub is_only_page: bool,
     pub amount: SideRef,
 }
 

@@ -296,6 +296,7 @@ impl<'a> Numberer<'a> {
                 series,
                 second: visit.second,
                 is_anonymous: visit.is_anonymous,
+                is_only_page: visit.is_only_page,
                 amount: visit.amount,
                 hour: hour as u32,
                 day: day as u32,

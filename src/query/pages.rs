@@ -84,6 +84,14 @@ impl<'a> Views<'a> {
         Self { reader, filter, taken: Taken { leaves } }
     }
 
+    /// Whether views past the series budget may be missing.
+    pub fn is_truncated(&self, days: Days) -> Result<bool> {
+        let reader = self.reader;
+        // In a cluster, the shard of a page has no traffic that shows on which days it was past the budget.
+        let has_overflow = !self.filter.overflow(&reader.snapshot.store.series.read(), None).leaves.is_empty();
+        Ok(has_overflow && (!reader.is_only_shard() || reader.is_truncated::<Traffic>(self.filter, None, days)?))
+    }
+
     fn stored_days(&self, days: Days) -> Result<Days> {
         let reader = self.reader;
         if days.first < reader.metadata.horizons.pages {
@@ -245,7 +253,7 @@ impl Question for Pages {
     }
 
     fn partial(&self, reader: &Reader) -> Result<Self::Partial> {
-        let truncated = reader.is_truncated::<Traffic>(&self.filter, None, self.days)?;
+        let truncated = Views::new(reader, &self.filter).is_truncated(self.days)?;
         Ok(Truncatable { value: unless_unknown(self.best(reader).map(Collected))?, truncated })
     }
 

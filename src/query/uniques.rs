@@ -173,8 +173,7 @@ impl Uniques {
             total.merge(traffic);
         }
         let total = total.as_ref().map(count).transpose()?;
-        let truncated =
-            reader.is_truncated::<Traffic>(&self.trend.filter, None, reader.calendar.span(&self.trend.windows))?;
+        let truncated = views.is_truncated(reader.calendar.span(&self.trend.windows))?;
         Ok(Trend { overall, by_value: BTreeMap::new(), total, truncated })
     }
 

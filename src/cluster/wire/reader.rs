@@ -113,10 +113,23 @@ fn read_items(mut rest: &[u8], hash_key: &HashKey) -> Result<Batch> {
                     second,
                     combination: head.combination,
                     insert_id,
-                    is_anonymous: false,
-                    amount: SideRef::default(),
+                    ..Visit::default()
                 });
                 last = Some(LastFact::Visit);
+            }
+            Item::PageView(head, page, visitor) => {
+                second = head.checked_second(second, &batch)?;
+                let page = batch.keep(page);
+                batch.visits.push(Visit {
+                    hashes: [u64::from_le_bytes(visitor), 0, 0],
+                    page,
+                    second,
+                    combination: head.combination,
+                    insert_id,
+                    is_only_page: true,
+                    ..Visit::default()
+                });
+                last = None;
             }
             Item::Guest(head, guest) => {
                 second = head.checked_second(second, &batch)?;

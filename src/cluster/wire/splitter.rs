@@ -234,9 +234,16 @@ impl Splitter {
             record.push_detail(&fact.detail, batch);
         }
         for visit in take_while(&mut rest.visits, |visit| visit.insert_id == insert_id) {
-            let page = batch.read(visit.page);
-            let hash = if page.is_empty() { visit.hashes[0] } else { hash_text(page) };
-            let record = self.record_for_fact(shard_of_page(hash, shards), source);
+            let mut page = batch.read(visit.page);
+            let of_page = shard_of_page(hash_text(page), shards);
+            let visitor = visit.hashes[0];
+            let shard = if visitor == 0 { of_page } else { shard_of_page(visitor, shards) };
+            if !page.is_empty() && of_page != shard {
+                let record = self.record_for_fact(of_page, source);
+                let head = record.head(visit.second, combinations[visit.combination as usize]);
+                record.push(&Item::PageView(head, std::mem::take(&mut page), visitor.to_le_bytes()));
+            }
+            let record = self.record_for_fact(shard, source);
             let head = record.head(visit.second, combinations[visit.combination as usize]);
             record.push(&Item::Visit(head, page, visit.hashes.map(u64::to_le_bytes).as_flattened()));
             if visit.is_anonymous {
@@ -334,5 +341,42 @@ impl Splitter {
             self.record(shard).push(&Item::StoreCommand(command.clone()));
             self.close(shard);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::wire::read;
+    use crate::event::Activeness;
+
+    #[test]
+    fn a_busy_page_sends_its_shard_only_what_pages_need() {
+        const SHARDS: usize = 4;
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut batch = Batch::default();
+        batch.spell("visit", Activeness::Active, std::iter::empty());
+        for number in 0..8000 {
+            let page = if number % 2 == 0 { batch.keep("/") } else { batch.keep(&format!("/{number}")) };
+            batch.visits.push(Visit { hashes: [random.u64(1..), 0, 0], page, ..Visit::default() });
+        }
+        let hash_key = HashKey::random();
+        let mut splitter = Splitter::new(hash_key, SHARDS as u32);
+        splitter.add(batch);
+        splitter.close_all();
+
+        let mut whole_visits = [0; SHARDS];
+        let mut busy_views = [0; SHARDS];
+        for (shard, record) in &splitter.full {
+            let part = read(record, &hash_key).unwrap();
+            for visit in &part.visits {
+                whole_visits[*shard as usize] += usize::from(!visit.is_only_page);
+                busy_views[*shard as usize] += usize::from(part.read(visit.page) == "/");
+            }
+        }
+        assert_eq!(whole_visits.iter().sum::<usize>(), 8000);
+        assert!(whole_visits.iter().all(|visits| (1800..2200).contains(visits)), "{whole_visits:?}");
+        busy_views.sort_unstable();
+        assert_eq!(busy_views, [0, 0, 0, 4000]);
     }
 }

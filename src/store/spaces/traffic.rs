@@ -26,12 +26,13 @@ impl KeySpace for TrafficSpace {
     const CACHED_AS: Option<CellKind> = Some(CellKind::Traffic);
 
     fn fold(&mut self, facts: &Facts) {
-        for visit in &facts.visits {
+        let visits = || facts.visits.iter().filter(|visit| !visit.is_only_page);
+        for visit in visits() {
             if i64::from(visit.day) >= facts.hours_from {
                 self.hours.entry((visit.hour, visit.series.event)).or_default().add(visit.coupons);
             }
         }
-        for visit in &facts.visits {
+        for visit in visits() {
             self.days.entry((visit.day, visit.series.leaf)).or_default().add(visit.coupons);
         }
         self.visits += facts.visits.len();
