@@ -125,7 +125,7 @@ impl IntoResponse for Error {
 }
 
 async fn guard(State(app): Shared, mut request: Request, next: Next) -> Response {
-    let is_from_script = request.headers().get("sec-fetch-dest").is_some_and(|destination| destination == "empty");
+    let is_from_script = request.headers().contains_key("x-requested-with");
     let admitted = app.guard.read().admit(request.method(), request.uri().path(), request.headers());
     let mut response = match admitted {
         Ok(grant) => {

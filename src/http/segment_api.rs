@@ -87,6 +87,9 @@ async fn receive(
             grant.ok_or_else(unauthorized)?.require(Access::Write)?;
         }
         keyed.as_ref().map_err(|why| invalid(why).about("the body is not one JSON object"))?;
+        if !body.bytes.trim_ascii_start().starts_with(b"{") {
+            return Err(invalid("the body is not one JSON object"));
+        }
 
         let service = &app.node.service;
         let mapping = app.segment_mapping.get(service.current_schema(), |schema| {
@@ -103,7 +106,12 @@ async fn receive(
         let of_header = presented_token(&headers).and_then(|token| String::from_utf8(token).ok());
         for key in key.into_iter().chain(of_header.as_deref().filter(|key| !key.is_empty())) {
             for rejected in &mut batch.rejected {
-                rejected.record = String::from_utf8_lossy(&rejected.record).replace(key, "(write key)").into();
+                let mut text = String::from_utf8_lossy(&rejected.record).into_owned();
+                // Some writers of JSON escape the `=` that a key may end with.
+                if !text.contains(key) && rejected.plain_text().contains(key) {
+                    text = rejected.plain_text();
+                }
+                rejected.record = text.replace(key, "(write key)").into();
             }
         }
         body.fold(app, &mapping, batch)

@@ -86,7 +86,8 @@ impl Question for Export {
     fn plan(request: &ExportRequest, context: &Context) -> Result<Self> {
         let mut days = context.metadata.clip(request.range.bounding_days(context)?);
         if request.range.from.is_none() {
-            days.first = days.first.max(context.metadata.horizons.of(crate::calendar::Period::Day));
+            // If all have expired, the last is left, to be refused.
+            days.first = days.first.max(context.metadata.horizons.of(crate::calendar::Period::Day).min(days.last));
         }
         let segment = Segment::narrowing(&request.segment, context)?;
         Ok(Self { days, segment, who: request.who.unwrap_or(Who::Users) })

@@ -62,8 +62,13 @@ async function fetchInTurn(url, options) {
  * @param {AbortSignal} [signal]
  */
 export async function request(path, signal, token = savedToken()) {
+  // This tells the server not to have the browser ask for a password.
+  const headers = new Headers({ "X-Requested-With": "fetch" });
+  if (token) {
+    headers.set("Authorization", `Bearer ${token}`);
+  }
   /** @type {RequestInit} */
-  const options = { signal, cache: "no-store", headers: token ? { Authorization: `Bearer ${token}` } : {} };
+  const options = { signal, cache: "no-store", headers };
   let response = await fetchInTurn(`v1/${path}`, options);
   for (const pause of RETRY_MILLISECONDS) {
     if (response.status !== 429) {
