@@ -5,7 +5,21 @@ from typing import Protocol
 
 from benches.context import Bench, Results
 from benches.measure import Figures
-from benches.suites import checkins, cluster, formats, guests, inputs, journeys, kafka, load, page, people, post, questions, wide
+from benches.suites import (
+    checkins,
+    cluster,
+    formats,
+    guests,
+    inputs,
+    journeys,
+    kafka,
+    load,
+    page,
+    people,
+    post,
+    questions,
+    wide,
+)
 
 
 class Suite(Protocol):

@@ -92,12 +92,12 @@ def test_a_records_own_value_comes_before_its_partitions(tallyfold, tmp_path):
     assert (users(store, "did(login)"), users(store, "did(buy)")) == (["ann"], ["bob"])
 
 
-@pytest.mark.parametrize(("spell", "exits"), [(lines, 0), (as_parquet, 2)], ids=["recognised", "refused"])
-def test_a_partition_that_becomes_a_dimension_is_not_counted_again(tallyfold, tmp_path, spell, exits):
+@pytest.mark.parametrize("spell", [lines, as_parquet])
+def test_a_partition_that_becomes_a_dimension_is_not_counted_again(tallyfold, tmp_path, spell):
     store, folder = tallyfold(), folder_of(tmp_path, {"city=Oslo/a": spell(rows(*map(str, range(300))))})
     store.import_(folder)
     store.config["dimensions"] = ["city"]
-    store.import_(folder, exits=exits)
+    assert store.import_(folder) == counts(0, already=300)
     assert store.query("status")["events"] == 300
 
 

@@ -188,7 +188,7 @@ def test_currencies_are_kept_apart(tallyfold):
 
 def test_a_revenue_that_cannot_be_read_is_counted_and_does_not_cost_the_event(tallyfold):
     server = tallyfold().start()
-    unreadable = ["$5", "1,234.50", "NaN", 1e30, True, {"amount": 5}, [5]]
+    unreadable = ["$5", "1,234.50", "NaN", 1e30, True, {"amount": 5}, [5, 6]]
     server.post(at("1 10:00", user_id="ann", revenue=revenue) for revenue in [*unreadable, 0, None])
     assert server.ask("active")["total"]["events"] == len(unreadable) + 2
     assert server.ask("revenue")["total"] == {"revenue": 0, "payments": 1, "payers": 1}

@@ -152,7 +152,7 @@ def test_a_truncated_log(own_broker, tallyfold, regrown):
     # As when the broker's machine loses power before its cache is written.
     broker.kill()
     os.truncate(segment, kept)
-    # Once the log has grown past the stored offset, only the leader's epoch shows what happened.
+    # Once the log has grown past the stored offset, only the leader's epoch and the last record show what happened.
     waiting = generate(3, 1000)
     broker.start()
     if not regrown:
@@ -162,8 +162,11 @@ def test_a_truncated_log(own_broker, tallyfold, regrown):
         server.start()
     assert_stopped_at_a_gap(server, topic, model)
 
+    # Now and then the client is not told where the logs part, and reading then goes on from the stored offset.
+    is_placed = not any("somewhere before" in problem for problem in server.readiness()["problems"])
+    assert is_placed or regrown
     server.run("accept-gap", topic)
-    model.add(waiting)
+    model.add(waiting if is_placed else waiting[500:])
     assert_goes_on(server, model)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -67,7 +68,8 @@ def test_record_size_in_kafka(broker, capped):
 
 
 def test_a_line_larger_than_memory_in_a_file(tallyfold):
-    store, zeros = tallyfold(), zstandard.compress(b"0" * 64 * MIB)
+    # With some noise, so that it keeps to the limit on expansion.
+    store, zeros = tallyfold(), zstandard.compress(b"0" * 64 * MIB + random.Random(1).randbytes(200_000).hex().encode())
     store.wrapper = ["prlimit", f"--data={2 * MEMORY_CAP}"]
     parts = [lines([padded(MIB)]) + b'{"pad":"', b'"}\n' + lines([EVENT])]
     counts = store.import_("-", input=(zeros * 48).join(map(zstandard.compress, parts)), exits=1)

@@ -213,7 +213,7 @@ def test_erasing_a_user_takes_the_persons_traits_out_of_the_files(tallyfold, ser
 
 def test_a_trait_that_cannot_be_kept_does_not_cost_the_event(tallyfold):
     server = tallyfold(traits=TRAITS).start()
-    values = ["x" * 100_000, {"name": "pro"}, ["pro"], "a\0b"]
+    values = ["x" * 100_000, {"name": "pro"}, ["pro", "max"], "a\0b"]
     assert server.post({"ts": DAY, "user_id": f"u-{n}", "plan": v} for n, v in enumerate(values))["accepted"] == 4
     plans = [server.ask(f"users/u-{n}")["traits"].get("plan") for n in range(4)]
     assert len(plans[0].encode()) <= 256 and plans[1:] == [None] * 3

@@ -83,7 +83,8 @@ def test_markup_in_the_data_stays_text(hostile, tab):
 
     explorer.go(by="platform", steps=everything_named(HOSTILE[1])["steps"], q="did(*)", user=HOSTILE[1], from_="-2d")
     for view in VIEWS:
-        assert HOSTILE[1] in explorer.open(view).text("main"), view
+        # A rejected record loses what looks like a parameter.
+        assert (HOSTILE[0] if view == "Health" else HOSTILE[1]) in explorer.open(view).text("main"), view
         assert explorer.texts("[role=alert]") == [], view
         assert explorer.page.locator("body :is(script, img, h1)").count() == 2, view
 
