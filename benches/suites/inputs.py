@@ -53,7 +53,8 @@ def fold(form: str, bench: Bench) -> Figures:
 
 def export(bench: Bench) -> Figures:
     """Rows a second in each format, from the whole reference workload."""
-    store, figures = bench.store(), {}
+    store = bench.store()
+    figures: Figures = {}
     store.load(bench.streams.reference())
     for form in EXPORTS:
         cost, printed = store.run("export", bench.scratch() / f"rows.{form}")
