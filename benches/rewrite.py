@@ -20,7 +20,7 @@ SEGMENT = """json_object(
             'title', 'The example shop', 'url', 'https://shop.example' || coalesce(page, '/app')),
         'userAgent', 'Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/537.36 (KHTML, like Gecko) '
             || 'Chrome/140.0.0.0 Safari/537.36'),
-    'event', event, 'integrations', json_object(), 'messageId', md5(ts::varchar)::uuid::varchar,
+    'event', event, 'integrations', json_object(), 'messageId', md5((row_number() over ())::varchar)::uuid::varchar,
     'originalTimestamp', iso,
     'properties', json_object('currency', 'GBP', 'total', 27.5,
         'products', json_array(json_object('sku', 'A-1042', 'name', 'Blue mug', 'price', 27.5, 'quantity', 1))),

@@ -59,9 +59,16 @@ class Server:
         wait_for(f"{events} events", lambda: (self.client.poll("/v1/status") or {}).get("events", 0) >= events)
 
     def wait_idle(self) -> float:
-        """Wait out the scheduler's first pass, which can reuse nothing, and return its milliseconds."""
+        """Wait out the scheduler's first pass, and the compaction that an import left. Returns the pass's ms."""
         wait_for("the scheduler", lambda: self.client.metric("tallyfold_rollup_timestamp_seconds"), 0.05, patience=60)
-        return 1000 * self.client.metric("tallyfold_rollup_duration_seconds")
+        took = 1000 * self.client.metric("tallyfold_rollup_duration_seconds")
+        wait_for("compaction", self._is_at_rest)
+        return took
+
+    def _is_at_rest(self) -> bool:
+        before = self.cpu_s()
+        time.sleep(0.3)
+        return self.cpu_s() - before < 0.03
 
 
 class Store:

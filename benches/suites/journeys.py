@@ -58,7 +58,11 @@ def tallyfold(bench: Bench) -> Figures:
     stream, store = bench.streams.journeys(), bench.store()
     records = stream.count_records()
     figures, _ = store.run("import", stream.path)
-    figures |= {"events": records, "disk_mib": disk_mib(store.data), "overall_mib": figures["peak_mib"], "answers": {}}
+    figures |= {"events": records, "overall_mib": figures["peak_mib"], "answers": {}}
+    with store.serve() as server:
+        server.wait_idle()
+        figures |= {"settle_s": server.age(), "disk_mib": disk_mib(store.data)}
+        figures["overall_mib"] = max(figures["overall_mib"], server.peak_mib())
     for name, (question, read) in QUESTIONS.items():
         with store.serve() as server:
             server.wait_idle()
