@@ -46,8 +46,8 @@ def ask_peer(run: Callable[[str], Rows], questions: Mapping[str, str]) -> Figure
 
 
 def triangle(answer: Any) -> Any:
-    """Tallyfold's retention, without the cells after `LAST`."""
-    return [row["retained"][: DAYS - day] for day, row in enumerate(answer["rows"])]
+    """Tallyfold's retention, without the cells after `LAST`. Its `null` after the newest event is a peer's 0."""
+    return [[count or 0 for count in row["retained"][: DAYS - day]] for day, row in enumerate(answer["rows"])]
 
 
 def ask_tallyfold(client: Client) -> Figures:
