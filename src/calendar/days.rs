@@ -24,7 +24,7 @@ impl Days {
     }
 
     pub fn count(self) -> usize {
-        (self.last + 1 - self.first).max(0) as usize
+        self.last.saturating_sub(self.first).saturating_add(1).max(0) as usize
     }
 
     pub fn contains(self, day: Day) -> bool {
@@ -111,8 +111,9 @@ impl DaySet {
         if days.count() == 0 {
             return;
         }
-        let start = self.0.partition_point(|run| run.last + 1 < days.first);
-        let end = self.0.partition_point(|run| run.first <= days.last + 1);
+        // A damaged shuffle record can hold any number.
+        let start = self.0.partition_point(|run| run.last.saturating_add(1) < days.first);
+        let end = self.0.partition_point(|run| run.first <= days.last.saturating_add(1));
         let joined = self.0[start..end].iter().copied().fold(days, Days::spanning);
         self.0.splice(start..end, [joined]);
     }
@@ -132,5 +133,18 @@ impl DaySet {
 
     pub fn runs(&self) -> impl Iterator<Item = Days> {
         self.0.iter().copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_at_the_ends_of_the_numbers_join() {
+        let all = Days { first: Day::MIN, last: Day::MAX };
+        let reversed = Days { first: Day::MAX, last: Day::MIN };
+        let set = DaySet::from(vec![all, reversed, Days::one(Day::MAX)]);
+        assert_eq!(set.runs().collect::<Vec<_>>(), [all]);
     }
 }
