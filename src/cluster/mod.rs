@@ -62,8 +62,8 @@ pub struct Cluster {
     publisher: SharedPublisher,
     /// By this node's settings.
     own_shape: Shape,
-    /// The rules that were last refused, and on which day. Trying them again would read the whole journal.
-    refused_rules: Mutex<Option<(crate::calendar::Day, Option<Vec<crate::rewards::Reward>>)>>,
+    /// The last attempt, if it was refused. Trying it again would read the whole journal.
+    refused_rules: Mutex<Option<upkeep::RulesAttempt>>,
     journal: Option<Journal>,
     shape: Arc<AgreedShape>,
     /// When this node last asked where the shuffle partitions end, and what it heard.

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use super::lease::{LogEnds, end_of};
 use super::membership::{self, ShardMembership};
 use super::{Cluster, TICK, shape, wire};
+use crate::calendar::Day;
 use crate::clock::Moment;
 use crate::error::{Kind, Result};
 use crate::event::{Batch, StoreCommand};
 use crate::kafka::{Probe, Roster};
+use crate::rewards::Reward;
 use crate::shape::Agreement;
 use crate::shard::OpenShard;
 use crate::stop::{Stop, Worker};
@@ -22,6 +24,13 @@ pub const READINESS: &str = "cluster";
 const UNWRITTEN_SETTINGS: &str = "the cluster's settings could not be written to the shuffle topic";
 const UNCHANGED_RULES: &str = "the reward rules stay as they were";
 const UNSENT_HANDOVERS: &str = "linked ids could not be handed over to their users' shards";
+
+/// An attempt to make these the reward rules.
+#[derive(PartialEq)]
+pub(super) struct RulesAttempt {
+    day: Day,
+    rules: Option<Vec<Reward>>,
+}
 
 impl Cluster {
     /// Joins the shards' group.
@@ -226,7 +235,7 @@ impl Cluster {
         let today = self.setup().manifest.calendar.day_at(self.owner.options.clock.seconds());
         let commit = |batch| self.publisher.commit(batch).map(drop);
         let wanted = agreement.shape.rewards.as_deref();
-        let attempt = Some((today, agreement.shape.rewards.clone()));
+        let attempt = Some(RulesAttempt { day: today, rules: agreement.shape.rewards.clone() });
         if *self.refused_rules.lock() == attempt {
             return Ok(());
         }

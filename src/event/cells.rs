@@ -17,6 +17,15 @@ impl Column {
         self != Self::default()
     }
 
+    /// Those that it can fill.
+    pub fn slots(self, tree: &PathTree) -> Vec<usize> {
+        let mut slots = Vec::from_iter(self.slot);
+        if let Some(branch) = self.branch {
+            slots.extend(tree.slots_inside(branch));
+        }
+        slots
+    }
+
     #[inline(always)]
     pub fn fill(self, text: &str, tree: &mut PathTree, fields: &mut Fields) -> Result<(), Fault> {
         if let Some(branch) = self.branch {
@@ -73,11 +82,6 @@ impl Mapping {
 
     /// The slots that these columns can fill.
     pub(super) fn slots_of_columns(&self, columns: &[Column]) -> Vec<usize> {
-        let mut slots = Vec::new();
-        for column in columns {
-            slots.extend(column.slot);
-            slots.extend(column.branch.into_iter().flat_map(|branch| self.tree.slots_inside(branch)));
-        }
-        slots
+        columns.iter().flat_map(|column| column.slots(&self.tree)).collect()
     }
 }

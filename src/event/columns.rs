@@ -99,12 +99,7 @@ impl ColumnPlan {
 
     /// The slots that it can fill.
     pub fn slots(&self) -> Vec<usize> {
-        let mut slots = Vec::new();
-        for Wanted { column, .. } in &self.wanted {
-            slots.extend(column.slot);
-            slots.extend(column.branch.into_iter().flat_map(|branch| self.tree.slots_inside(branch)));
-        }
-        slots
+        self.wanted.iter().flat_map(|wanted| wanted.column.slots(&self.tree)).collect()
     }
 
     pub(super) fn bind<'a>(&'a self, rows: &'a RecordBatch, mapping: &'a Mapping) -> Columns<'a> {

@@ -121,8 +121,8 @@ impl<'a> Gatherer<'a> {
         })
     }
 
-    /// Shows `each` every person who has a hit of the first step, with their hits in order of time. Returns each thread's state, and what the timeline
-    /// had for each of the steps that a funnel may have.
+    /// Shows `each` at least every person who has a hit of the first step, with their hits in order of time. Returns
+    /// each thread's state, and what the timeline had for each of the steps that a funnel may have.
     pub fn for_each_person<S: Send>(
         &self,
         reader: &Reader,
@@ -282,7 +282,8 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-/// The hits of those who may enter the funnel, with each person's together. They are counted first, so each is moved once.
+/// The hits of those who may enter the funnel, with each person's together. They are counted first, so each is moved
+/// once.
 fn by_person(parts: Vec<Vec<Hit>>) -> Vec<Hit> {
     let mut counts = [0_u32; 1 << PERSON_BITS];
     let mut may_enter = [false; 1 << PERSON_BITS];

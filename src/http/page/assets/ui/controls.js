@@ -33,6 +33,19 @@ export function addressSelect(label, parameter, options, fallback = "") {
 }
 
 /**
+ * How many rows of a ranking to show.
+ * @param {string} parameter
+ */
+export function topSelect(parameter) {
+  return addressSelect(
+    "Show",
+    parameter,
+    ["10", "100", "1000"].map((limit) => [limit, `Top ${limit}`]),
+    "10",
+  );
+}
+
+/**
  * The option that the address names, or else the first.
  * @template {string} Value
  * @param {string} parameter

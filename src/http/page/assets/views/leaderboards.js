@@ -8,7 +8,7 @@ import { count } from "../core/format.js";
 import { question } from "../core/questions.js";
 import { ABOUT } from "../parts/definitions.js";
 import { card } from "../ui/card.js";
-import { addressSelect, row } from "../ui/controls.js";
+import { row, topSelect } from "../ui/controls.js";
 import { blank, needsAdmin } from "../ui/notices.js";
 import { numberColumns, table } from "../ui/table.js";
 
@@ -57,12 +57,7 @@ export function render(scene) {
   if (!scene.isAdmin) {
     return [needsAdmin(scene, "Leaderboards")];
   }
-  const length = addressSelect(
-    "Show",
-    "leaders",
-    ["10", "100", "1000"].map((limit) => [limit, `Top ${limit}`]),
-    "10",
-  );
+  const length = topSelect("leaders");
   return [
     h("section", { class: "settings", "aria-label": "Leaderboard settings" }, row(length)),
     leadersCard(scene, "days", "Most active days", ABOUT.mostDays),

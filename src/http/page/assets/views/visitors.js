@@ -9,7 +9,7 @@ import { ABOUT } from "../parts/definitions.js";
 import { pagesCard, visitorsCard } from "../parts/traffic.js";
 import { card } from "../ui/card.js";
 import * as choices from "../ui/choices.js";
-import { addressSelect, chip, chosen, row, toggles } from "../ui/controls.js";
+import { addressSelect, chip, chosen, row, toggles, topSelect } from "../ui/controls.js";
 import { notice } from "../ui/notices.js";
 import { addPicker } from "../ui/picker.js";
 import { soFar, tile, tiles } from "../ui/tile.js";
@@ -146,12 +146,7 @@ export function render(scene) {
     ["uniques", COUNTED[counted()]],
     ["views", "Views"],
   ]);
-  const length = addressSelect(
-    "Show",
-    "pages",
-    ["10", "100", "1000"].map((limit) => [limit, `Top ${limit}`]),
-    "10",
-  );
+  const length = topSelect("pages");
   return [
     settings(scene),
     totals(scene),
