@@ -14,6 +14,8 @@ from typing import Any
 #: What one case measured. It is saved as JSON.
 Figures = dict[str, Any]
 MIB = 2**20
+#: How often contestants take turns.
+ROUNDS = 3
 
 
 class BenchError(Exception):
@@ -39,6 +41,14 @@ def median_ms[T](job: Callable[[], T]) -> tuple[float, T]:
         took, result = timed(job)
         times.append(took)
     return 1000 * statistics.median(times), result
+
+
+def medians(rounds: Sequence[Figures]) -> Figures:
+    """The median of each number. Any other figure is the first round's."""
+    return {
+        name: statistics.median(each[name] for each in rounds) if isinstance(first, int | float) else first
+        for name, first in rounds[0].items()
+    }
 
 
 def percentiles_ms(seconds: Sequence[float]) -> Figures:

@@ -7,12 +7,11 @@ from pathlib import Path
 from statistics import median
 
 from benches.context import Bench, Results
-from benches.measure import BenchError, Figures, isolated, warm
+from benches.measure import ROUNDS, BenchError, Figures, isolated, medians, warm
 from benches.peers import clickhouse, duck
 from benches.streams import Stream
 from benches.tables import Row, at_least, cpu_ns, figure, table, targets
 
-ROUNDS = 3
 NAMES = {"json": "JSON Lines", "gz": "gzip", "csv": "CSV", "parquet": "Parquet"}
 PEERS: dict[str, Callable[[Stream, Path], Figures]] = {"clickhouse": clickhouse.only_load, "duckdb": duck.only_load}
 
@@ -40,8 +39,7 @@ def compare(form: str, bench: Bench) -> Figures:
             theirs[peer].append(figures["seconds"])
             if f'"users":{figures["users"]},' not in users:
                 raise BenchError(f"{peer} has {figures['users']} users, and Tallyfold says {users}")
-    figures = {name: median(run[name] for run in ours) for name in ours[0]}
-    return figures | {f"{peer}_s": median(seconds) for peer, seconds in theirs.items()}
+    return medians(ours) | {f"{peer}_s": median(seconds) for peer, seconds in theirs.items()}
 
 
 CASES = {form: partial(compare, form) for form in NAMES}

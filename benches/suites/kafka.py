@@ -2,17 +2,17 @@
 
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from benches import latency
-from benches.answers import ask_tallyfold
+from benches.answers import ask_tallyfold, compare
 from benches.broker import PARTITIONS, ROOT
 from benches.context import Bench, Results
-from benches.measure import BenchError, Figures, isolated
+from benches.measure import ROUNDS, BenchError, Figures, isolated, medians
 from benches.peers import clickhouse
-from benches.streams import Stream
 from benches.tables import at_least, at_most, cpu_ns, figure, rate, table, targets
+from benches.tallyfold import Settings
 
 # ClickHouse would need minutes for the whole workload, so it and Tallyfold also meet on the start of it.
 SHORT = 4_000_000
@@ -24,18 +24,32 @@ NAMES = {
 }
 
 
-def drain(bench: Bench, stream: Stream, partitions: int = PARTITIONS) -> Figures:
+def drain(bench: Bench, topic: str, events: int, settings: Settings | None = None) -> Figures:
     """From the start of a server on an empty store until every event is committed."""
-    topic = bench.broker.backlog(stream, partitions)
-    with bench.store(bench.broker.source(topic)).serve() as server:
-        server.wait_events(stream.shape.events)
+    with bench.store({**bench.broker.source(topic), **(settings or {})}).serve() as server:
+        server.wait_events(events)
         figures = {"seconds": server.age(), "cpu_s": server.cpu_s(), "peak_mib": server.peak_mib()}
-        return {"events": stream.shape.events, **figures, **ask_tallyfold(server.client)}
+        return {"events": events, **figures, **ask_tallyfold(server.client)}
+
+
+def in_turns(drains: Mapping[str, Callable[[], Figures]]) -> Results:
+    """The medians of each drain. The first also runs untimed, to warm the broker's JVM and give the answers for all."""
+    first = next(iter(drains))
+    expected = drains[first]()
+    rounds = {name: list[Figures]() for name in drains}
+    for _ in range(ROUNDS):
+        for name, run in drains.items():
+            figures = run()
+            if differing := [answer for answer, equal in compare(expected, figures).items() if not equal]:
+                raise BenchError(f"{name} differs from {first} in {', '.join(differing)}")
+            rounds[name].append(figures)
+    return {name: medians(figures) for name, figures in rounds.items()}
 
 
 def whole(bench: Bench, partitions: int = PARTITIONS) -> Figures:
     """Drain the reference workload."""
-    return drain(bench, bench.streams.reference(), partitions)
+    stream = bench.streams.reference()
+    return drain(bench, bench.broker.backlog(stream, partitions), stream.shape.events)
 
 
 def poll(bench: Bench) -> Figures:
@@ -48,12 +62,16 @@ def poll(bench: Bench) -> Figures:
     return {"events": stream.shape.events, "seconds": float(printed.split()[-1])}
 
 
-def peer(bench: Bench) -> Figures:
-    """ClickHouse on the short backlog."""
+def short(bench: Bench) -> Figures:
+    """Tallyfold and ClickHouse on the short backlog."""
     stream = bench.sample(SHORT)
     topic = bench.broker.backlog(stream)
-    figures = isolated(clickhouse.consume, bench.broker.address, topic, stream.shape, bench.scratch())
-    return figures | {"baseline": "tallyfold-short"}
+
+    def peer() -> Figures:
+        return isolated(clickhouse.consume, bench.broker.address, topic, stream.shape, bench.scratch())
+
+    drains = in_turns({"tallyfold-short": partial(drain, bench, topic, stream.shape.events), "clickhouse": peer})
+    return {"drains": drains, "version": drains["clickhouse"]["version"]}
 
 
 def visible(bench: Bench) -> Figures:
@@ -71,8 +89,7 @@ def visible(bench: Bench) -> Figures:
 CASES: dict[str, Callable[[Bench], Figures]] = {
     "tallyfold": whole,
     "poll": poll,
-    "tallyfold-short": lambda bench: drain(bench, bench.sample(SHORT)),
-    "clickhouse": peer,
+    "short": short,
     "latency": visible,
 }
 
@@ -85,6 +102,7 @@ def prepare(bench: Bench) -> None:
 
 def tables(results: Results, ids: str) -> list[str]:
     """Rates, latency and ratios."""
+    results = results | results.get("short", {}).get("drains", {})
     speed, live = partial(rate, results), partial(figure, results, "latency")
     rows = [
         (name, speed(case), cpu_ns(results, case), figure(results, case, "peak_mib")) for case, name in NAMES.items()
