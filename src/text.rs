@@ -38,13 +38,15 @@ pub fn printable_json(json: &str) -> Cow<'_, str> {
 }
 
 /// At most `limit` bytes, ending in an ellipsis if some had to go.
-#[inline]
+#[inline(always)]
 pub fn shortened(text: Cow<'_, str>, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit {
-        return text;
-    }
+    if text.len() <= limit { text } else { cut_short(&text, limit).into() }
+}
+
+#[cold]
+fn cut_short(text: &str, limit: usize) -> String {
     let end = text.floor_char_boundary(limit - '…'.len_utf8());
-    format!("{}…", &text[..end]).into()
+    format!("{}…", &text[..end])
 }
 
 pub fn is_decimal(text: &str) -> bool {

@@ -265,7 +265,7 @@ impl Batch {
         Self { command: Some(command), ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn keep(&mut self, text: &str) -> TextSpan {
         let start = self.text.len() as u32;
         self.text.push_str(text);
@@ -273,12 +273,17 @@ impl Batch {
     }
 
     /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
-    pub fn spell<'a>(&mut self, event: &str, activeness: Activeness, values: impl Iterator<Item = (&'a str, &'a str)>) {
+    pub fn spell<'a>(
+        &mut self,
+        event: &str,
+        activeness: Activeness,
+        values: impl Iterator<Item = (&'a str, impl AsRef<str>)>,
+    ) {
         let start = self.keep(activeness.sign()).start;
         self.spell_part(event);
         for (dimension, value) in values {
             self.spell_part(dimension);
-            self.spell_part(value);
+            self.spell_part(value.as_ref());
         }
         self.combinations.push(TextSpan { start, end: self.text.len() as u32 });
     }
@@ -306,7 +311,7 @@ impl Batch {
 
     #[inline]
     pub fn read(&self, text: TextSpan) -> &str {
-        &self.text[text.start as usize..text.end as usize]
+        if text.start == text.end { "" } else { &self.text[text.start as usize..text.end as usize] }
     }
 }
 

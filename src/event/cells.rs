@@ -14,7 +14,7 @@ pub(super) struct Column {
 
 impl Column {
     pub fn is_read(self) -> bool {
-        self != Self::default()
+        self.slot.is_some() || self.branch.is_some()
     }
 
     /// Those that it can fill.

@@ -11,7 +11,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, Int64Array, RecordBatch, StringViewArray};
 use arrow_schema::{DataType, FieldRef, Schema};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::as_json::{Timestamps, write_value};
 use super::Mapping;
@@ -104,6 +104,8 @@ impl ColumnPlan {
 
     pub(super) fn bind<'a>(&'a self, rows: &'a RecordBatch, mapping: &'a Mapping) -> Columns<'a> {
         let mut bound = Vec::new();
+        let mut plain: Vec<PlainColumn> = Vec::new();
+        let mut sums = vec![RowSum::default(); rows.num_rows()];
         for wanted in &self.wanted {
             let mut fields = rows.schema_ref().fields();
             let mut arrays = rows.columns();
@@ -116,15 +118,68 @@ impl ColumnPlan {
                 }
             }
             if let Some(array) = found {
-                bound.push(Bound { wanted, array, values: Values::of(array, wanted.column, mapping) });
+                let seed = bound.len() as u64;
+                let values = match array.as_string_view_opt() {
+                    Some(texts) => match (wanted.column, texts_of(texts, seed, &mut sums)) {
+                        (Column { slot: Some(slot), branch: None }, texts)
+                            if plain.iter().all(|other| other.slot != slot) =>
+                        {
+                            plain.push(PlainColumn { slot, texts });
+                            Values::Plain
+                        }
+                        (_, texts) => Values::Text(texts),
+                    },
+                    None => Values::of(array, wanted.column, mapping),
+                };
+                bound.push(Bound { wanted, array, seed, values });
             }
         }
-        Columns { bound, tree: self.tree.clone(), mapping }
+        let rest = (0..bound.len()).filter(|&index| !matches!(bound[index].values, Values::Plain)).collect();
+        Columns { bound, plain, rest, sums, tree: self.tree.clone(), mapping }
     }
 }
 
+/// Of a row's values.
+#[derive(Clone, Copy, Default)]
+struct RowSum {
+    hash: u64,
+    bytes: usize,
+}
+
+impl RowSum {
+    /// `seed` tells its column.
+    #[inline(always)]
+    fn add(&mut self, value: &[u8], seed: u64) {
+        self.hash ^= xxh3_64_with_seed(value, seed);
+        self.bytes += value.len();
+    }
+}
+
+/// Adds each text to its row's sum too. A column's values are alike, so this is quicker than going by rows.
+fn texts_of<'a>(array: &'a StringViewArray, seed: u64, sums: &mut [RowSum]) -> Vec<&'a str> {
+    let mut texts = vec![""; array.len()];
+    let valid: Vec<usize> = match array.nulls() {
+        Some(nulls) => nulls.valid_indices().collect(),
+        None => (0..array.len()).collect(),
+    };
+    for index in valid {
+        texts[index] = array.value(index);
+        sums[index].add(texts[index].as_bytes(), seed);
+    }
+    texts
+}
+
+/// Text that only has to be put into its slot, as most is.
+struct PlainColumn<'a> {
+    slot: usize,
+    texts: Vec<&'a str>,
+}
+
 enum Values<'a> {
-    Text(&'a StringViewArray),
+    /// They are in a [`PlainColumn`].
+    Plain,
+    /// Empty for a null.
+    Text(Vec<&'a str>),
     Integers(&'a Int64Array),
     Times(Timestamps<'a>),
     Other,
@@ -133,9 +188,7 @@ enum Values<'a> {
 impl<'a> Values<'a> {
     fn of(array: &'a dyn Array, column: Column, mapping: &Mapping) -> Self {
         let is_time = column.slot.is_some_and(|slot| slot < FIRST_EXTRA && mapping.is_only_time(slot));
-        if let Some(texts) = array.as_string_view_opt() {
-            Self::Text(texts)
-        } else if let Some(integers) = array.as_primitive_opt::<Int64Type>() {
+        if let Some(integers) = array.as_primitive_opt::<Int64Type>() {
             Self::Integers(integers)
         } else if let Some(times) = Timestamps::of(array).filter(|_| is_time) {
             Self::Times(times)
@@ -148,12 +201,18 @@ impl<'a> Values<'a> {
 struct Bound<'a> {
     wanted: &'a Wanted,
     array: &'a dyn Array,
+    seed: u64,
     values: Values<'a>,
 }
 
 /// A plan, with the arrays of some rows.
 pub(super) struct Columns<'a> {
     bound: Vec<Bound<'a>>,
+    plain: Vec<PlainColumn<'a>>,
+    /// The indexes of the others.
+    rest: Vec<usize>,
+    /// Of the texts.
+    sums: Vec<RowSum>,
     tree: PathTree,
     mapping: &'a Mapping,
 }
@@ -162,26 +221,26 @@ pub(super) struct Columns<'a> {
 pub(super) struct Row<'a> {
     bound: &'a [Bound<'a>],
     index: usize,
-    hash: u64,
-    bytes: usize,
+    sum: RowSum,
     pub fault: Option<Fault>,
 }
 
 impl<'a> Columns<'a> {
     /// Fills `fields` from a row.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, index: usize, fields: &mut Fields<'a>) -> Row<'_> {
-        let mut row = Row { bound: &self.bound, index, hash: 0, bytes: 0, fault: None };
-        for Bound { wanted, array, values } in &self.bound {
+        let mut row = Row { bound: &self.bound, index, sum: self.sums[index], fault: None };
+        for column in &self.plain {
+            fields.lend(column.slot, column.texts[index]);
+        }
+        for &column in &self.rest {
+            let Bound { wanted, array, seed, ref values } = self.bound[column];
             let Column { slot, branch } = wanted.column;
-            // So that a value counts by its column.
-            row.hash = row.hash.rotate_left(23).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             match values {
-                Values::Text(texts) if texts.is_valid(index) => {
-                    let text = texts.value(index);
-                    row.add(text.as_bytes());
+                Values::Text(texts) => {
+                    let text = texts[index];
                     if let Some(slot) = slot {
-                        fields.lend(slot, text);
+                        fields.set(slot, ValueType::Text, text);
                     }
                     if let Some(branch) = branch
                         && let Err(error) = self.tree.read_inside(branch, text, fields)
@@ -192,14 +251,14 @@ impl<'a> Columns<'a> {
                 Values::Integers(integers) if integers.is_valid(index) => {
                     let mut buffer = itoa::Buffer::new();
                     let digits = buffer.format(integers.value(index));
-                    row.add(digits.as_bytes());
+                    row.sum.add(digits.as_bytes(), seed);
                     if let Some(slot) = slot {
                         fields.set(slot, ValueType::Number, digits);
                     }
                 }
                 Values::Times(times) if array.is_valid(index) => {
                     let mut at = times.millis(index);
-                    row.add(&at.to_le_bytes());
+                    row.sum.add(&at.to_le_bytes(), seed);
                     if times.is_local {
                         at = self.mapping.time.local(at.div_euclid(1000)) * 1000 + at.rem_euclid(1000);
                     }
@@ -209,8 +268,8 @@ impl<'a> Columns<'a> {
                 }
                 Values::Other if array.is_valid(index) => {
                     let mut json = Vec::new();
-                    write_value(&mut json, *array, index);
-                    row.add(&json);
+                    write_value(&mut json, array, index);
+                    row.sum.add(&json, seed);
                     if let Err(error) = self.tree.read_value(wanted.column, &json, fields) {
                         row.fault = Some(not_json_inside(error));
                     }
@@ -222,22 +281,13 @@ impl<'a> Columns<'a> {
     }
 }
 
-impl Row<'_> {
-    /// No value's hash waits for the one before.
-    #[inline(always)]
-    fn add(&mut self, value: &[u8]) {
-        self.hash ^= xxh3_64(value);
-        self.bytes += value.len();
-    }
-}
-
 impl Written for Row<'_> {
     fn is_too_large(&self) -> bool {
-        self.bytes > limits::RECORD_BYTES
+        self.sum.bytes > limits::RECORD_BYTES
     }
 
     fn hash(&self, seed: u64) -> u64 {
-        xxh3_64_with_seed(&self.hash.to_le_bytes(), seed)
+        xxh3_64_with_seed(&self.sum.hash.to_le_bytes(), seed)
     }
 
     fn text(&self) -> Cow<'_, [u8]> {

@@ -1,6 +1,7 @@
 //! Turns records into a batch: finds each record in its bytes, and keeps account of those that are not accepted.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow_array::RecordBatch;
 
@@ -23,6 +24,7 @@ pub struct Decoder<'a> {
     source: &'a str,
     tree: PathTree,
     lines_seen: LinesSeen,
+    may_have_returns: bool,
     w3c: Option<W3cHeader>,
     given: Vec<Given>,
     keeps_every_rejection: bool,
@@ -43,6 +45,7 @@ impl<'a> Decoder<'a> {
             source,
             tree: mapping.tree.clone(),
             lines_seen: LinesSeen::default(),
+            may_have_returns: true,
             w3c: None,
             given: mapping.given.clone(),
             keeps_every_rejection: false,
@@ -144,8 +147,19 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn objects<'b>(&mut self, bytes: &'b [u8], origin: Origin, fields: &mut Fields<'b>) {
+    fn begin_text(&mut self, bytes: &[u8]) {
         self.lines_seen = LinesSeen::default();
+        // Only traces care, and one search costs less than one for each record.
+        self.may_have_returns = self.trace_seed.is_none() || memchr::memchr(b'\r', bytes).is_some();
+    }
+
+    #[inline(always)]
+    fn span<'b>(&self, bytes: &'b [u8], range: Range<usize>) -> Span<'b> {
+        Span { bytes, range, may_have_returns: self.may_have_returns }
+    }
+
+    fn objects<'b>(&mut self, bytes: &'b [u8], origin: Origin, fields: &mut Fields<'b>) {
+        self.begin_text(bytes);
         let mut end = 0;
         loop {
             let start = json::next_value(bytes, end);
@@ -164,7 +178,7 @@ impl<'a> Decoder<'a> {
                 (Some(_), None) => {
                     let range = start..json::after_broken(bytes, start);
                     let fault = Reason::Syntax.because("not a JSON object");
-                    self.record(fields, Some(fault), &Span { bytes, range: range.clone() }, origin);
+                    self.record(fields, Some(fault), &self.span(bytes, range.clone()), origin);
                     range.end
                 }
             };
@@ -182,10 +196,10 @@ impl<'a> Decoder<'a> {
         match fields.envelope {
             Some(_) if fields.bytes(self.rules.mapping.paths.len()) > limits::SHARED_BYTES => {
                 let why = format!("the envelope's own fields are over the limit of {} bytes", limits::SHARED_BYTES);
-                self.record(fields, Some(Reason::TooLarge.because(why)), &Span { bytes, range: start..end }, origin);
+                self.record(fields, Some(Reason::TooLarge.because(why)), &self.span(bytes, start..end), origin);
             }
             Some(list) if read.is_ok() => self.open_envelope(bytes, start + list, origin, fields),
-            _ => self.record(fields, read.err(), &Span { bytes, range: start..end }, origin),
+            _ => self.record(fields, read.err(), &self.span(bytes, start..end), origin),
         }
         end
     }
@@ -220,7 +234,7 @@ impl<'a> Decoder<'a> {
                 fields.fill_gaps(&times);
             }
             fields.fill_gaps(&shared);
-            self.record(fields, read.err(), &Enclosed { span: Span { bytes, range: start..end }, shared_hash }, origin);
+            self.record(fields, read.err(), &Enclosed { span: self.span(bytes, start..end), shared_hash }, origin);
         }
     }
 
@@ -242,12 +256,12 @@ impl<'a> Decoder<'a> {
         }
         fields.begin(line);
         let fault = format.read(line, self.w3c.as_mut(), &mut self.tree, fields).err();
-        self.record(fields, fault, &Span { bytes, range: start..end }, origin);
+        self.record(fields, fault, &self.span(bytes, start..end), origin);
         end
     }
 
     pub fn rows(&mut self, table: &Table, bytes: &[u8], origin: Origin) {
-        self.lines_seen = LinesSeen::default();
+        self.begin_text(bytes);
         let mut rows = table.rows();
         let mut fields = Fields::new();
         let mut start = 0;
@@ -256,7 +270,7 @@ impl<'a> Decoder<'a> {
             let row = table.read(&mut rows, &bytes[start..], &mut self.tree, &mut fields);
             let end = start + row.length;
             if !matches!(row.holds_record, Ok(false)) {
-                self.record(&mut fields, row.holds_record.err(), &Span { bytes, range: start..end }, origin);
+                self.record(&mut fields, row.holds_record.err(), &self.span(bytes, start..end), origin);
             }
             start = end;
         }
@@ -274,7 +288,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// With a `fault`, `fields` holds what was read before it.
-    #[inline]
+    #[inline(never)]
     fn record(&mut self, fields: &mut Fields, fault: Option<Fault>, record: &impl Written, origin: Origin) {
         let flags_before = self.rules.batch.flags.len();
         let applied = if record.is_too_large() {
@@ -346,7 +360,7 @@ impl<'a> Decoder<'a> {
     /// Rejects a record without reading it.
     pub fn reject(&mut self, reason: Reason, message: String, record: &[u8], origin: Origin) {
         self.keep_rejected(*reason.because(message), record, None, origin);
-        self.trace(|seed| hash_record(record, seed), 0, Outcome::Rejected(reason));
+        self.trace(|seed| hash_record(record, true, seed), 0, Outcome::Rejected(reason));
     }
 
     fn keep_rejected(&mut self, problem: Problem, record: &[u8], user: Option<Fingerprint>, origin: Origin) {

@@ -51,16 +51,22 @@ pub(super) struct Given {
     pub text: String,
 }
 
+/// What a slot holds, if its bit is set.
+#[derive(Clone, Copy)]
+struct Held<'a> {
+    text: &'a str,
+    value_type: ValueType,
+    /// The text is in `copies` instead.
+    is_copied: bool,
+}
+
 pub(super) struct Fields<'a> {
     source: &'a [u8],
-    texts: [&'a str; BITS],
-    value_types: [ValueType; BITS],
+    held: [Held<'a>; BITS],
     /// A bit for each slot that has a value.
     pub present: u64,
     /// By slot, the values that are spelled otherwise in `source`, with escapes or doubled quotes.
     copies: Box<[String; BITS]>,
-    /// A bit for each slot whose value is in `copies`.
-    copied: u64,
     /// Left from an earlier record unless their bit is in `present`.
     extras: Vec<Given>,
     instants: [Millis; BITS],
@@ -80,11 +86,9 @@ impl<'a> Fields<'a> {
     pub fn new() -> Self {
         Self {
             source: &[],
-            texts: [""; BITS],
-            value_types: [ValueType::Text; BITS],
+            held: [Held { text: "", value_type: ValueType::Text, is_copied: false }; BITS],
             present: 0,
             copies: Box::new([const { String::new() }; BITS]),
-            copied: 0,
             extras: Vec::new(),
             instants: [0; BITS],
             envelope: None,
@@ -104,23 +108,23 @@ impl<'a> Fields<'a> {
         self.envelope = Some(self.source.len() - list.len());
     }
 
-    /// Like [`Self::set`], for text that outlives the record wherever it is.
+    /// Like [`Self::set`], for text that outlives the record wherever it is. It empties the slot if it is empty, so it
+    /// comes first.
     #[inline(always)]
     pub fn lend(&mut self, slot: usize, text: &'a str) {
-        if text.is_empty() || slot >= FIRST_EXTRA {
+        if slot >= FIRST_EXTRA {
             return self.set(slot, ValueType::Text, text);
         }
-        self.value_types[slot] = ValueType::Text;
-        self.texts[slot] = text;
-        self.present |= 1 << slot;
-        self.copied &= !(1 << slot);
+        // Without a branch, as which values a row has cannot be predicted.
+        self.held[slot] = Held { text, value_type: ValueType::Text, is_copied: false };
+        self.present |= u64::from(!text.is_empty()) << slot;
     }
 
     /// `slot` is before [`FIRST_EXTRA`].
     #[inline]
     pub fn set_instant(&mut self, slot: usize, at: Millis) {
         self.lend(slot, "a timestamp");
-        self.value_types[slot] = ValueType::Instant;
+        self.held[slot].value_type = ValueType::Instant;
         self.instants[slot] = at;
     }
 
@@ -129,7 +133,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The record's own values come first.
-    #[inline]
+    #[inline(always)]
     pub fn fill_gaps(&mut self, given: &[Given]) {
         for value in given {
             if self.get(value.slot).is_none() {
@@ -154,31 +158,28 @@ impl<'a> Fields<'a> {
         if text.is_empty() {
             return;
         }
-        if slot >= FIRST_EXTRA {
-            return self.set_extra(Given { slot, value_type, text: text.into() });
-        }
-        self.value_types[slot] = value_type;
-        self.present |= 1 << slot;
-        self.copied &= !(1 << slot);
         match part_of(self.source, text) {
-            Some(text) => self.texts[slot] = text,
-            None => self.copy(slot, text),
+            Some(text) if slot < FIRST_EXTRA => {
+                self.held[slot] = Held { text, value_type, is_copied: false };
+                self.present |= 1 << slot;
+            }
+            _ => self.copy(slot, value_type, text),
         }
     }
 
-    #[cold]
-    fn set_extra(&mut self, extra: Given) {
-        if self.present >> FIRST_EXTRA == 0 {
-            self.extras.clear();
+    #[inline(never)]
+    fn copy(&mut self, slot: usize, value_type: ValueType, text: &str) {
+        if slot < FIRST_EXTRA {
+            text.clone_into(&mut self.copies[slot]);
+            self.held[slot] = Held { text: "", value_type, is_copied: true };
+        } else {
+            if self.present >> FIRST_EXTRA == 0 {
+                self.extras.clear();
+            }
+            self.extras.retain(|known| known.slot != slot);
+            self.extras.push(Given { slot, value_type, text: text.into() });
         }
-        self.present |= 1 << FIRST_EXTRA;
-        self.extras.retain(|known| known.slot != extra.slot);
-        self.extras.push(extra);
-    }
-
-    fn copy(&mut self, slot: usize, text: &str) {
-        text.clone_into(&mut self.copies[slot]);
-        self.copied |= 1 << slot;
+        self.present |= bit_of(slot);
     }
 
     /// Of a slot that has one. It is put together from scalars, so that it stays in registers.
@@ -187,10 +188,11 @@ impl<'a> Fields<'a> {
         let (value_type, text) = if slot >= FIRST_EXTRA {
             let extra = self.extra(slot).expect("the slot has a value");
             (extra.value_type, extra.text.as_str())
-        } else if self.copied >> slot & 1 == 0 {
-            (self.value_types[slot], self.texts[slot])
+        } else if self.held[slot].is_copied {
+            std::hint::cold_path();
+            (self.held[slot].value_type, self.copies[slot].as_str())
         } else {
-            (self.value_types[slot], self.copies[slot].as_str())
+            (self.held[slot].value_type, self.held[slot].text)
         };
         Value { value_type, text, slot }
     }

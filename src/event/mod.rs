@@ -3,6 +3,7 @@
 mod access_log;
 mod advice;
 mod batch;
+mod block;
 mod bots;
 mod cells;
 mod columns;
@@ -16,6 +17,7 @@ mod id;
 pub mod imported;
 pub mod input;
 mod json;
+mod known_keys;
 mod lines;
 mod log_format;
 mod mapping;

@@ -1,16 +1,11 @@
 //! Picks the mapped paths out of a JSON object in one pass.
-//!
-//! Records repeat their keys. The parser keeps no state between two values, so the bytes that it has once read
-//! there mean the same wherever they stand again in that object, and are stepped over. Every value is parsed.
 
 use jiter::{Jiter, JiterError, Peek};
-use wide::i8x16;
 
+use super::block::Block;
 use super::cells::Column;
 use super::fields::{Fields, ValueType};
-
-/// Bounds the search in an object whose keys never repeat.
-const MOST_KNOWN_KEYS: usize = 32;
+use super::known_keys::{Action, KnownKeys, Step};
 
 /// The keys wanted in one object.
 #[derive(Clone, Default)]
@@ -18,8 +13,7 @@ pub(super) struct PathTree {
     /// In a list, a key is an index.
     branches: Vec<Branch>,
     picks: Vec<Pick>,
-    /// In order of first sight, which is mostly the order in which they come again.
-    known_keys: Vec<KnownKey>,
+    known_keys: KnownKeys,
 }
 
 #[derive(Clone)]
@@ -39,72 +33,25 @@ struct Pick {
     branch: Branch,
 }
 
-/// The bytes that lead to a value or end the object: `{"ts":`, `, "page":` or `}`.
-#[derive(Clone)]
-struct KnownKey {
-    text: Box<[u8]>,
-    /// Its first 16 bytes, which one instruction compares.
-    head: u128,
-    /// Ones over the bytes of `head` that it has.
-    head_mask: u128,
-    action: Action,
-}
-
-/// What to do after a key.
-#[derive(Clone, Copy)]
-enum Action {
-    /// Read the value for the branch with this index.
-    Take(usize),
-    Skip,
-    End,
-}
-
-/// A key that was just read.
-struct Step {
-    length: usize,
-    action: Action,
-}
-
-impl KnownKey {
-    fn new(text: &[u8], action: Action) -> Self {
-        let mut head = 0_u128;
-        let mut head_mask = 0_u128;
-        for &byte in text.iter().take(16).rev() {
-            head = head << 8 | u128::from(byte);
-            head_mask = head_mask << 8 | 0xff;
-        }
-        Self { text: text.into(), head, head_mask, action }
-    }
-
-    #[inline(always)]
-    fn starts(&self, rest: &[u8]) -> bool {
-        match rest.first_chunk() {
-            Some(&head) if u128::from_le_bytes(head) & self.head_mask != self.head => false,
-            Some(_) if self.text.len() <= 16 => true,
-            _ => rest.starts_with(&self.text),
-        }
-    }
-}
-
-/// The text of the string that starts `value`, if it is all ASCII without escapes. Most are, and the parser takes longer
-/// to set up than this takes to find their end.
+/// The text of the string that starts at `at`, if it is all ASCII without escapes. Most are, and the parser takes
+/// longer to set up than this takes to find their end.
 #[inline(always)]
-fn plain_string(value: &[u8]) -> Option<&str> {
-    let text = value.strip_prefix(b"\"")?;
-    let mut length = 0;
-    for block in text.as_chunks::<16>().0 {
-        let bytes = i8x16::from_array(block.map(u8::cast_signed));
-        let equals = |byte: u8| bytes.simd_eq(i8x16::splat(byte.cast_signed()));
-        // As signed numbers, the bytes past ASCII are below a space too.
-        let stops = (equals(b'"') | equals(b'\\') | bytes.simd_lt(i8x16::splat(0x20))).to_bitmask();
-        if stops != 0 {
-            length += stops.trailing_zeros() as usize;
-            // SAFETY: every byte before the first stop is ASCII.
-            return (text[length] == b'"').then(|| unsafe { str::from_utf8_unchecked(&text[..length]) });
-        }
-        length += 16;
+fn plain_string(bytes: &[u8], at: usize) -> Option<&str> {
+    if bytes.get(at) != Some(&b'"') {
+        return None;
     }
-    None
+    let mut end = at + 1;
+    loop {
+        // The zeros past the end stop it too.
+        let stops = Block::at(bytes, end).unusual_or(b'"', b'\\');
+        if stops != 0 {
+            end += stops.trailing_zeros() as usize;
+            break;
+        }
+        end += Block::BYTES;
+    }
+    // SAFETY: every byte before the first stop is ASCII.
+    (bytes.get(end) == Some(&b'"')).then(|| unsafe { str::from_utf8_unchecked(&bytes[at + 1..end]) })
 }
 
 /// Python writes a missing number as NaN.
@@ -217,71 +164,52 @@ impl PathTree {
     /// Reads the object whose brace starts `bytes`, and returns its length.
     pub fn read(&mut self, bytes: &[u8], fields: &mut Fields) -> Result<usize, JiterError> {
         let mut at = 0;
-        let mut likeliest = 0;
+        let mut step = self.known_keys.start;
         loop {
-            let rest = &bytes[at..];
-            // After a value, a brace opens nothing.
-            let is_in_place = at == 0 || rest.first() != Some(&b'{');
-            let starts = |known: &KnownKey| known.starts(rest);
-            let (earlier, later) = self.known_keys.split_at(likeliest);
-            let found = later
-                .iter()
-                .position(starts)
-                .map(|index| likeliest + index)
-                .or_else(|| earlier.iter().position(starts));
-            let step = match found {
-                Some(index) if is_in_place => {
-                    likeliest = index + 1;
-                    let known = &self.known_keys[index];
-                    Step { length: known.text.len(), action: known.action }
-                }
-                _ => self.learn(rest, at == 0)?,
+            step = match self.known_keys.expected(step, bytes, at) {
+                Some(next) => next,
+                None => self.unexpected_key(step, bytes, at)?,
             };
-            at += step.length;
-            if let Some(text) = plain_string(&bytes[at..])
-                && self.takes_plainly(step.action, text, fields)
-            {
-                at += text.len() + 2;
-                continue;
-            }
+            at += step.length as usize;
             at += match step.action {
-                Action::Take(branch) => self.branches[branch].take(&bytes[at..], fields)?,
+                Action::Take { slot: Some(slot), .. } if let Some(text) = plain_string(bytes, at) => {
+                    fields.set(slot.into(), ValueType::Text, text);
+                    text.len() + 2
+                }
+                Action::Take { branch, .. } => self.branches[usize::from(branch)].take(&bytes[at..], fields)?,
+                Action::Skip if let Some(text) = plain_string(bytes, at) => text.len() + 2,
                 Action::Skip => skip(&bytes[at..])?,
                 Action::End => return Ok(at),
             };
         }
     }
 
-    /// False where the general way has to read it.
-    #[inline(always)]
-    fn takes_plainly(&self, action: Action, text: &str, fields: &mut Fields) -> bool {
-        match action {
-            Action::Skip => true,
-            Action::End => false,
-            Action::Take(branch) => {
-                let branch = &self.branches[branch];
-                let Some(slot) = branch.slot.filter(|_| !branch.inner.goes_on()) else { return false };
-                fields.set(slot, ValueType::Text, text);
-                true
-            }
-        }
+    #[cold]
+    #[inline(never)]
+    fn unexpected_key(&mut self, last: Step, bytes: &[u8], at: usize) -> Result<Step, JiterError> {
+        let step = match self.known_keys.search(bytes, at) {
+            Some(step) => step,
+            None => self.parse_key(&bytes[at..], at == 0)?,
+        };
+        self.known_keys.note_order(last, step);
+        Ok(step)
     }
 
-    #[cold]
-    fn learn(&mut self, rest: &[u8], is_first: bool) -> Result<Step, JiterError> {
+    fn parse_key(&mut self, rest: &[u8], is_first: bool) -> Result<Step, JiterError> {
         let mut parser = parser(rest);
         let key = if is_first { parser.next_object()? } else { parser.next_key()? };
-        let action = match key {
-            Some(key) => self.find(key).map_or(Action::Skip, Action::Take),
+        let action = match key.map(|key| self.find(key)) {
+            Some(Some(index)) => {
+                let branch = &self.branches[index];
+                let slot = branch.slot.filter(|_| !branch.inner.goes_on());
+                Action::Take { branch: index as u16, slot: slot.map(|slot| slot as u8) }
+            }
+            Some(None) => Action::Skip,
             None => Action::End,
         };
         // Python writes a space after each colon.
         let has_space = !matches!(action, Action::End) && rest.get(parser.current_index()) == Some(&b' ');
-        let length = parser.current_index() + usize::from(has_space);
-        if self.known_keys.len() < MOST_KNOWN_KEYS {
-            self.known_keys.push(KnownKey::new(&rest[..length], action));
-        }
-        Ok(Step { length, action })
+        Ok(self.known_keys.learn(&rest[..parser.current_index() + usize::from(has_space)], action))
     }
 }
 
@@ -309,7 +237,7 @@ fn member_text<'p>(parser: &'p mut Jiter, name: &str) -> Result<Option<&'p str>,
 }
 
 /// Returns the length of the value that starts `value`.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn skip(value: &[u8]) -> Result<usize, JiterError> {
     let mut parser = parser(value);
     match parser.peek()? {

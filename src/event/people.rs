@@ -47,6 +47,7 @@ impl Mapping {
         text.find(id).map(|start| &text[start..][..id.len()])
     }
 
+    #[inline(always)]
     pub(super) fn ids<'a>(&self, fields: &'a Fields) -> Result<Ids<'a>, Fault> {
         let user = self.id(fields, Role::UserId)?;
         let Some(user) = user else {

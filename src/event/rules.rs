@@ -50,7 +50,7 @@ pub(super) struct Rules<'a> {
     pub shown: Option<Shown>,
     /// By a hash of their parts, whose seed nobody outside knows.
     pub combinations: HashTable<KnownCombination>,
-    hasher: foldhash::quality::RandomState,
+    hasher: foldhash::fast::RandomState,
     last_date: LastDate,
     agents: KnownAgents,
     address: String,
@@ -75,7 +75,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Adds the record's facts to the batch, all or none.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, fields: &Fields, default_time: Option<Millis>) -> Result<Outcome, Fault> {
         let mapping = self.mapping;
         self.batch.filled_slots |= fields.present;
@@ -107,7 +107,7 @@ impl<'a> Rules<'a> {
             if is_other_request {
                 return Ok(Outcome::Skipped(Skip::Rule));
             }
-            return self.without_subject(fields, visitor.is_some());
+            return Ok(Outcome::Skipped(self.without_subject(fields, visitor.is_some())?));
         }
         let EventTime { at: time, is_date_only } = mapping.time(fields, default_time, self.now, &mut self.last_date)?;
         let second = (time / 1000) as u32;
@@ -204,13 +204,13 @@ impl<'a> Rules<'a> {
 
     /// For a record that has no user or guest, and is no visit.
     #[cold]
-    fn without_subject(&self, fields: &Fields, has_visitor: bool) -> Result<Outcome, Fault> {
+    fn without_subject(&self, fields: &Fields, has_visitor: bool) -> Result<Skip, Fault> {
         let mapping = self.mapping;
         let has_placeholder =
             [Role::UserId, Role::GuestId].iter().any(|&role| fields.first(mapping.slots(role)).is_some());
         if mapping.skips_anonymous && (has_placeholder || has_visitor || mapping.id(fields, Role::DeviceId)?.is_some())
         {
-            return Ok(Outcome::Skipped(Skip::Anonymous));
+            return Ok(Skip::Anonymous);
         }
         let [user, guest, visitor, page] =
             [Role::UserId, Role::GuestId, Role::VisitorId, Role::Page].map(|role| mapping.describe(role));
@@ -286,18 +286,16 @@ impl<'a> Rules<'a> {
     }
 
     /// `standing` is its activeness unless its name is excluded.
-    #[inline]
+    #[inline(always)]
     fn combination(&mut self, fields: &Fields, event: &str, standing: Activeness) -> Result<u32, Fault> {
         let mapping = self.mapping;
         let mut hasher = self.hasher.build_hasher();
-        hasher.write_u8(standing as u8);
         hasher.write(event.as_bytes());
         for (_, slots) in &mapping.dimensions {
             let value = mapping.name(fields, slots, usize::MAX)?.unwrap_or_default();
-            hasher.write_usize(value.len());
             hasher.write(value.as_bytes());
         }
-        let hash = hasher.finish();
+        let hash = hasher.finish() ^ standing as u64;
         match self.combinations.find(hash, |known| known.hash == hash) {
             Some(known) => Ok(known.index),
             None => self.new_combination(fields, event, standing, hash),
@@ -319,9 +317,8 @@ impl<'a> Rules<'a> {
             (Activeness::Shifted, true) => Activeness::ShiftedExcluded,
             _ => standing,
         };
-        let cleaned: Vec<_> = values.map(|(name, value)| (name, clean_value(value))).collect();
-        let values = cleaned.iter().map(|(name, value)| (*name, &**value));
-        self.batch.spell(event, activeness, values.filter(|&(_, value)| value != NONE));
+        let cleaned = values.map(|(name, value)| (name, clean_value(value)));
+        self.batch.spell(event, activeness, cleaned.filter(|(_, value)| value != NONE));
         self.combinations.insert_unique(hash, KnownCombination { hash, index }, |known| known.hash);
         Ok(index)
     }

@@ -5,8 +5,8 @@
 //! only its first line. Cutting a file into chunks and reading a chunk use that same test, so they agree on rows.
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
-use wide::i8x16;
 
+use super::block::Block;
 use super::cells::Column;
 use super::fields::Fields;
 use super::path_tree::PathTree;
@@ -31,7 +31,8 @@ pub struct Table {
 /// Splits rows into cells. Rows without quotes, which is most, skip the CSV parser.
 pub(super) struct Rows {
     delimiter: u8,
-    parser: csv_core::Reader,
+    /// It takes long to make.
+    parser: Option<csv_core::Reader>,
     unquoted: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -60,57 +61,52 @@ fn line_length(bytes: &[u8]) -> usize {
     memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1)
 }
 
-/// Sixteen bytes, which one instruction compares. Past the end they are zeros.
-#[inline(always)]
-fn block_at(bytes: &[u8], start: usize) -> i8x16 {
-    let rest = &bytes[start..];
-    let block = rest.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0; 16];
-        padded[..rest.len()].copy_from_slice(rest);
-        padded
-    });
-    i8x16::from_array(block.map(u8::cast_signed))
-}
+/// The delimiters of so many bytes are found together. A row of that length takes as many steps as the one before.
+const STRETCH_BYTES: usize = u128::BITS as usize;
 
 impl Rows {
     fn new(delimiter: u8) -> Self {
-        let parser = ReaderBuilder::new().delimiter(delimiter).terminator(csv_core::Terminator::Any(b'\n')).build();
-        Self { delimiter, parser, unquoted: vec![0; 256], ends: Vec::new() }
+        Self { delimiter, parser: None, unquoted: vec![0; 256], ends: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next<'a>(&'a mut self, bytes: &'a [u8]) -> Row<'a> {
+        let length = match memchr::memchr2(b'\n', b'"', bytes) {
+            Some(at) if bytes[at] == b'"' => return self.next_quoted(bytes),
+            Some(at) => at + 1,
+            None => bytes.len(),
+        };
         self.ends.clear();
         let mut is_ascii = true;
-        let mut length = bytes.len();
-        for start in (0..bytes.len()).step_by(16) {
-            let block = block_at(bytes, start);
-            let places_of = |byte: u8| block.simd_eq(i8x16::splat(byte.cast_signed())).to_bitmask();
-            let line_ends = places_of(b'\n');
-            // Up to the first line end, or all of them without one.
-            let in_row = line_ends.wrapping_sub(1) & !line_ends;
-            if places_of(b'"') & in_row != 0 {
-                return self.next_quoted(bytes);
+        for start in (0..length).step_by(STRETCH_BYTES) {
+            let mut delimiters = 0;
+            let mut not_ascii = 0;
+            for offset in (0..STRETCH_BYTES).step_by(Block::BYTES) {
+                let block = Block::at(bytes, start + offset);
+                delimiters |= u128::from(block.places_of(self.delimiter)) << offset;
+                not_ascii |= block.not_ascii();
             }
-            is_ascii &= block.to_bitmask() & in_row == 0;
-            let mut delimiters = places_of(self.delimiter) & in_row;
+            // It may have looked past the row, and then only costs a check.
+            is_ascii &= not_ascii == 0;
+            delimiters &= u128::MAX >> STRETCH_BYTES.saturating_sub(length - start);
             while delimiters != 0 {
                 self.ends.push(start + delimiters.trailing_zeros() as usize);
                 delimiters &= delimiters - 1;
             }
-            if line_ends != 0 {
-                length = start + line_ends.trailing_zeros() as usize + 1;
-                break;
-            }
         }
-        self.ends.push(length);
-        // SAFETY: no byte before the line's end has its top bit set, and a line end is ASCII too.
+        // The last cell ends before the line does, and so needs no trimming.
+        self.ends.push(length - usize::from(bytes[..length].ends_with(b"\n")));
+        // SAFETY: no byte of the row has its top bit set.
         let ascii = is_ascii.then(|| unsafe { str::from_utf8_unchecked(&bytes[..length]) });
         Row { length, text: bytes, ascii, ends: &self.ends, gap: 1, is_open: false }
     }
 
+    #[inline(never)]
     fn next_quoted(&mut self, bytes: &[u8]) -> Row<'_> {
-        self.parser.reset();
+        let parser = self.parser.get_or_insert_with(|| {
+            ReaderBuilder::new().delimiter(self.delimiter).terminator(csv_core::Terminator::Any(b'\n')).build()
+        });
+        parser.reset();
         self.ends.resize(self.ends.capacity().max(16), 0);
         let mut read = 0;
         let mut written = 0;
@@ -121,7 +117,7 @@ impl Rows {
             let input = if read < bytes.len() { &bytes[read..] } else { &b"\n"[read - bytes.len()..] };
             is_open |= input.is_empty();
             let (result, taken, text, ends) =
-                self.parser.read_record(input, &mut self.unquoted[written..], &mut self.ends[cells..]);
+                parser.read_record(input, &mut self.unquoted[written..], &mut self.ends[cells..]);
             read += taken;
             written += text;
             cells += ends;
@@ -292,10 +288,13 @@ impl Table {
         RowRead { length: row.length, holds_record: self.fill(&row, line, tree, fields) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill(&self, row: &Row, line: &[u8], tree: &mut PathTree, fields: &mut Fields) -> Result<bool, Fault> {
         // Files that were joined repeat their header.
-        if row.cells().all(<[u8]>::is_empty) || line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line) == self.header {
+        if line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line) == self.header {
+            return Ok(false);
+        }
+        if !line.first().is_some_and(u8::is_ascii_alphanumeric) && row.cells().all(<[u8]>::is_empty) {
             return Ok(false);
         }
         if line.starts_with(&[0]) || line.ends_with(&[0]) {
@@ -308,13 +307,11 @@ impl Table {
         }
         // One check of the row costs less than one of each cell. Only a mapped cell has to be text.
         let whole = row.ascii.or_else(|| str::from_utf8(&row.text[..*row.ends.last()?]).ok());
-        for (index, column) in self.columns.iter().enumerate() {
-            if !column.is_read() {
-                continue;
-            }
-            let start = if index == 0 { 0 } else { row.ends[index - 1] + row.gap };
-            let span = start..row.ends[index];
-            if span.is_empty() {
+        let mut start = 0;
+        for (index, (column, &end)) in self.columns.iter().zip(row.ends).enumerate() {
+            let span = start..end;
+            start = end + row.gap;
+            if span.is_empty() || !column.is_read() {
                 continue;
             }
             let cell = whole.and_then(|text| text.get(span.clone())).or_else(|| str::from_utf8(&row.text[span]).ok());

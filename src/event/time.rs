@@ -59,13 +59,16 @@ struct SpelledDate {
 
 impl LastDate {
     /// `None` unless all ten bytes are a date.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, spelling: &[u8; 10]) -> Option<Day> {
-        if let Some(known) = &self.known
-            && known.spelling == *spelling
-        {
-            return Some(known.day);
+        match &self.known {
+            Some(known) if known.spelling == *spelling => Some(known.day),
+            _ => self.read_another(spelling),
         }
+    }
+
+    #[inline(never)]
+    fn read_another(&mut self, spelling: &[u8; 10]) -> Option<Day> {
         let (day, rest) = year_first(spelling)?;
         if !rest.is_empty() {
             return None;
@@ -121,13 +124,16 @@ impl TimeReader {
     }
 
     /// Whether `text`, which was read as `time`, is a date without a time of day.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_date_only(&self, text: &str, time: Millis) -> bool {
         // Every day starts on a minute.
-        time % 60_000 == 0 && !text.contains(':') && self.is_bare_date(text, time / 1000)
+        time % 60_000 == 0 && self.is_bare_date(text, time / 1000)
     }
 
     fn is_bare_date(&self, text: &str, second: i64) -> bool {
+        if text.contains(':') {
+            return false;
+        }
         // A count of seconds, or a date and a time in one, has more digits in a row than a date.
         let has_long_number = text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 8);
         !has_long_number && self.store.instant(self.store.day_at(second) * DAY) == second

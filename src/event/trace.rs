@@ -35,12 +35,17 @@ pub struct Trace {
 }
 
 /// The same whatever the record's lines end with.
-#[inline]
-pub(super) fn hash_record(record: &[u8], seed: u64) -> u64 {
+#[inline(always)]
+pub(super) fn hash_record(record: &[u8], may_have_returns: bool, seed: u64) -> u64 {
     let record = record.trim_ascii();
-    if memchr::memchr(b'\r', record).is_none() {
-        return xxh3_64_with_seed(record, seed);
+    if may_have_returns && memchr::memchr(b'\r', record).is_some() {
+        return hash_without_returns(record, seed);
     }
+    xxh3_64_with_seed(record, seed)
+}
+
+#[cold]
+fn hash_without_returns(record: &[u8], seed: u64) -> u64 {
     let plain: Vec<u8> = record.iter().copied().filter(|&byte| byte != b'\r').collect();
     xxh3_64_with_seed(&plain, seed)
 }

@@ -44,6 +44,8 @@ pub(super) trait Written {
 pub(super) struct Span<'a> {
     pub bytes: &'a [u8],
     pub range: Range<usize>,
+    /// False if the text is known to have no carriage return.
+    pub may_have_returns: bool,
 }
 
 /// A record of an envelope. With other shared values, it is another record.
@@ -80,9 +82,9 @@ impl Written for Span<'_> {
         self.range.len() > limits::RECORD_BYTES && self.text().len() > limits::RECORD_BYTES
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, seed: u64) -> u64 {
-        hash_record(&self.bytes[self.range.clone()], seed)
+        hash_record(&self.bytes[self.range.clone()], self.may_have_returns, seed)
     }
 
     fn text(&self) -> Cow<'_, [u8]> {

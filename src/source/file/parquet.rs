@@ -27,7 +27,7 @@ use crate::{codec, limits};
 /// About what the values of one chunk may take.
 const CHUNK_BYTES: i64 = 4 << 20;
 const HASHED_BYTES: u64 = 1 << 20;
-const MOST_CHUNK_ROWS: i64 = 4096;
+const MOST_CHUNK_ROWS: i64 = 2048;
 
 pub(super) struct Parquet {
     /// Of its start, and of its end, which describes all of it.

@@ -65,6 +65,9 @@ fn value_kind(record: &Message, has_registry: bool) -> ValueKind {
     }
 }
 
+/// So many records take about as long as a cache miss.
+const FETCH_AHEAD: usize = 4;
+
 pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decoder: &mut Decoder) -> Result<()> {
     decoder.reserve(records.first().map_or(0, |record| record.payload().len().min(1024)) * records.len());
     // A producer registers a schema before it sends, so one that is missing now is missing for all of these.
@@ -74,6 +77,12 @@ pub(super) fn decode(mut records: &[Message], registry: Option<&Registry>, decod
         // A run is found as it is read, so that each record is fetched from memory once.
         let run = std::iter::from_fn(|| {
             let next = records.first()?;
+            // Another thread has written them.
+            if let Some(later) = records.get(FETCH_AHEAD) {
+                for at in [0, 64, 128] {
+                    prefetch_index::prefetch_index(later.payload(), at);
+                }
+            }
             if value_kind(next) == kind { records.split_off_first() } else { None }
         });
         match kind {
