@@ -1,6 +1,8 @@
 //! HyperLogLog, from Apache DataSketches and stored in its portable format.
 
-use datasketches::hll::{HllSketch, HllType, HllUnion};
+use std::num::NonZeroU32;
+
+use datasketches::hll::{self, HllSketch, HllType, HllUnion};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Result, damaged};
@@ -19,45 +21,73 @@ impl Default for Sketch {
     }
 }
 
-/// A value, hashed as a sketch takes it.
-pub use datasketches::hll::Coupon;
+/// A value, hashed as a sketch takes it. Unlike the library's, it takes no more room where it may be absent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Coupon(NonZeroU32);
 
 /// `None` for the hash 0, which stands for no value.
 #[inline]
 pub fn coupon(hash: u64) -> Option<Coupon> {
-    (hash != 0).then(|| Coupon::from_value(hash))
+    if hash == 0 {
+        return None;
+    }
+    // SAFETY: a coupon is one `u32`, as the equal sizes show. The library keeps those bits to itself, and a test
+    // compares them with its encoding.
+    NonZeroU32::new(unsafe { std::mem::transmute::<hll::Coupon, u32>(hll::Coupon::from_value(hash)) }).map(Coupon)
 }
 
-/// As the portable format has it. The library keeps these bits to itself.
-#[inline]
-pub fn coupon_bytes(coupon: Coupon) -> [u8; 4] {
-    // SAFETY: a coupon is one `u32`, as the equal sizes show. A test compares its bits with the library's encoding.
-    unsafe { std::mem::transmute::<Coupon, u32>(coupon) }.to_le_bytes()
+impl Coupon {
+    /// `None` for bytes that no value gives: the top six bits are at least 1.
+    #[inline]
+    fn from_bytes(bytes: [u8; 4]) -> Option<Self> {
+        NonZeroU32::new(u32::from_le_bytes(bytes)).filter(|bits| bits.get() >> 26 != 0).map(Self)
+    }
+
+    /// As the portable format has it.
+    #[inline]
+    fn to_bytes(self) -> [u8; 4] {
+        self.0.get().to_le_bytes()
+    }
+
+    #[inline]
+    fn for_library(self) -> hll::Coupon {
+        // SAFETY: as above, and any bits are a `u32`.
+        unsafe { std::mem::transmute::<u32, hll::Coupon>(self.0.get()) }
+    }
 }
 
-/// `None` for bytes that no value gives.
+/// A list is quicker than a sketch to write and to join.
 #[inline]
-pub fn coupon_from_bytes(bytes: [u8; 4]) -> Option<Coupon> {
-    let bits = u32::from_le_bytes(bytes);
-    // SAFETY: as above, and any bits are a `u32`.
-    (bits >> 26 != 0).then(|| unsafe { std::mem::transmute::<u32, Coupon>(bits) })
+pub fn append_coupons(coupons: &[Coupon], bytes: &mut Vec<u8>) {
+    let start = bytes.len();
+    bytes.resize(start + 4 * coupons.len(), 0);
+    for (place, coupon) in bytes[start..].as_chunks_mut().0.iter_mut().zip(coupons) {
+        *place = coupon.to_bytes();
+    }
 }
 
 impl Sketch {
     pub fn of(coupons: impl IntoIterator<Item = Coupon>) -> Self {
-        let mut coupons = coupons.into_iter().peekable();
-        let mut sum = Self::default();
-        let mut sketch = sum.0.to_sketch(HllType::Hll8);
+        let mut sketch = Self::default();
+        sketch.add_all(coupons);
+        sketch
+    }
+
+    pub fn add_all(&mut self, coupons: impl IntoIterator<Item = Coupon>) {
+        let mut coupons = coupons.into_iter().map(Coupon::for_library).peekable();
+        if coupons.peek().is_none() {
+            return;
+        }
+        let mut sketch = self.0.to_sketch(HllType::Hll8);
         sketch.update_with_coupons(coupons.by_ref().take(SPARSE_COUPONS));
-        sum.0.update(&sketch);
+        self.0.update(&sketch);
         if coupons.peek().is_some() {
             // Merging drops the running estimate, without which the library updates registers with no branch.
-            sum.0.update(&sketch);
-            sketch = sum.0.to_sketch(HllType::Hll8);
+            self.0.update(&sketch);
+            sketch = self.0.to_sketch(HllType::Hll8);
             sketch.update_with_coupons(coupons);
-            sum.0.update(&sketch);
+            self.0.update(&sketch);
         }
-        sum
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -82,6 +112,63 @@ impl Sketch {
 
     pub fn heap_bytes(&self) -> usize {
         self.0.estimated_size()
+    }
+}
+
+/// Adds up sketches and single coupons. The coupons wait, as they are quicker to add many at a time.
+#[derive(Default)]
+pub struct SketchSum {
+    coupons: Vec<Coupon>,
+    sketch: Option<Sketch>,
+}
+
+impl SketchSum {
+    /// What has waited is added from here.
+    const MOST_WAITING: usize = 64 * SPARSE_COUPONS;
+
+    #[inline]
+    pub fn add(&mut self, coupon: Option<Coupon>) {
+        self.coupons.extend(coupon);
+    }
+
+    /// For what [`append_coupons`] wrote.
+    pub fn add_listed(&mut self, list: &[u8]) -> Result<()> {
+        let count = self.coupons.len();
+        self.coupons.extend(list.as_chunks().0.iter().map_while(|&bytes| Coupon::from_bytes(bytes)));
+        if 4 * (self.coupons.len() - count) != list.len() {
+            return Err(damaged("a list of visitors"));
+        }
+        if self.coupons.len() > Self::MOST_WAITING {
+            self.sketch = Some(self.take());
+        }
+        Ok(())
+    }
+
+    pub fn add_encoded(&mut self, sketch: &[u8]) -> Result<()> {
+        self.sketch.get_or_insert_default().merge_encoded(sketch)
+    }
+
+    /// Its coupons, if it has nothing else and they are few.
+    pub fn as_list(&self) -> Option<&[Coupon]> {
+        (self.sketch.is_none() && self.coupons.len() <= SPARSE_COUPONS).then_some(&self.coupons)
+    }
+
+    pub fn clear(&mut self) {
+        self.coupons.clear();
+        self.sketch = None;
+    }
+
+    /// Starts anew.
+    pub fn take(&mut self) -> Sketch {
+        let mut sum = self.sketch.take().unwrap_or_default();
+        sum.add_all(self.coupons.drain(..));
+        sum
+    }
+}
+
+impl From<Sketch> for SketchSum {
+    fn from(sketch: Sketch) -> Self {
+        Self { coupons: Vec::new(), sketch: Some(sketch) }
     }
 }
 
@@ -127,8 +214,8 @@ mod tests {
     #[test]
     fn a_coupons_bytes_are_those_of_the_portable_format() {
         let one = coupon(17).unwrap();
-        assert!(Sketch::of([one]).encode().ends_with(&coupon_bytes(one)));
-        assert_eq!(coupon_from_bytes(coupon_bytes(one)), Some(one));
+        assert!(Sketch::of([one]).encode().ends_with(&one.to_bytes()));
+        assert_eq!(Coupon::from_bytes(one.to_bytes()), Some(one));
     }
 
     #[test]

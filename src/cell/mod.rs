@@ -20,6 +20,11 @@ pub enum CellKind {
 /// A part of a cell, as a commit builds it.
 pub trait CellDelta: Sized {
     const KIND: CellKind;
+    /// A cell's events until the commit.
+    type Folded;
+    fn of(folded: Self::Folded) -> Self;
+    /// For a cell that is soon merged or gone, and so may take more room.
+    fn encode_quickly(folded: Self::Folded) -> Vec<u8>;
     fn sum(parts: &[&Self]) -> Self;
     fn encode(&self) -> Vec<u8>;
     /// Makes one stored value of several.

@@ -5,7 +5,12 @@ use serde::{Serialize, Serializer};
 use super::{Cell, CellDelta, CellKind};
 use crate::codec;
 use crate::error::Result;
-use crate::sketch::{Coupon, SPARSE_COUPONS, Sketch};
+use crate::sketch::{Coupon, SPARSE_COUPONS, Sketch, SketchSum, append_coupons};
+
+/// So many take twice the room of a sketch, until they are merged, and a small part of its time.
+const MOST_LISTED: usize = 2 * SPARSE_COUPONS;
+/// Stands before a list of coupons. No sketch starts with it.
+const LIST: u8 = 0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
@@ -15,20 +20,18 @@ pub struct Traffic {
 
 /// A cell's visits until the commit, which builds each sketch in one go.
 #[derive(Default)]
-pub struct VisitCoupons {
-    views: u64,
-    coupons: [Vec<Coupon>; 3],
-}
+pub struct VisitCoupons(Vec<[Option<Coupon>; 3]>);
 
 impl VisitCoupons {
     #[inline(always)]
-    pub fn add(&mut self, coupons: [Option<Coupon>; 3]) {
-        self.views += 1;
-        for (all, coupon) in self.coupons.iter_mut().zip(coupons) {
-            if let Some(coupon) = coupon {
-                all.push(coupon);
-            }
-        }
+    pub fn add(&mut self, visits: impl Iterator<Item = [Option<Coupon>; 3]>) {
+        self.0.extend(visits);
+    }
+
+    fn set(&self, index: usize) -> CouponSet {
+        let mut coupons = Vec::with_capacity(self.0.len());
+        coupons.extend(self.0.iter().filter_map(|visit| visit[index]));
+        CouponSet::of(coupons)
     }
 }
 
@@ -45,7 +48,7 @@ enum CouponSet {
 
 impl CouponSet {
     fn of(coupons: Vec<Coupon>) -> Self {
-        if coupons.len() <= SPARSE_COUPONS { Self::Few(coupons) } else { Self::Many(Sketch::of(coupons)) }
+        if coupons.len() <= MOST_LISTED { Self::Few(coupons) } else { Self::Many(Sketch::of(coupons)) }
     }
 
     fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
@@ -60,10 +63,11 @@ impl CouponSet {
         if many.is_empty() {
             return Self::of(few);
         }
-        let mut sum = Sketch::of(few);
+        let mut sum = Sketch::default();
         for sketch in many {
             sum.merge(sketch);
         }
+        sum.add_all(few);
         Self::Many(sum)
     }
 }
@@ -71,20 +75,28 @@ impl CouponSet {
 impl Serialize for CouponSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Few(coupons) => Sketch::of(coupons.iter().copied()).serialize(serializer),
+            Self::Few(coupons) => {
+                let mut list = Vec::with_capacity(1 + 4 * coupons.len());
+                list.push(LIST);
+                append_coupons(coupons, &mut list);
+                serializer.serialize_bytes(&list)
+            }
             Self::Many(sketch) => sketch.serialize(serializer),
         }
     }
 }
 
-impl TrafficDelta {
-    pub fn of(visits: VisitCoupons) -> Self {
-        Self { views: visits.views, sets: visits.coupons.map(CouponSet::of) }
-    }
-}
-
 impl CellDelta for TrafficDelta {
     const KIND: CellKind = CellKind::Traffic;
+    type Folded = VisitCoupons;
+
+    fn of(visits: VisitCoupons) -> Self {
+        Self { views: visits.0.len() as u64, sets: std::array::from_fn(|index| visits.set(index)) }
+    }
+
+    fn encode_quickly(visits: VisitCoupons) -> Vec<u8> {
+        Self::of(visits).encode()
+    }
 
     fn sum(parts: &[&Self]) -> Self {
         let sets = std::array::from_fn(|set| CouponSet::sum(parts.iter().map(|part| &part.sets[set])));
@@ -105,13 +117,18 @@ impl Cell for Traffic {
     const KIND: CellKind = CellKind::Traffic;
 
     fn absorb(&mut self, encoded: &[&[u8]]) -> Result<()> {
+        let mut sums = std::mem::take(&mut self.sketches).map(SketchSum::from);
         for bytes in encoded {
-            let (views, sketches): (u64, [&[u8]; 3]) = codec::decode(bytes)?;
+            let (views, parts): (u64, [&[u8]; 3]) = codec::decode(bytes)?;
             self.views += views;
-            for (sum, part) in self.sketches.iter_mut().zip(sketches) {
-                sum.merge_encoded(part)?;
+            for (sum, part) in sums.iter_mut().zip(parts) {
+                match part {
+                    [LIST, coupons @ ..] => sum.add_listed(coupons)?,
+                    sketch => sum.add_encoded(sketch)?,
+                }
             }
         }
+        self.sketches = sums.map(|mut sum| sum.take());
         Ok(())
     }
 

@@ -11,6 +11,8 @@ use crate::error::{Result, damaged};
 const LIST: u8 = 0;
 const ROARING: u8 = 1;
 const LONGEST_LIST: usize = 256;
+/// Where the time to sort it matters more than its room.
+const LONGEST_UNSORTED_LIST: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Users {
@@ -27,11 +29,6 @@ pub struct UserDelta {
 }
 
 impl UserDelta {
-    /// One number for each event.
-    pub fn of(numbers: Vec<u32>) -> Self {
-        Self::counted(numbers.len() as u64, numbers)
-    }
-
     pub fn counted(events: u64, numbers: Vec<u32>) -> Self {
         Self::gather(events, numbers, Bitmap::new())
     }
@@ -75,6 +72,14 @@ impl UserDelta {
     }
 }
 
+fn encode_list(events: u64, numbers: &[u32]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(9 + 4 * numbers.len());
+    bytes.extend(events.to_le_bytes());
+    bytes.push(LIST);
+    bytes.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+    bytes
+}
+
 pub fn union(parts: &[&Bitmap]) -> Bitmap {
     match parts {
         [] => Bitmap::new(),
@@ -87,6 +92,20 @@ pub fn union(parts: &[&Bitmap]) -> Bitmap {
 
 impl CellDelta for UserDelta {
     const KIND: CellKind = CellKind::Users;
+    /// One number for each event.
+    type Folded = Vec<u32>;
+
+    fn of(numbers: Vec<u32>) -> Self {
+        Self::counted(numbers.len() as u64, numbers)
+    }
+
+    fn encode_quickly(numbers: Vec<u32>) -> Vec<u8> {
+        if numbers.len() > LONGEST_UNSORTED_LIST {
+            Self::of(numbers).encode()
+        } else {
+            encode_list(numbers.len() as u64, &numbers)
+        }
+    }
 
     fn sum(parts: &[&Self]) -> Self {
         let few = parts.iter().map(|part| &part.few[..]).collect::<Vec<_>>().concat();
@@ -95,15 +114,12 @@ impl CellDelta for UserDelta {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(9 + 4 * self.few.len());
-        bytes.extend(self.events.to_le_bytes());
         if self.many.is_empty() {
-            bytes.push(LIST);
-            bytes.extend(self.few.iter().flat_map(|number| number.to_le_bytes()));
-        } else {
-            bytes.push(ROARING);
-            let _ = self.many.serialize_into_vec::<Portable>(&mut bytes);
+            return encode_list(self.events, &self.few);
         }
+        let mut bytes = self.events.to_le_bytes().to_vec();
+        bytes.push(ROARING);
+        let _ = self.many.serialize_into_vec::<Portable>(&mut bytes);
         bytes
     }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
+use crate::shape::ShardNumber;
+
 /// Stands for the id of a user or a guest. Keyed, so that nobody can choose ids that collide.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint(pub [u64; 2]);
@@ -33,6 +35,11 @@ impl IdKey {
         // The dictionary uses the other bits.
         self.0[2] % shards
     }
+
+    #[inline]
+    pub fn is_at_home_on(self, shard: ShardNumber) -> bool {
+        shard.of == 1 || self.shard(shard.of) == shard.index
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,8 +57,15 @@ impl HashKey {
 
     #[inline(always)]
     pub fn fingerprint(&self, id: &str) -> Fingerprint {
+        let hash = self.hash(id);
+        Fingerprint([hash as u64, (hash >> 64) as u64])
+    }
+
+    /// A number comes back in registers. An array would come through memory, and stall the copy that follows.
+    #[inline(never)]
+    fn hash(&self, id: &str) -> u128 {
         let hash = SipHasher13::new_with_key(self.0.as_bytes()).hash(id.as_bytes());
-        Fingerprint([hash.h1, hash.h2])
+        u128::from(hash.h2) << 64 | u128::from(hash.h1)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::handover::{CellPlace, HandedEvent, Leaver};
-use super::{IdCounts, Identity, InsertFact, SeriesId};
+use super::{FactList, IdCounts, Identity, InsertFact, SeriesId};
 use crate::calendar::{Day, DaySet};
 use crate::clock::Millis;
 use crate::event::imported::ImportId;
@@ -121,9 +121,10 @@ pub struct Facts<'a> {
     pub has_timeline: bool,
     /// Those with which its events were read.
     pub dimensions: BTreeSet<String>,
-    pub activity: Vec<ActivityFact>,
-    pub guest_activity: Vec<ActivityFact>,
-    pub visits: Vec<VisitFact>,
+    /// In a run of these two, all are visits or none is.
+    pub activity: FactList<ActivityFact>,
+    pub guest_activity: FactList<ActivityFact>,
+    pub visits: FactList<VisitFact>,
     pub flags: Vec<FlagFact>,
     pub claims: Vec<ClaimFact<'a>>,
     /// Each with its user.
@@ -166,9 +167,9 @@ impl<'a> Facts<'a> {
             hours_from,
             has_timeline: false,
             dimensions,
-            activity: Vec::with_capacity(batch.activity.len()),
-            guest_activity: Vec::with_capacity(batch.guests.len()),
-            visits: Vec::with_capacity(batch.visits.len()),
+            activity: FactList::with_capacity(batch.activity.len()),
+            guest_activity: FactList::with_capacity(batch.guests.len()),
+            visits: FactList::with_capacity(batch.visits.len()),
             flags: Vec::new(),
             claims: Vec::new(),
             counted_before: Vec::new(),

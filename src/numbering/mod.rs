@@ -2,8 +2,11 @@
 //! way it drops repeats, and decides whom each id follows. It reads the store only through [`Committed`].
 
 mod dictionary;
+mod fact_list;
 mod facts;
+mod filter;
 pub mod handover;
+mod identities;
 mod identity;
 mod numberer;
 mod people;
@@ -11,12 +14,14 @@ mod recent;
 mod repeats;
 mod series;
 mod stored_hours;
+mod table;
 
 use std::collections::BTreeSet;
 
 use croaring::Bitmap;
 
 pub use dictionary::Dictionary;
+pub use fact_list::FactList;
 pub use facts::{
     ActivityFact, ArrivedCell, ArrivedDays, ArrivedEvent, ClaimFact, EventSeries, Facts, FlagFact, Follow, NewUser,
     OfferFact, VisitFact,
@@ -36,7 +41,8 @@ pub trait Committed {
     fn users(&self) -> u32;
     /// `None` if it was erased.
     fn user_id(&self, user: u32) -> Result<Option<String>>;
-    fn identity(&self, key: IdKey) -> Result<Option<Identity>>;
+    fn identities(&self, keys: &[IdKey]) -> Result<Vec<Option<Identity>>>;
+    fn for_each_identity(&self, each: &mut dyn FnMut(IdKey)) -> Result<()>;
     /// The records that were counted with this insert id on this day.
     fn first_copies(&self, day: Day, hour: u32, key: u64) -> Result<Vec<FirstCopy>>;
     fn insert_keys(&self, day: Day, hour: u32) -> Result<Vec<u64>>;

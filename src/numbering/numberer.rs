@@ -14,7 +14,9 @@ use crate::cell::CellKind;
 use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
-use crate::event::{Activeness, Batch, Combination, FlagSwitch, HashKey, PackedId, Rejected, SideRef, StoreCommand};
+use crate::event::{
+    Activeness, Batch, Combination, Detail, FlagSwitch, HashKey, PackedId, Rejected, SideRef, StoreCommand,
+};
 use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
 
@@ -50,6 +52,11 @@ fn is_repeat(flags: &[bool], insert_id: SideRef) -> bool {
     insert_id.index().is_some_and(|index| flags[index])
 }
 
+#[inline]
+fn kind_of(combination: u32, detail: Detail) -> u32 {
+    2 * combination + u32::from(detail.is_visit)
+}
+
 impl<'a> Numberer<'a> {
     pub fn new(
         dictionary: &'a RwLock<Dictionary>,
@@ -57,8 +64,6 @@ impl<'a> Numberer<'a> {
         options: &NumbererOptions,
         committed: &dyn Committed,
     ) -> Result<Self> {
-        // Two generations, in hash tables that are not full.
-        let identities = (options.memory_bytes / 192).max(16);
         Ok(Self {
             dictionary,
             series,
@@ -67,7 +72,13 @@ impl<'a> Numberer<'a> {
             keep_insert_ids: options.keep_insert_ids,
             hours: HourFinder::new(options.calendar),
             combinations: HashMap::default(),
-            people: People::new(dictionary, options.hash_key, options.shard, committed.stored_people()?, identities),
+            people: People::new(
+                dictionary,
+                options.hash_key,
+                options.shard,
+                committed.stored_people()?,
+                options.memory_bytes,
+            ),
             repeats: Repeats::new(options.calendar, options.memory_bytes, committed)?,
             calendar: options.calendar,
             memory_bytes: options.memory_bytes,
@@ -133,6 +144,9 @@ impl<'a> Numberer<'a> {
             self.number_user(PackedId::Erased(user), &mut facts);
         }
         self.number_people(&combinations, &mut facts, committed)?;
+        facts.activity.find_runs(|fact| fact.hour);
+        facts.guest_activity.find_runs(|fact| fact.hour);
+        facts.visits.find_runs(|fact| fact.hour);
         facts.users = self.dictionary.read().users();
         facts.series = self.series.read().count();
         Ok(facts)
@@ -140,6 +154,9 @@ impl<'a> Numberer<'a> {
 
     fn find_repeats(&mut self, facts: &mut Facts, committed: &dyn Committed) -> Result<()> {
         self.is_repeat.clear();
+        for key in facts.batch.insert_ids.iter().filter_map(|id| id.key) {
+            self.repeats.prefetch(key);
+        }
         for id in &facts.batch.insert_ids {
             let mut is_repeat = false;
             if let Some(key) = id.key {
@@ -163,19 +180,23 @@ impl<'a> Numberer<'a> {
         committed: &dyn Committed,
     ) -> Result<()> {
         let batch = facts.batch;
+        self.people.recall(batch, committed)?;
         for event in &batch.guests {
             if !is_repeat(&self.is_repeat, event.insert_id) {
                 let (hour, day) = self.hours.find(event.second);
                 let user = self.people.number_guest(event.guest, event.second, facts, committed)?;
                 let series = combinations[event.combination as usize];
-                facts.guest_activity.push(ActivityFact {
-                    user,
-                    series,
-                    second: event.second,
-                    hour: hour as u32,
-                    day: day as u32,
-                    detail: event.detail,
-                });
+                facts.guest_activity.push(
+                    ActivityFact {
+                        user,
+                        series,
+                        second: event.second,
+                        hour: hour as u32,
+                        day: day as u32,
+                        detail: event.detail,
+                    },
+                    kind_of(event.combination, event.detail),
+                );
             }
         }
         for link in &batch.links {
@@ -258,28 +279,35 @@ impl<'a> Numberer<'a> {
     fn number_activity(&mut self, combinations: &[EventSeries], facts: &mut Facts) {
         let batch = facts.batch;
         let mut dictionary = self.dictionary.write();
-        for (event, user, is_new) in dictionary.number_all(&batch.activity, |event| event.user) {
-            if is_new {
-                facts.new_users.push(NewUser {
-                    number: user,
-                    fingerprint: event.user,
-                    id: PackedId::pack(batch.read(event.id)),
-                });
-            }
-            if is_repeat(&self.is_repeat, event.insert_id) {
-                continue;
-            }
-            let series = combinations[event.combination as usize];
-            let (hour, day) = self.hours.find(event.second);
-            facts.activity.push(ActivityFact {
-                user,
-                series,
-                second: event.second,
-                hour: hour as u32,
-                day: day as u32,
-                detail: event.detail,
-            });
-        }
+        dictionary.number_all(
+            &batch.activity,
+            |event| event.user,
+            |event, user, is_new| {
+                if is_new {
+                    facts.new_users.push(NewUser {
+                        number: user,
+                        fingerprint: event.user,
+                        id: PackedId::pack(batch.read(event.id)),
+                    });
+                }
+                if is_repeat(&self.is_repeat, event.insert_id) {
+                    return;
+                }
+                let series = combinations[event.combination as usize];
+                let (hour, day) = self.hours.find(event.second);
+                facts.activity.push(
+                    ActivityFact {
+                        user,
+                        series,
+                        second: event.second,
+                        hour: hour as u32,
+                        day: day as u32,
+                        detail: event.detail,
+                    },
+                    kind_of(event.combination, event.detail),
+                );
+            },
+        );
     }
 
     fn number_visits(&mut self, combinations: &[EventSeries], facts: &mut Facts) {
@@ -290,17 +318,20 @@ impl<'a> Numberer<'a> {
             let coupons = [coupon(visit.hashes[0]), coupon(visit.hashes[1]), coupon(visit.hashes[2])];
             let series = combinations[visit.combination as usize];
             let (hour, day) = self.hours.find(visit.second);
-            facts.visits.push(VisitFact {
-                coupons,
-                page: visit.page,
-                series,
-                second: visit.second,
-                is_anonymous: visit.is_anonymous,
-                is_only_page: visit.is_only_page,
-                amount: visit.amount,
-                hour: hour as u32,
-                day: day as u32,
-            });
+            facts.visits.push(
+                VisitFact {
+                    coupons,
+                    page: visit.page,
+                    series,
+                    second: visit.second,
+                    is_anonymous: visit.is_anonymous,
+                    is_only_page: visit.is_only_page,
+                    amount: visit.amount,
+                    hour: hour as u32,
+                    day: day as u32,
+                },
+                visit.combination,
+            );
         }
     }
 

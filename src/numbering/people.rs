@@ -11,14 +11,14 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::handover::{CellPlace, HandedLink, Handover, Leaver, Member};
-use super::recent::Recent;
+use super::identities::Identities;
 use super::{
     ArrivedCell, ArrivedEvent, Committed, Dictionary, EventSeries, FIRST_GUEST, Facts, Follow, Identity, OfferFact,
     SeriesTable, Side, StoredPeople, WinningLink,
 };
 use crate::cell::CellKind;
 use crate::error::{Result, damaged};
-use crate::event::{Fingerprint, HashKey, IdKey, Link, PackedId};
+use crate::event::{Batch, Fingerprint, HashKey, IdKey, Link, Pace, PackedId};
 use crate::limits;
 use crate::shape::ShardNumber;
 
@@ -26,9 +26,7 @@ pub(super) struct People<'a> {
     dictionary: &'a RwLock<Dictionary>,
     hash_key: HashKey,
     shard: ShardNumber,
-    identities: Recent<IdKey, Identity>,
-    /// The store has identities that are not in memory.
-    must_read_store: bool,
+    identities: Identities,
     /// Some identity waits for its user.
     has_aliases: bool,
     guest_numbers: u32,
@@ -48,14 +46,13 @@ impl<'a> People<'a> {
         hash_key: HashKey,
         shard: ShardNumber,
         stored: StoredPeople,
-        generation: usize,
+        memory_bytes: usize,
     ) -> Self {
         Self {
             dictionary,
             hash_key,
             shard,
-            identities: Recent::new(generation),
-            must_read_store: stored.has_identities,
+            identities: Identities::new(stored.has_identities, memory_bytes),
             has_aliases: stored.has_aliases,
             guest_numbers: stored.guest_numbers,
             targets: stored.targets,
@@ -73,37 +70,40 @@ impl<'a> People<'a> {
     pub fn on_seal(&mut self, users: u32) {
         self.new_ids.retain(|&user, _| user >= users);
         if self.is_full() {
-            self.must_read_store |= self.identities.start_generation();
+            self.identities.start_generation();
         }
     }
 
     fn is_home(&self, key: IdKey) -> bool {
-        self.shard.of == 1 || key.shard(self.shard.of) == self.shard.index
+        key.is_at_home_on(self.shard)
     }
 
     fn is_foreign(&self, user: Option<u32>) -> bool {
         user.is_some_and(|user| self.foreign.contains(user))
     }
 
-    fn identity(&mut self, key: IdKey, committed: &dyn Committed) -> Result<Identity> {
-        if let Some(known) = self.identities.touch(key) {
-            return Ok(known);
+    /// Before the batch's guests and links are numbered.
+    pub fn recall(&mut self, batch: &Batch, committed: &dyn Committed) -> Result<()> {
+        // Live events do not wait for a filter to be made.
+        if batch.pace == Pace::Backlog {
+            self.identities.renew_filter(self.guest_numbers as usize, committed)?;
         }
-        if self.must_read_store
-            && let Some(stored) = committed.identity(key)?
-        {
-            self.identities.insert(key, stored);
-            return Ok(stored);
-        }
-        Ok(Identity::default())
+        let shard = self.shard;
+        let linked = batch.links.iter().map(|link| IdKey::from(link.id));
+        let linked = linked.filter(|key| key.is_at_home_on(shard));
+        self.identities.recall(batch.guests.iter().map(|event| event.guest.into()).chain(linked), committed)
     }
 
     /// Every change of an identity goes through here, which tells the key spaces what follows from it.
+    #[inline(always)]
     fn replace(&mut self, key: IdKey, before: Identity, after: Identity, facts: &mut Facts) {
-        if before == after {
-            return;
+        if before != after {
+            self.note_change(key, before, after, facts);
         }
-        self.identities.insert(key, after);
+    }
+
+    fn note_change(&mut self, key: IdKey, before: Identity, after: Identity, facts: &mut Facts) {
+        self.identities.set(key, after);
         facts.identities.push((key, after));
         self.has_aliases |= after.concerns_user();
         let is_home = self.is_home(key);
@@ -159,7 +159,7 @@ impl<'a> People<'a> {
         committed: &dyn Committed,
     ) -> Result<u32> {
         let key = id.into();
-        let before = self.identity(key, committed)?;
+        let before = self.identities.get(key, committed)?;
         let mut after = before;
         let number = match before.guest {
             Some(number) => number,
@@ -236,7 +236,7 @@ impl<'a> People<'a> {
         if !self.is_home(key) {
             return Ok(());
         }
-        let before = self.identity(key, committed)?;
+        let before = self.identities.get(key, committed)?;
         let mut after = before;
         let offered = WinningLink::new(link.at, user);
         after.link = self.earlier(before.link, offered, user_id, committed)?;
@@ -260,7 +260,7 @@ impl<'a> People<'a> {
         if !self.has_aliases || !self.is_home(id.into()) {
             return Ok(());
         }
-        let before = self.identity(id.into(), committed)?;
+        let before = self.identities.get(id.into(), committed)?;
         if before.concerns_user() {
             let after = Identity { user: Some(user), is_target: self.targets.contains(user), ..before };
             self.replace(id.into(), before, after, facts);
@@ -277,7 +277,7 @@ impl<'a> People<'a> {
         committed: &dyn Committed,
     ) -> Result<()> {
         for id in &handover.ids {
-            let before = self.identity(id.key, committed)?;
+            let before = self.identities.get(id.key, committed)?;
             let after = Identity {
                 link: self.newer_word(before.link, id.link, facts),
                 alias: self.newer_word(before.alias, id.alias, facts),
@@ -342,7 +342,7 @@ impl<'a> People<'a> {
         committed: &dyn Committed,
     ) -> Result<u32> {
         let id = handover.ids.get(usize::from(member.id)).ok_or_else(|| damaged("a handover names no id"))?;
-        let before = self.identity(id.key, committed)?;
+        let before = self.identities.get(id.key, committed)?;
         if let Some(number) = before.number(member.side) {
             return Ok(number);
         }

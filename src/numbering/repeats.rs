@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Committed;
 use super::recent::Recent;
 use super::stored_hours::StoredHours;
+use super::table::Hashed;
 use crate::calendar::{Calendar, DAY, Days, HOUR, HourFinder, Period};
 use crate::error::Result;
 use crate::event::InsertId;
@@ -30,10 +31,16 @@ pub struct InsertFact {
 }
 
 /// Events with one key are an hour or more apart, so an hour has only one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 struct Place {
     key: u64,
     hour: u32,
+}
+
+impl Hashed for Place {
+    fn hash(self) -> u64 {
+        self.key ^ u64::from(self.hour).wrapping_mul(self.key | 1)
+    }
 }
 
 pub(super) struct Repeats {
@@ -67,7 +74,13 @@ impl Repeats {
         })
     }
 
+    #[inline]
+    pub fn prefetch(&self, key: u64) {
+        self.recent.prefetch(key);
+    }
+
     /// `None` for a repeat. Any other record is remembered.
+    #[inline(always)]
     pub fn admit(
         &mut self,
         id: &InsertId,
@@ -84,7 +97,7 @@ impl Repeats {
         let hour = id.second / HOUR as u32;
         if let Some(first) = &known {
             let mut nearby =
-                (hour.saturating_sub(1)..=hour + 1).filter_map(|hour| self.further.get(&Place { key, hour }));
+                (hour.saturating_sub(1)..=hour + 1).filter_map(|hour| self.further.get(Place { key, hour }));
             if is_repeated(first) || nearby.any(is_repeated) {
                 return Ok(None);
             }
@@ -111,8 +124,8 @@ impl Repeats {
 
     /// Only when a delta is sealed.
     pub fn start_generation(&mut self) {
-        self.recent.start_generation();
-        self.further.start_generation();
+        self.recent.start_generation(drop);
+        self.further.start_generation(drop);
         self.stored.add_ids(&self.old_ids);
         std::mem::swap(&mut self.young_ids, &mut self.old_ids);
         self.young_ids.clear();

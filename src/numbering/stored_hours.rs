@@ -2,80 +2,79 @@
 //!
 //! A filter is made from the store, and is given each id that leaves memory afterwards. So it never misses one.
 
-use std::collections::BTreeMap;
-
-use croaring::Bitmap;
-
+use super::filter::Filter;
 use super::{Committed, FirstCopy, InsertFact};
 use crate::calendar::{Day, HOUR};
 use crate::error::Result;
 
-/// A new filter has so many places for each id, and is made anew once it has a quarter of that.
-const PLACES_PER_ID: u64 = 1024;
-const BYTES_PER_ID: usize = 3;
+/// A filter is made anew once it has so many times the ids that it has room for.
+const CROWDED: usize = 2;
+const LEAST_ROOM: usize = 64;
 
-/// The last bits of the ids' keys.
-struct Filter {
-    bits: Bitmap,
-    mask: u32,
+struct HourFilter {
+    filter: Filter,
     ids: usize,
     is_in_use: bool,
 }
 
 struct StoredHour {
+    /// Its first second.
+    start: u32,
     day: Day,
-    filter: Option<Filter>,
+    filter: Option<HourFilter>,
 }
 
 pub(super) struct StoredHours {
-    /// By their first second.
-    hours: BTreeMap<u32, StoredHour>,
+    /// In order of time.
+    hours: Vec<StoredHour>,
     /// How many ids the filters have, and may have.
     ids: usize,
     most_ids: usize,
 }
 
-impl Filter {
+impl HourFilter {
     fn of(keys: &[u64]) -> Self {
-        let places = (keys.len().max(64) as u64 * PLACES_PER_ID).next_power_of_two();
-        let mask = u32::try_from(places - 1).unwrap_or(u32::MAX);
-        let mut bits: Vec<u32> = keys.iter().map(|&key| key as u32 & mask).collect();
-        radsort::sort(&mut bits);
-        Self { bits: Bitmap::of(&bits), mask, ids: keys.len(), is_in_use: true }
-    }
-
-    fn is_crowded(&self) -> bool {
-        self.mask < u32::MAX && self.ids as u64 * PLACES_PER_ID / 4 > self.mask.into()
+        let mut filter = Filter::with_room(keys.len().max(LEAST_ROOM));
+        for &key in keys {
+            filter.insert(key);
+        }
+        Self { filter, ids: keys.len(), is_in_use: true }
     }
 }
 
 impl StoredHours {
     pub fn new(memory_bytes: usize) -> Self {
-        Self { hours: BTreeMap::new(), ids: 0, most_ids: memory_bytes / BYTES_PER_ID }
+        Self { hours: Vec::new(), ids: 0, most_ids: memory_bytes / Filter::BYTES_PER_HASH }
     }
 
-    /// The store may have any id of this hour.
-    pub fn add_hour(&mut self, hour: u32, day: Day) {
-        self.hours.insert(hour, StoredHour { day, filter: None });
+    /// The store may have any id of this hour. Returns its index.
+    pub fn add_hour(&mut self, start: u32, day: Day) -> usize {
+        let index = self.hours.partition_point(|hour| hour.start < start);
+        if self.hours.get(index).is_none_or(|hour| hour.start != start) {
+            self.hours.insert(index, StoredHour { start, day, filter: None });
+        }
+        index
     }
 
     /// For ids that are committed, and leave memory. Also frees the filters that have not been needed since last time.
     pub fn add_ids(&mut self, ids: &[InsertFact]) {
         for of_hour in ids.chunk_by(|a, b| a.hour == b.hour) {
-            let stored =
-                self.hours.entry(of_hour[0].hour).or_insert(StoredHour { day: of_hour[0].day.into(), filter: None });
-            if let Some(filter) = &mut stored.filter {
-                filter.bits.extend(of_hour.iter().map(|id| id.key as u32 & filter.mask));
-                filter.ids += of_hour.len();
+            let index = self.add_hour(of_hour[0].hour, of_hour[0].day.into());
+            if let Some(known) = &mut self.hours[index].filter {
+                for id in of_hour {
+                    known.filter.insert(id.key);
+                }
+                known.ids += of_hour.len();
             }
         }
         let is_short_of_room = self.ids >= self.most_ids / 2;
         self.ids = 0;
-        for stored in self.hours.values_mut() {
-            stored.filter.take_if(|filter| filter.is_crowded() || (is_short_of_room && !filter.is_in_use));
-            if let Some(filter) = &mut stored.filter {
-                filter.is_in_use = false;
-                self.ids += filter.ids;
+        for hour in &mut self.hours {
+            hour.filter
+                .take_if(|known| known.ids > CROWDED * known.filter.room() || (is_short_of_room && !known.is_in_use));
+            if let Some(known) = &mut hour.filter {
+                known.is_in_use = false;
+                self.ids += known.ids;
             }
         }
     }
@@ -89,20 +88,29 @@ impl StoredHours {
         is_repeated: impl Fn(&FirstCopy) -> bool,
         committed: &dyn Committed,
     ) -> Result<bool> {
+        let earliest = second.saturating_sub(HOUR as u32);
         // A zone's change can make an hour last for two.
-        let starts = second.saturating_sub(3 * HOUR as u32)..second + HOUR as u32;
-        for (&hour, stored) in self.hours.range_mut(starts) {
-            if stored.filter.is_none() && self.ids < self.most_ids {
-                let filter = stored.filter.insert(Filter::of(&committed.insert_keys(stored.day, hour)?));
-                self.ids += filter.ids;
+        let is_too_early = |hour: &StoredHour| hour.start < earliest.saturating_sub(2 * HOUR as u32);
+        if self.hours.last().is_none_or(is_too_early) {
+            return Ok(false);
+        }
+        // Those before the one in which `earliest` may fall have ended by then.
+        let first = self.hours.partition_point(|hour| hour.start <= earliest).saturating_sub(1);
+        for hour in self.hours[first..].iter_mut().take_while(|hour| hour.start < second + HOUR as u32) {
+            if is_too_early(hour) {
+                continue;
             }
-            if let Some(filter) = &mut stored.filter {
-                filter.is_in_use = true;
-                if !filter.bits.contains(key as u32 & filter.mask) {
+            if hour.filter.is_none() && self.ids < self.most_ids {
+                let known = hour.filter.insert(HourFilter::of(&committed.insert_keys(hour.day, hour.start)?));
+                self.ids += known.ids;
+            }
+            if let Some(known) = &mut hour.filter {
+                known.is_in_use = true;
+                if !known.filter.may_have(key) {
                     continue;
                 }
             }
-            if committed.first_copies(stored.day, hour, key)?.iter().any(&is_repeated) {
+            if committed.first_copies(hour.day, hour.start, key)?.iter().any(&is_repeated) {
                 return Ok(true);
             }
         }

@@ -12,8 +12,6 @@ pub(super) const NEW_FILES: i32 = 12;
 const NEW_FILES_IN_BACKLOG: i32 = 40;
 /// From here RocksDB slows writers down for compaction to catch up, but only those that use the log.
 pub(super) const MOST_NEW_FILES: i32 = 56;
-/// With more, numbering looks many of them up in the store, and each look asks every new file.
-const FEW_GUESTS: u32 = 4_000_000;
 /// A backlog has drained once no large commit has come for so long.
 const QUIET_TIME: Duration = Duration::from_secs(10);
 
@@ -27,13 +25,8 @@ fn compact_at(files: i32, db: &DB) -> Result<()> {
 }
 
 impl Backlog {
-    pub fn note_large_commit(&self, guests: u32, db: &DB) -> Result<()> {
-        let mut last = self.last_large_commit.lock();
-        if guests > FEW_GUESTS {
-            if last.take().is_some() {
-                compact_at(NEW_FILES, db)?;
-            }
-        } else if last.replace(Instant::now()).is_none() {
+    pub fn note_large_commit(&self, db: &DB) -> Result<()> {
+        if self.last_large_commit.lock().replace(Instant::now()).is_none() {
             compact_at(NEW_FILES_IN_BACKLOG, db)?;
         }
         Ok(())

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use super::day_summaries::Removed;
 use super::key::{Bounds, Key};
 use super::spaces::bookkeeping::METADATA;
-use super::spaces::{ErasedUser, Expiry, SPACES, event_lists, follows, online, space_of};
+use super::spaces::{ErasedUser, Expiry, SPACES, follows, online, space_of};
 use super::writes::{FILE_COMMIT_BYTES, Operand, Writes};
 use super::{Delta, FollowTable, Metadata, Revisions, Snapshot, Store, acknowledged, database_path, tidy};
 use crate::calendar::{Calendar, DAY, HOUR};
@@ -214,7 +215,7 @@ impl Committer {
         change.metadata.commits += 1;
         change.put(METADATA.only_key(), codec::encode(&change.metadata));
         if change.writes.bytes() >= FILE_COMMIT_BYTES {
-            store.backlog.note_large_commit(change.metadata.people.guest_numbers, &store.db)?;
+            store.backlog.note_large_commit(&store.db)?;
         }
         change.writes.write(store, sync)?;
         if sync {
@@ -228,8 +229,8 @@ impl Committer {
         }
         store.summaries.note_commit(
             version,
-            change.merged_keys().filter_map(event_lists::day_of),
-            change.removes_events,
+            change.merged_keys(),
+            Removed { events: change.removes_events, cells: change.removes_cells },
         );
         for Operand { key, value } in change.writes.operands {
             match space_of(&[key.space.0])?.cached_as {

@@ -1,66 +1,137 @@
-//! What a question has worked out from one day's single events, kept until those events, or whom they belong to, change.
+//! What a question has worked out from a few days, kept until a commit changes those days.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use hashlink::LruCache;
 use parking_lot::Mutex;
 
 use super::Snapshot;
-use crate::calendar::{Day, Days};
+use super::key::{Key, Space};
+use super::spaces::windowed::WINDOWED;
+use super::spaces::{event_lists, pages};
+use crate::calendar::{Day, Days, Period};
 use crate::error::Result;
+use crate::numbering::SeriesId;
 
 const MOST_BYTES: usize = 64 << 20;
 const ENTRY_BYTES: usize = 256;
+
+/// What a summary is made from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Source {
+    /// The timeline and the payments.
+    Events,
+    Cells(Space),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Subject {
+    source: Source,
+    name: String,
+    days: Days,
+}
 
 #[derive(Clone)]
 struct Entry {
     /// Those of the snapshot from which it was made.
     version: u64,
     follows_version: u64,
-    /// The days whose events it depends on.
-    days: Days,
+    /// The days that it depends on.
+    days_read: Days,
     summary: Arc<dyn Any + Send + Sync>,
-}
-
-#[derive(Default)]
-struct Kept {
-    /// By what it is a summary of, and day.
-    entries: HashMap<(String, Day), Entry>,
-    /// Of all that were added since it was last emptied.
     bytes: usize,
-    /// The last commit that added events to each day, and the last that removed any.
-    added_at: HashMap<Day, u64>,
-    removed_at: u64,
 }
 
-#[derive(Default)]
+struct Kept {
+    entries: LruCache<Subject, Entry>,
+    bytes: usize,
+    /// The last commit that added to each day, and the last ones that removed anything.
+    added_at: HashMap<(Source, Day), u64>,
+    events_removed_at: u64,
+    cells_removed_at: u64,
+}
+
 pub(super) struct DaySummaries(Mutex<Kept>);
 
+/// What a commit has removed some of.
+pub(super) struct Removed {
+    pub events: bool,
+    pub cells: bool,
+}
+
+/// A short name for a list of series, as a part of a summary's.
+pub fn name_of_series(series: &[SeriesId]) -> String {
+    format!("{:x}", xxhash_rust::xxh3::xxh3_128(&crate::codec::encode(series)))
+}
+
+fn day_of(key: Key) -> Option<(Source, Day)> {
+    if key.period == Period::Day && (key.space == pages::SPACE || WINDOWED.contains(&key.space)) {
+        return Some((Source::Cells(key.space), key.start));
+    }
+    Some((Source::Events, event_lists::day_of(key)?))
+}
+
 impl DaySummaries {
+    pub fn new() -> Self {
+        let entries = LruCache::new_unbounded();
+        Self(Mutex::new(Kept {
+            entries,
+            bytes: 0,
+            added_at: HashMap::default(),
+            events_removed_at: 0,
+            cells_removed_at: 0,
+        }))
+    }
+
     /// Before the snapshot of `version` is published.
-    pub fn note_commit(&self, version: u64, days: impl Iterator<Item = Day>, removes_events: bool) {
+    pub fn note_commit(&self, version: u64, merged: impl Iterator<Item = Key>, removed: Removed) {
+        let mut days: Vec<_> = merged.filter_map(day_of).collect();
+        days.dedup();
         let mut kept = self.0.lock();
-        kept.added_at.extend(days.map(|day| (day, version)));
-        if removes_events {
-            kept.removed_at = version;
+        kept.added_at.extend(days.into_iter().map(|day| (day, version)));
+        if removed.events {
+            kept.events_removed_at = version;
+        }
+        if removed.cells {
+            kept.cells_removed_at = version;
+        }
+    }
+
+    /// If it holds for a snapshot of this version, but for the links.
+    fn get(&self, subject: &Subject, version: u64) -> Option<Entry> {
+        let mut kept = self.0.lock();
+        let entry = kept.entries.get(subject)?.clone();
+        let is_added_to = |day| kept.added_at.get(&(subject.source, day)) > Some(&entry.version);
+        let removed_at = if subject.source == Source::Events { kept.events_removed_at } else { kept.cells_removed_at };
+        let is_outdated = entry.days_read.iter().any(is_added_to) || removed_at > entry.version;
+        (!is_outdated && entry.version <= version).then_some(entry)
+    }
+
+    fn keep(&self, subject: Subject, mut entry: Entry) {
+        entry.bytes += ENTRY_BYTES + subject.name.len();
+        let Kept { entries, bytes, .. } = &mut *self.0.lock();
+        *bytes += entry.bytes;
+        if let Some(replaced) = entries.insert(subject, entry) {
+            *bytes -= replaced.bytes;
+        }
+        while *bytes > MOST_BYTES
+            && let Some((_, evicted)) = entries.remove_lru()
+        {
+            *bytes -= evicted.bytes;
         }
     }
 }
 
 impl Snapshot {
-    /// `name` has to say all else that the summary depends on.
+    /// Of a day's single events, and of whom they belong to. `name` has to say all else that it depends on.
     pub fn day_summary<T: Any + Send + Sync>(&self, name: &str, day: Day) -> Result<Option<Arc<T>>> {
-        let kept = self.store.summaries.0.lock();
-        let Some(entry) = kept.entries.get(&(name.into(), day)).cloned() else { return Ok(None) };
-        let has_new_events = entry.days.iter().any(|day| kept.added_at.get(&day) > Some(&entry.version));
-        if has_new_events || entry.version > self.version || kept.removed_at > entry.version {
-            return Ok(None);
-        }
-        drop(kept);
+        let subject = Subject { source: Source::Events, name: name.into(), days: Days::one(day) };
+        let Some(entry) = self.store.summaries.get(&subject, self.version) else { return Ok(None) };
         if entry.follows_version != self.follows.version {
             let Some(changes) = self.follows.changes_since(entry.follows_version) else { return Ok(None) };
-            for day in entry.days.iter() {
+            for day in entry.days_read.iter() {
                 if self.has_events_of(&changes.first_links, day)? || self.has_events_of(&changes.others, day)? {
                     return Ok(None);
                 }
@@ -73,17 +144,35 @@ impl Snapshot {
         &self,
         name: &str,
         day: Day,
-        days: Days,
+        days_read: Days,
         summary: Arc<T>,
         bytes: usize,
     ) {
-        let mut kept = self.store.summaries.0.lock();
-        kept.bytes += bytes + ENTRY_BYTES;
-        if kept.bytes > MOST_BYTES {
-            kept.entries.clear();
-            kept.bytes = bytes;
+        let subject = Subject { source: Source::Events, name: name.into(), days: Days::one(day) };
+        self.store.summaries.keep(subject, self.entry(days_read, summary, bytes));
+    }
+
+    /// What `make` works out from the keys of `days` in one space. `name` has to say all else that it depends on.
+    pub(super) fn summary_of_cells<T: Any + Send + Sync>(
+        &self,
+        space: Space,
+        name: &str,
+        days: Days,
+        bytes: impl FnOnce(&T) -> usize,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let subject = Subject { source: Source::Cells(space), name: name.into(), days };
+        if let Some(entry) = self.store.summaries.get(&subject, self.version)
+            && let Ok(summary) = entry.summary.downcast()
+        {
+            return Ok(summary);
         }
-        let entry = Entry { version: self.version, follows_version: self.follows.version, days, summary };
-        kept.entries.insert((name.into(), day), entry);
+        let summary = Arc::new(make()?);
+        self.store.summaries.keep(subject, self.entry(days, summary.clone(), bytes(&summary)));
+        Ok(summary)
+    }
+
+    fn entry(&self, days_read: Days, summary: Arc<dyn Any + Send + Sync>, bytes: usize) -> Entry {
+        Entry { version: self.version, follows_version: self.follows.version, days_read, summary, bytes }
     }
 }

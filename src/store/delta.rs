@@ -79,14 +79,15 @@ impl Delta {
             space.fold(facts);
         }
         let seen = self.days.entry(facts.dimensions.clone()).or_default();
-        let activity = facts.activity.iter().chain(&facts.guest_activity);
-        let activity_days = mark_days(activity.clone().map(|fact| fact.day), seen);
-        let visit_days = mark_days(facts.visits.iter().map(|fact| fact.day), seen);
+        let of_activity = facts.activity.runs().chain(facts.guest_activity.runs()).map(|run| run.first().day);
+        let of_visits = facts.visits.runs().map(|run| run.first().day);
+        let activity_days = mark_days(of_activity.clone(), seen);
+        let visit_days = mark_days(of_visits.clone(), seen);
         self.activity_days = Days::span_of(self.activity_days, activity_days);
         self.visit_days = Days::span_of(self.visit_days, visit_days);
 
         let batch = facts.batch;
-        let all_days = activity.clone().map(|fact| fact.day).chain(facts.visits.iter().map(|fact| fact.day));
+        let all_days = of_activity.chain(of_visits);
         let is_of_format_1 = batch.conventions.is_none();
         if is_of_format_1 || !facts.has_timeline {
             mark_days(all_days.clone(), &mut self.without_timeline);
@@ -94,6 +95,7 @@ impl Delta {
         if is_of_format_1 {
             mark_days(all_days, &mut self.without_revenue);
         }
+        let activity = facts.activity.iter().chain(facts.guest_activity.iter());
         let seconds = activity.map(|fact| fact.second).chain(facts.visits.iter().map(|fact| fact.second));
         self.newest = self.newest.max(seconds.max().map(i64::from));
         for &import in &facts.duplicates {

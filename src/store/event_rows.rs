@@ -77,7 +77,13 @@ fn take_number(bytes: &mut &[u8]) -> Option<u32> {
 
 #[inline(always)]
 fn put_number(number: u32, bytes: &mut Vec<u8>) {
-    if number < 0x80 { bytes.push(number as u8) } else { codec::append(&number, bytes) }
+    if number >= 0x4000 {
+        return codec::append(&number, bytes);
+    }
+    // Whether it takes one byte or two cannot be predicted, so both are written.
+    let is_long = number >= 0x80;
+    bytes.extend_from_slice(&[number as u8 | u8::from(is_long) << 7, (number >> 7) as u8]);
+    bytes.truncate(bytes.len() - usize::from(!is_long));
 }
 
 impl<'a> Chunk<'a> {
@@ -163,18 +169,19 @@ impl<T: Copy + Eq + std::hash::Hash> Indexes<T> {
         Self { list: Vec::new(), known: HashMap::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn of(&mut self, item: T) -> u32 {
-        // Most chunks have a few leaves, which a search finds sooner than a hash.
-        if self.list.len() <= 4
-            && let Some(index) = self.list.iter().position(|&known| known == item)
-        {
-            return index as u32;
+        match self.known.get(&item) {
+            Some(&index) => index,
+            None => self.add(item),
         }
-        *self.known.entry(item).or_insert_with(|| {
-            self.list.push(item);
-            self.list.len() as u32 - 1
-        })
+    }
+
+    fn add(&mut self, item: T) -> u32 {
+        let index = self.list.len() as u32;
+        self.list.push(item);
+        self.known.insert(item, index);
+        index
     }
 }
 
@@ -187,6 +194,9 @@ pub(super) fn encode<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Vec<u8>
     }
     let first_leaf = rows.clone().next().map(|row| row.leaf);
     let has_one_leaf = rows.clone().all(|row| Some(row.leaf) == first_leaf);
+    if let Some(leaf) = first_leaf {
+        leaves.add(leaf);
+    }
     let mut bytes = Vec::with_capacity(rows.size_hint().0 * 8);
     let mut subject = 0;
     let mut count = 0;
@@ -199,9 +209,8 @@ pub(super) fn encode<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Vec<u8>
             | flag(row.amount.is_some(), HAS_AMOUNT)
             | flag(row.is_date_only, IS_DATE_ONLY);
         bytes.extend_from_slice(&((row.time % HAS_PAGE) | flags).to_le_bytes());
-        let leaf = leaves.of(row.leaf);
         if !has_one_leaf {
-            put_number(leaf, &mut bytes);
+            put_number(leaves.of(row.leaf), &mut bytes);
         }
         if !row.page.is_empty() {
             put_number(texts.of(row.page), &mut bytes);

@@ -47,6 +47,7 @@ pub use cache::Cached;
 pub use commit::Committer;
 pub use coverage::Coverage;
 pub use database::NewStore;
+pub use day_summaries::name_of_series;
 pub use delta::Delta;
 pub use folder_lock::FolderLock;
 pub use follow_table::FollowTable;
@@ -116,7 +117,7 @@ impl Store {
             users: Cache::new(cache_bytes / 16 * 11),
             traffic: Cache::new(cache_bytes / 16),
             resolved: resolve::ResolvedCache::new(cache_bytes / 4),
-            summaries: Default::default(),
+            summaries: day_summaries::DaySummaries::new(),
             traits: Default::default(),
             backlog: Default::default(),
             copying: Mutex::default(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::numbering::{ANY, SeriesId};
-use crate::sketch::{Coupon, SPARSE_COUPONS, Sketch, coupon_bytes, coupon_from_bytes};
+use crate::sketch::{Coupon, Sketch, SketchSum, append_coupons};
 
 /// Stands before the parts. Format 1 has one sketch in their place, which never starts with this.
 pub(super) const PARTS_FOLLOW: u8 = 0;
@@ -16,7 +16,7 @@ pub struct Part<'a> {
     pub leaf: SeriesId,
     pub views: u64,
     is_sketch: bool,
-    /// An encoded sketch, or coupons end to end, which are quicker to write and to join.
+    /// An encoded sketch, or coupons end to end.
     #[serde(serialize_with = "codec::as_bytes")]
     visitors: &'a [u8],
 }
@@ -39,52 +39,38 @@ pub fn for_each<'a>(bytes: &'a [u8], views: u64, mut each: impl FnMut(Part<'a>) 
 #[derive(Default)]
 pub struct PartSum {
     pub views: u64,
-    coupons: Vec<Coupon>,
-    sketch: Option<Sketch>,
+    visitors: SketchSum,
 }
 
 impl PartSum {
     #[inline]
     pub fn add_view(&mut self, visitor: Option<Coupon>) {
         self.views += 1;
-        self.coupons.extend(visitor);
+        self.visitors.add(visitor);
     }
 
     pub fn add(&mut self, part: Part) -> Result<()> {
         self.views += part.views;
-        if part.is_sketch {
-            return self.sketch.get_or_insert_default().merge_encoded(part.visitors);
-        }
-        for &bytes in part.visitors.as_chunks().0 {
-            self.coupons.push(coupon_from_bytes(bytes).ok_or_else(|| damaged("a visitor of a page"))?);
-        }
-        if self.coupons.len() > 64 * SPARSE_COUPONS {
-            self.sketch = Some(self.take_visitors());
-        }
-        Ok(())
+        if part.is_sketch { self.visitors.add_encoded(part.visitors) } else { self.visitors.add_listed(part.visitors) }
     }
 
     pub fn take_visitors(&mut self) -> Sketch {
-        let mut visitors = Sketch::of(self.coupons.drain(..));
-        if let Some(sketch) = self.sketch.take() {
-            visitors.merge(&sketch);
-        }
-        visitors
+        self.visitors.take()
     }
 
     /// Writes the sum as one part, and starts anew.
     pub(super) fn write(&mut self, leaf: SeriesId, bytes: &mut Vec<u8>) {
         let views = std::mem::take(&mut self.views);
-        if self.sketch.is_some() || self.coupons.len() > SPARSE_COUPONS {
-            return codec::append(
-                &Part { leaf, views, is_sketch: true, visitors: &self.take_visitors().encode() },
-                bytes,
-            );
-        }
-        // The fields of a part, up to the length of its bytes.
-        codec::append(&(leaf, views, false, 4 * self.coupons.len()), bytes);
-        for coupon in self.coupons.drain(..) {
-            bytes.extend_from_slice(&coupon_bytes(coupon));
+        match self.visitors.as_list() {
+            Some(coupons) => {
+                // The fields of a part, up to the length of its bytes.
+                codec::append(&(leaf, views, false, 4 * coupons.len()), bytes);
+                append_coupons(coupons, bytes);
+                self.visitors.clear();
+            }
+            None => {
+                codec::append(&Part { leaf, views, is_sketch: true, visitors: &self.visitors.take().encode() }, bytes)
+            }
         }
     }
 }

@@ -10,7 +10,8 @@ use super::page_parts::{PARTS_FOLLOW, PartSum};
 use super::spaces::pages::{Entry, bucket_of};
 use crate::calendar::Day;
 use crate::codec;
-use crate::numbering::SeriesId;
+use crate::event::Batch;
+use crate::numbering::{SeriesId, VisitFact};
 use crate::sketch::Coupon;
 
 struct Page {
@@ -54,25 +55,34 @@ impl Page {
 }
 
 impl PageTable {
+    /// The visits are of one day.
     #[inline]
-    pub fn add(&mut self, day: Day, name: &[u8], leaf: SeriesId, visitor: Option<Coupon>) {
+    pub fn add(&mut self, visits: &[VisitFact], batch: &Batch) {
         let Self { pages, hasher, names, views, bytes } = self;
-        let hash = hasher.hash_one(name);
-        let next_number = pages.len() as u32;
-        let page = match pages.find_mut(hash, |page| page.name(names) == name) {
-            Some(page) => page,
-            None => {
-                let start = names.len() as u32;
-                names.extend_from_slice(name);
-                *bytes += 48 + name.len();
-                let page = Page { name: start..names.len() as u32, number: next_number, last_day: 0 };
-                pages.insert_unique(hash, page, |page| hasher.hash_one(page.name(names))).into_mut()
+        let day = visits[0].day;
+        let views = views.entry(day.into()).or_default();
+        for visit in visits {
+            let name = batch.read(visit.page).as_bytes();
+            if name.is_empty() {
+                continue;
             }
-        };
-        let may_be_new_entry = page.last_day != day as u32;
-        page.last_day = day as u32;
-        *bytes += 24 + usize::from(may_be_new_entry) * (32 + name.len());
-        views.entry(day).or_default().push(View { page: page.number, leaf, visitor });
+            let hash = hasher.hash_one(name);
+            let next_number = pages.len() as u32;
+            let page = match pages.find_mut(hash, |page| page.name(names) == name) {
+                Some(page) => page,
+                None => {
+                    let start = names.len() as u32;
+                    names.extend_from_slice(name);
+                    *bytes += 48 + name.len();
+                    let page = Page { name: start..names.len() as u32, number: next_number, last_day: 0 };
+                    pages.insert_unique(hash, page, |page| hasher.hash_one(page.name(names))).into_mut()
+                }
+            };
+            let may_be_new_entry = page.last_day != day;
+            page.last_day = day;
+            *bytes += 24 + usize::from(may_be_new_entry) * (32 + name.len());
+            views.push(View { page: page.number, leaf: visit.series.leaf, visitor: visit.coupons[0] });
+        }
     }
 
     /// Gives `each` every day from `first_kept` on with every bucket that has views, and their stored form.

@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use super::key::Key;
 use super::spaces::windowed::BEFORE;
 use super::spaces::{guests, online, traffic, users};
-use super::{Cached, Snapshot};
-use crate::calendar::{Period, Window};
+use super::{Cached, Snapshot, name_of_series};
+use crate::calendar::{Days, Period, Window};
 use crate::cell::{Cell, Traffic, Users};
 use crate::error::Result;
 use crate::numbering::{FIRST_GUEST, SeriesId};
@@ -25,7 +25,7 @@ use crate::shape::Who;
 pub trait WindowCell: Cached {
     /// Through the cache. A cell that was never written is empty.
     fn read(snapshot: &Snapshot, who: Who, window: Window, series: SeriesId) -> Result<Arc<Self>>;
-    /// The sum of the cells of the sorted `series`, read past the cache.
+    /// The sum of the cells of the sorted `series`.
     fn read_sum(snapshot: &Snapshot, who: Who, window: Window, series: &[SeriesId]) -> Result<Arc<Self>>;
 }
 
@@ -35,7 +35,7 @@ impl WindowCell for Traffic {
     }
 
     fn read_sum(snapshot: &Snapshot, _: Who, window: Window, series: &[SeriesId]) -> Result<Arc<Self>> {
-        snapshot.sum_of_slots(traffic::SPACE.key_in(window, 0), series).map(Arc::new)
+        snapshot.sum_of_slots(traffic::SPACE.key_in(window, 0), series)
     }
 }
 
@@ -45,11 +45,11 @@ impl WindowCell for Users {
     }
 
     fn read_sum(snapshot: &Snapshot, who: Who, window: Window, series: &[SeriesId]) -> Result<Arc<Self>> {
-        let users: Users = snapshot.sum_of_slots(users::SPACE.key_in(window, 0), series)?;
+        let users: Arc<Users> = snapshot.sum_of_slots(users::SPACE.key_in(window, 0), series)?;
         if who == Who::Users {
-            return Ok(users.into());
+            return Ok(users);
         }
-        let guests = snapshot.sum_of_slots(guests::SPACE.key_in(window, 0), series)?;
+        let guests: Arc<Users> = snapshot.sum_of_slots(guests::SPACE.key_in(window, 0), series)?;
         Ok(of_kind(who, snapshot.resolve(&users, &guests)?.into()))
     }
 }
@@ -118,9 +118,12 @@ impl Snapshot {
         self.resolved(who, online::SPACE.key(minute, online::USERS), online::SPACE.key(minute, online::GUESTS))
     }
 
-    fn sum_of_slots<T: Cell>(&self, key: Key, slots: &[u32]) -> Result<T> {
-        let values = self.values_of_slots(key, slots)?;
-        T::decode(&values.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    fn sum_of_slots<T: Cell + 'static>(&self, key: Key, slots: &[u32]) -> Result<Arc<T>> {
+        let read = || T::decode(&self.values_of_slots(key, slots)?.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        if key.period != Period::Day || key.start == BEFORE {
+            return read().map(Arc::new);
+        }
+        self.summary_of_cells(key.space, &name_of_series(slots), Days::one(key.start), T::heap_bytes, read)
     }
 
     fn resolve(&self, users: &Users, guests: &Users) -> Result<Users> {

@@ -43,6 +43,15 @@ impl Snapshot {
         self.get(key)?.map(|value| codec::decode(&value)).transpose()
     }
 
+    /// Quicker than one at a time.
+    pub(super) fn all_decoded<T: DeserializeOwned>(&self, keys: impl Iterator<Item = Key>) -> Result<Vec<Option<T>>> {
+        let mut values = Vec::new();
+        for value in self.rocksdb.get().multi_get(keys.map(Key::encode)) {
+            values.push(value?.map(|value| codec::decode(&value)).transpose()?);
+        }
+        Ok(values)
+    }
+
     /// For a space with `CACHED_AS`. A cell that was never written is empty.
     pub(super) fn cached<T: Cached>(&self, key: Key) -> Result<Arc<T>> {
         T::cache(&self.store).get(key, self.version, || T::decode(self.get(key)?.as_deref().as_slice()))
@@ -118,8 +127,15 @@ impl Committed for Snapshot {
         Ok(text)
     }
 
-    fn identity(&self, key: IdKey) -> Result<Option<Identity>> {
-        Snapshot::identity(self, key)
+    fn identities(&self, keys: &[IdKey]) -> Result<Vec<Option<Identity>>> {
+        Snapshot::identities(self, keys)
+    }
+
+    fn for_each_identity(&self, each: &mut dyn FnMut(IdKey)) -> Result<()> {
+        self.scan_identities(|key, _| {
+            each(key);
+            Ok(())
+        })
     }
 
     fn first_copies(&self, day: Day, hour: u32, key: u64) -> Result<Vec<FirstCopy>> {

@@ -80,7 +80,9 @@ impl Writes {
 
     /// A file holds each key once, in order.
     fn write_file(&self, path: &Path) -> Result<()> {
-        let options = database::options(0);
+        let mut options = database::options(0);
+        // LZ4 then searches less. Compaction goes over these bytes again.
+        options.set_compression_options(-14, -4, 0, 0);
         let mut file = SstFileWriter::create(&options);
         file.open(path)?;
 

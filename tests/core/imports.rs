@@ -205,3 +205,19 @@ fn the_same_rows_under_a_corrected_header_are_not_taken_as_imported() {
     let renamed = rig.import(&Import::default(), format!("Timestamp,User ID,Event\n{rows}")).unwrap();
     assert_eq!(renamed.already_imported, 300);
 }
+
+#[test]
+fn a_backlog_knows_the_guests_who_have_left_memory() {
+    const GUESTS: u64 = 40_000;
+    let mut rig = Rig::new("storage.cache_mib = 1", "2026-03-10T00:00:00Z");
+    for (day, guests) in [(1, GUESTS / 2), (2, GUESTS)] {
+        let mut file = String::new();
+        // Each guest comes three times, far apart.
+        for index in 0..3 * guests {
+            file += &format!("{{\"ts\":\"2026-03-0{day}T09:00:00Z\",\"guest_id\":\"g{}\"}}\n", index * 7919 % guests);
+        }
+        rig.import(&Import::default(), file).unwrap();
+        assert_eq!(rig.ask("status")["guests"], guests);
+        rig.restart();
+    }
+}

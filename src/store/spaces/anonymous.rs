@@ -29,8 +29,11 @@ impl KeySpace for AnonymousSpace {
     const CACHED_AS: Option<CellKind> = None;
 
     fn fold(&mut self, facts: &Facts) {
-        for visit in facts.visits.iter().filter(|visit| visit.is_anonymous) {
-            *self.visits.entry((visit.day, visit.series.event)).or_default() += 1;
+        for run in facts.visits.runs() {
+            let count = run.iter().filter(|visit| visit.is_anonymous).count() as u64;
+            if count > 0 {
+                *self.visits.entry((run.first().day, run.first().series.event)).or_default() += count;
+            }
         }
     }
 

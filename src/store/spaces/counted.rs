@@ -97,7 +97,7 @@ impl KeySpace for CountedSpace {
         if facts.rewarded.is_empty() {
             return;
         }
-        for fact in &facts.activity {
+        for fact in facts.activity.iter() {
             for &(_, rule) in facts.rewarded.iter().filter(|(event, _)| *event == fact.series.event) {
                 self.additions.push((rule, fact.user, Addition::Date(fact.date())));
             }

@@ -126,6 +126,12 @@ struct ArrivedRow {
 pub(super) struct PendingEvents {
     own: HashMap<Column, Vec<PendingRow>>,
     arrived: BTreeMap<Column, Vec<ArrivedRow>>,
+    details: Details,
+}
+
+/// What pending rows point into.
+#[derive(Default)]
+struct Details {
     text: String,
     amounts: Vec<PendingAmount>,
     rows: usize,
@@ -147,12 +153,14 @@ pub(super) fn row_of<'a>(fact: &ActivityFact, facts: &Facts<'a>) -> (Column, Row
     (column, row)
 }
 
-impl PendingEvents {
+impl Details {
     #[inline(always)]
     fn keep(&mut self, row: Row) -> PendingRow {
         self.rows += 1;
         let page_start = self.text.len() as u32;
-        self.text.push_str(row.page);
+        if !row.page.is_empty() {
+            self.text.push_str(row.page);
+        }
         let mut amount = 0;
         if let Some((micros, currency)) = row.amount {
             self.amounts.push(PendingAmount { micros, currency: self.text.len()..self.text.len() + currency.len() });
@@ -163,7 +171,7 @@ impl PendingEvents {
         PendingRow { subject, time, leaf, page_start, page_length: row.page.len() as u16, is_date_only, amount }
     }
 
-    #[inline]
+    #[inline(always)]
     fn spelled(&self, row: &PendingRow) -> Row<'_> {
         let amount = row.amount.checked_sub(1).map(|index| &self.amounts[index as usize]);
         Row {
@@ -171,22 +179,26 @@ impl PendingEvents {
             time: row.time,
             leaf: row.leaf,
             is_date_only: row.is_date_only,
-            page: &self.text[row.page_start as usize..][..row.page_length.into()],
+            page: match row.page_length {
+                0 => "",
+                length => &self.text[row.page_start as usize..][..length.into()],
+            },
             amount: amount.map(|amount| (amount.micros, &self.text[amount.currency.clone()])),
         }
     }
+}
 
+impl PendingEvents {
     #[inline(always)]
-    pub fn add(&mut self, column: Column, row: Row) {
-        let row = self.keep(row);
-        self.own.entry(column).or_default().push(row);
+    pub fn add<'a>(&mut self, column: Column, rows: impl Iterator<Item = Row<'a>>) {
+        self.own.entry(column).or_default().extend(rows.map(|row| self.details.keep(row)));
     }
 
     pub fn add_arrived(&mut self, list: EventList, facts: &Facts) {
         for arrived in facts.arrived_events.iter().filter(|arrived| arrived.event.list == list) {
             let event = &arrived.event;
             let column = Column { day: event.day.into(), is_visit: event.is_visit, event: arrived.series.event };
-            let row = self.keep(Row {
+            let row = self.details.keep(Row {
                 subject: arrived.number,
                 time: (event.at - origin_of(column.day)) as u32,
                 leaf: arrived.series.leaf,
@@ -208,7 +220,8 @@ impl PendingEvents {
     }
 
     pub fn bytes(&self) -> usize {
-        self.rows * 32 + self.text.len() + self.amounts.len() * 24 + self.own.len() * 300
+        let Details { text, amounts, rows } = &self.details;
+        rows * 32 + text.len() + amounts.len() * 24 + self.own.len() * 300
     }
 
     /// Writes the rows from `first_day` on, of the subjects that are not `left_out`.
@@ -228,7 +241,7 @@ impl PendingEvents {
             for block in rows.chunk_by(|a, b| a.subject >> BLOCK_BITS == b.subject >> BLOCK_BITS) {
                 change.merge(
                     column.key(space, block[0].subject),
-                    event_rows::encode(block.iter().map(|row| self.spelled(row))),
+                    event_rows::encode(block.iter().map(|row| self.details.spelled(row))),
                 );
             }
         }
@@ -259,7 +272,7 @@ impl PendingEvents {
             if *forgets < change.metadata.forgotten.len() && forgotten_since(change, *forgets).contains(column.day) {
                 continue;
             }
-            let copies = copies.entry(self.spelled(row)).or_default();
+            let copies = copies.entry(self.details.spelled(row)).or_default();
             while *copies <= *equals {
                 *copies += 1;
                 new.push(*row);

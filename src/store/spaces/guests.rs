@@ -121,7 +121,7 @@ impl KeySpace for GuestSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        windowed::commit(change, SPACE, self.hours, self.days, UserDelta::of);
+        windowed::commit::<UserDelta>(change, SPACE, self.hours, self.days);
         for days in self.arrived_days {
             commit_arrived_days(change, days);
         }

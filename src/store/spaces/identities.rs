@@ -45,11 +45,14 @@ impl KeySpace for IdentitySpace {
         self.changed.len() * 160
     }
 
-    fn commit(self, change: &mut Change) -> Result<()> {
+    fn commit(mut self, change: &mut Change) -> Result<()> {
+        // It is stable, so the last of an id is its latest.
+        self.changed.sort_by_key(|&(key, _)| key);
         let people = &mut change.metadata.people;
         people.counts.add(self.growth);
         people.guest_numbers = people.guest_numbers.max(self.guest_numbers);
-        for (key, identity) in self.changed {
+        for of_id in self.changed.chunk_by(|a, b| a.0 == b.0) {
+            let (key, identity) = of_id[of_id.len() - 1];
             change.metadata.people.has_identities = true;
             change.metadata.people.has_aliases |= identity.concerns_user();
             // A merge costs a commit less than a put, and here does the same.
@@ -102,8 +105,12 @@ impl Snapshot {
         self.decoded(key_of(key))
     }
 
+    pub(in crate::store) fn identities(&self, keys: &[IdKey]) -> Result<Vec<Option<Identity>>> {
+        self.all_decoded(keys.iter().copied().map(key_of))
+    }
+
     pub(in crate::store) fn scan_identities(&self, mut each: impl FnMut(IdKey, Identity) -> Result<()>) -> Result<()> {
-        self.scan(SPACE.bounds(), |key, value| {
+        self.scan_past_cache(SPACE.bounds(), |key, value| {
             let key = Key::decode(key)?;
             each(IdKey([(key.start >> 32) as u32, key.start as u32, key.slot]), codec::decode(value)?)
         })

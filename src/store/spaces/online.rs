@@ -38,8 +38,12 @@ impl KeySpace for OnlineSpace {
     fn fold(&mut self, facts: &Facts) {
         let first_second = facts.now - REACH;
         for (slot, activity) in [(USERS, &facts.activity), (GUESTS, &facts.guest_activity)] {
-            for fact in activity {
-                if i64::from(fact.second) >= first_second && fact.series.makes_active {
+            for run in activity.runs() {
+                // An hour that a zone's change has made longer lasts for two.
+                if i64::from(run.first().hour) + 2 * HOUR < first_second || !run.first().series.makes_active {
+                    continue;
+                }
+                for fact in run.iter().filter(|fact| i64::from(fact.second) >= first_second) {
                     self.minutes.entry((fact.second / 60, slot)).or_default().push(fact.user);
                 }
             }

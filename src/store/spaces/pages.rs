@@ -2,13 +2,15 @@
 //!
 //! Key: the day, and a bucket that the page's hash picks. Value: [`Entry`]s end to end, sorted by page.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rocksdb::DBPinnableSlice;
 use serde::{Deserialize, Serialize};
 
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
-use crate::calendar::Days;
+use crate::calendar::{Day, Days};
 use crate::cell::CellKind;
 use crate::codec;
 use crate::error::{Result, damaged};
@@ -91,11 +93,9 @@ impl KeySpace for PageSpace {
     const CACHED_AS: Option<CellKind> = None;
 
     fn fold(&mut self, facts: &Facts) {
-        for visit in &facts.visits {
-            let page = facts.batch.read(visit.page);
-            if !page.is_empty() {
-                self.0.add(visit.day.into(), page.as_bytes(), visit.series.leaf, visit.coupons[0]);
-            }
+        // Not by runs: in the order of arrival, the pages' text is read from its start to its end.
+        for of_day in facts.visits.chunk_by(|a, b| a.day == b.day) {
+            self.0.add(of_day, facts.batch);
         }
     }
 
@@ -199,6 +199,24 @@ impl Buckets<'_> {
 }
 
 impl Snapshot {
+    /// What `make` works out from the pages of `days` alone. See [`Snapshot::summary_of_cells`].
+    pub fn pages_summary<T: Any + Send + Sync>(
+        &self,
+        name: &str,
+        days: Days,
+        bytes: impl FnOnce(&T) -> usize,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        self.summary_of_cells(SPACE, name, days, bytes, make)
+    }
+
+    /// Shows `each` the entries of one page at a time.
+    pub fn scan_pages(&self, day: Day, mut each: impl FnMut(&[Entry]) -> Result<()>) -> Result<()> {
+        self.scan_past_cache(SPACE.starting(day..day + 1), |_, bucket| {
+            by_page(&entries(bucket)?).try_for_each(&mut each)
+        })
+    }
+
     pub fn page_buckets(&self, bucket: u32, days: Days) -> Result<Buckets<'_>> {
         let mut values = Vec::new();
         for day in days.iter() {

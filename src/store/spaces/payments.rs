@@ -41,7 +41,7 @@ impl PaymentSpace {
         if self.currencies.len() < limits::LISTED_CURRENCIES && !self.currencies.contains(currency) {
             self.currencies.insert(currency.into());
         }
-        self.events.add(column, Row { page: "", ..row });
+        self.events.add(column, std::iter::once(Row { page: "", ..row }));
     }
 }
 
@@ -54,7 +54,7 @@ impl KeySpace for PaymentSpace {
         if facts.batch.amounts.is_empty() {
             return;
         }
-        for fact in facts.activity.iter().chain(&facts.guest_activity) {
+        for fact in facts.activity.iter().chain(facts.guest_activity.iter()) {
             if fact.detail.amount != SideRef::default() {
                 let (column, row) = event_lists::row_of(fact, facts);
                 self.add(column, row);

@@ -32,9 +32,9 @@ impl KeySpace for TimelineSpace {
         if !facts.has_timeline {
             return;
         }
-        for fact in facts.activity.iter().chain(&facts.guest_activity) {
-            let (column, row) = event_lists::row_of(fact, facts);
-            self.events.add(column, row);
+        for run in facts.activity.runs().chain(facts.guest_activity.runs()) {
+            let column = event_lists::row_of(run.first(), facts).0;
+            self.events.add(column, run.iter().map(|fact| event_lists::row_of(fact, facts).1));
         }
         self.events.add_arrived(EventList::Timeline, facts);
     }

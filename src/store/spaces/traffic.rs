@@ -26,24 +26,26 @@ impl KeySpace for TrafficSpace {
     const CACHED_AS: Option<CellKind> = Some(CellKind::Traffic);
 
     fn fold(&mut self, facts: &Facts) {
-        let visits = || facts.visits.iter().filter(|visit| !visit.is_only_page);
-        for visit in visits() {
-            if i64::from(visit.day) >= facts.hours_from {
-                self.hours.entry((visit.hour, visit.series.event)).or_default().add(visit.coupons);
+        for run in facts.visits.runs() {
+            let visits = || run.iter().filter(|visit| !visit.is_only_page);
+            let Some(first) = visits().next() else { continue };
+            if i64::from(first.day) >= facts.hours_from {
+                self.hours
+                    .entry((first.hour, first.series.event))
+                    .or_default()
+                    .add(visits().map(|visit| visit.coupons));
             }
-        }
-        for visit in visits() {
-            self.days.entry((visit.day, visit.series.leaf)).or_default().add(visit.coupons);
+            self.days.entry((first.day, first.series.leaf)).or_default().add(visits().map(|visit| visit.coupons));
         }
         self.visits += facts.visits.len();
     }
 
     fn bytes(&self) -> usize {
-        self.visits * 32 + (self.hours.len() + self.days.len()) * 1000
+        self.visits * 32 + (self.hours.len() + self.days.len()) * 500
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        windowed::commit(change, SPACE, self.hours, self.days, TrafficDelta::of);
+        windowed::commit::<TrafficDelta>(change, SPACE, self.hours, self.days);
         Ok(())
     }
 

@@ -37,7 +37,7 @@ impl KeySpace for UserSpace {
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
-        windowed::commit(change, SPACE, self.hours, self.days, UserDelta::of);
+        windowed::commit::<UserDelta>(change, SPACE, self.hours, self.days);
         Ok(())
     }
 

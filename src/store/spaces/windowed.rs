@@ -14,7 +14,7 @@ use super::{Expiry, Forgotten, guests, traffic, users};
 use crate::calendar::{Calendar, Day, Days, Period, Window};
 use crate::cell::CellDelta;
 use crate::error::{Result, damaged};
-use crate::numbering::{ActivityFact, Series, SeriesId, SeriesTable};
+use crate::numbering::{ActivityFact, FactList, Series, SeriesId, SeriesTable};
 use crate::store::commit::Change;
 use crate::store::key::{Key, Space};
 use crate::store::redistribute::Move;
@@ -29,19 +29,21 @@ pub(super) type Cells<T> = HashMap<(u32, SeriesId), T>;
 
 /// Adds the number of each event's user or guest to the event's two cells.
 pub(super) fn fold_activity(
-    activity: &[ActivityFact],
+    activity: &FactList<ActivityFact>,
     hours_from: Day,
     hours: &mut Cells<Vec<u32>>,
     days: &mut Cells<Vec<u32>>,
 ) {
     // A short loop for each table lets its cache misses overlap.
-    for fact in activity {
-        if i64::from(fact.day) >= hours_from {
-            hours.entry((fact.hour, fact.series.event)).or_default().push(fact.user);
+    for run in activity.runs() {
+        let first = run.first();
+        if i64::from(first.day) >= hours_from {
+            hours.entry((first.hour, first.series.event)).or_default().extend(run.iter().map(|fact| fact.user));
         }
     }
-    for fact in activity {
-        days.entry((fact.day, fact.series.leaf)).or_default().push(fact.user);
+    for run in activity.runs() {
+        let first = run.first();
+        days.entry((first.day, first.series.leaf)).or_default().extend(run.iter().map(|fact| fact.user));
     }
 }
 
@@ -115,26 +117,19 @@ fn write<T: CellDelta>(change: &mut Change, space: Space, period: Period, additi
     }
 }
 
-/// `close` makes a delta of what was folded into a cell.
-pub(super) fn commit<C, T: CellDelta>(
-    change: &mut Change,
-    space: Space,
-    hours: Cells<C>,
-    days: Cells<C>,
-    close: impl Fn(C) -> T,
-) {
+pub(super) fn commit<T: CellDelta>(change: &mut Change, space: Space, hours: Cells<T::Folded>, days: Cells<T::Folded>) {
     let calendar = change.calendar();
     for ((start, event), folded) in hours {
         let hour = Window { period: Period::Hour, start: start.into() };
         // In an import of history, most hours expire with the very commit that brings them.
         if change.metadata.horizons.keeps(&calendar, hour) {
-            change.merge(space.key_in(hour, event), close(folded).encode());
+            change.merge(space.key_in(hour, event), T::encode_quickly(folded));
         }
     }
 
     let mut leaves = Vec::with_capacity(days.len());
     for ((day, series), folded) in days {
-        leaves.push(Addition { start: day.into(), series, part: Part::new(close(folded)) });
+        leaves.push(Addition { start: day.into(), series, part: Part::new(T::of(folded)) });
     }
     let mut of_totals = Summands::default();
     for leaf in &leaves {
