@@ -66,8 +66,8 @@ pub struct LeaderboardAnswer {
     pub truncated: bool,
 }
 
-/// The users with each longest streak, longest first.
-fn by_longest_streak(reader: &Reader, dates: &Dates, days: Days) -> Result<Vec<Tally>> {
+/// The users with each longest streak, longest first, until there are `wanted`.
+fn by_longest_streak(reader: &Reader, dates: &Dates, days: Days, wanted: u64) -> Result<Vec<Tally>> {
     #[derive(Clone, Copy, Default)]
     struct Streak {
         next_day: u16,
@@ -88,18 +88,20 @@ fn by_longest_streak(reader: &Reader, dates: &Dates, days: Days) -> Result<Vec<T
             }
         }
     }
-    // By length. Users are gathered a container at a time, as adding them one by one is slow.
-    let mut tallies: Vec<_> = (0..=days.count() as u64).map(|days| Tally { days, users: Bitmap::new() }).collect();
-    let mut gathered = vec![Vec::new(); tallies.len()];
-    for (first, block) in (0..).step_by(1 << 16).zip(streaks.chunks(1 << 16)) {
-        for (user, streak) in (first..).zip(block) {
-            gathered[usize::from(streak.longest)].push(user);
-        }
-        for (tally, users) in tallies.iter_mut().zip(&mut gathered) {
-            if tally.days > 0 {
-                tally.users.add_many(users);
-            }
-            users.clear();
+    let mut counts = vec![0; days.count() + 1];
+    for streak in &streaks {
+        counts[usize::from(streak.longest)] += 1;
+    }
+    let mut shortest = counts.len();
+    let mut enough = 0;
+    while shortest > 1 && enough < wanted {
+        shortest -= 1;
+        enough += counts[shortest];
+    }
+    let mut tallies: Vec<_> = (0..counts.len() as u64).map(|days| Tally { days, users: Bitmap::new() }).collect();
+    for (user, streak) in (0..).zip(&streaks) {
+        if usize::from(streak.longest) >= shortest {
+            tallies[usize::from(streak.longest)].users.add(user);
         }
     }
     tallies.retain(|tally| !tally.users.is_empty());
@@ -129,7 +131,10 @@ impl Leaderboard {
         let dates = Dates::new(&self.filter.event, reader);
         let tallies = match self.by {
             Ranking::Days => tally::by_days(reader, self.days, |date| dates.users_on(date, reader))?,
-            Ranking::Streak => by_longest_streak(reader, &dates, self.days)?,
+            Ranking::Streak => {
+                let erased = reader.snapshot.erased_users()?.members.cardinality();
+                by_longest_streak(reader, &dates, self.days, self.limit as u64 + erased)?
+            }
         };
         let mut candidates = Vec::new();
         for tally in tallies {

@@ -6,6 +6,7 @@ mod history;
 mod imports;
 mod mistakes;
 mod naive;
+mod pages;
 mod people;
 mod properties;
 mod rewards;
