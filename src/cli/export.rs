@@ -55,7 +55,7 @@ pub fn export(target: &Target, options: &ExportOptions) -> Result<()> {
     })?;
     draft.as_file().sync_all().map_err(about)?;
     draft.persist(path).map_err(|error| about(error.error))?;
-    super::say(format!("exported {rows} rows"))
+    super::say(format!("exported {rows} {}", if rows == 1 { "row" } else { "rows" }))
 }
 
 fn write_csv(file: &File, blocks: Blocks) -> Result<usize> {

@@ -236,7 +236,12 @@ impl Mapping {
             assign_slots(&mut paths, mapped_by, name, !Role::ALL[role].is_read_only_when_mapped())
         });
         let mut slots_of = |name: &str, by_own_name: bool| {
-            assign_slots(&mut paths, if is_shared(name) { own_input } else { &input }, name, by_own_name)
+            let slots = assign_slots(&mut paths, if is_shared(name) { own_input } else { &input }, name, by_own_name);
+            // Mapping one of these roles to nothing leaves the dimension of its name.
+            if slots.list.is_empty() && FIELD_NAMES[Role::GuestId as usize..].contains(&name) {
+                return slots_at(&mut paths, &[name.into()]);
+            }
+            slots
         };
         let mut dimensions: Vec<_> =
             schema.dimensions.iter().map(|name| (name.clone(), slots_of(name, true))).collect();

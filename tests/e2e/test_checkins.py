@@ -35,6 +35,14 @@ def test_a_zone_says_which_date_is_marked_and_earns_no_second_check_in(tallyfold
     assert earned(stream(server)) == [("ann", tomorrow, 2)]
 
 
+def test_a_dimension_keeps_its_field_when_the_zone_is_mapped_to_nothing(tallyfold):
+    server = tallyfold(dimensions=["user_timezone"], input={"fields": {"user_timezone": ""}}).start()
+    receipt = server.post([{"user_id": "ann", "ts": "2025-03-01T12:00:00Z", "user_timezone": "Pacific time"}])
+    assert receipt["errors"] == []
+    rows = server.ask("active", from_="2025-03-01", to="2025-03-01", where="user_timezone:Pacific time")["rows"]
+    assert [row["users"] for row in rows] == [1]
+
+
 def test_an_event_marks_the_date_of_its_user_timezone(tallyfold):
     events = [
         ("ann", "2025-03-01T14:59:59Z", "Asia/Tokyo"),

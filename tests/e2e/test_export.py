@@ -30,7 +30,7 @@ def exported(store, name, *arguments):
             rows = list(csv.DictReader(file))
     else:
         rows = pq.read_table(path).to_pylist()
-    assert printed == f"exported {len(rows)} rows\n"
+    assert printed == ("exported 1 row\n" if len(rows) == 1 else f"exported {len(rows)} rows\n")
     return sorted((str(row["ts"]), row["user_id"], row["event"]) for row in rows)
 
 
