@@ -2,11 +2,11 @@
 
 import subprocess
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
@@ -15,6 +15,8 @@ from benches.streams import Stream
 
 ROOT = Path(__file__).resolve().parent.parent
 PARTITIONS = 8
+#: Turns a line of a stream into a record.
+Encoder = Callable[[bytes], bytes]
 
 
 class Broker:
@@ -24,15 +26,19 @@ class Broker:
         self.folder, self.address = folder, address
         self._admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
 
-    def backlog(self, stream: Stream, partitions: int = PARTITIONS) -> str:
-        """A topic that holds the stream: an event a record, unkeyed, uncompressed, and in the page cache."""
-        topic = f"backlog-{stream.shape.ids}-{stream.shape.events}-{partitions}"
+    def backlog(
+        self, stream: Stream, partitions: int = PARTITIONS, name: str = "backlog", encode: Encoder | None = None
+    ) -> str:
+        """A topic that holds the stream: an event a record, unkeyed, uncompressed, and in the page cache.
+
+        Anything but the lines of the reference workload needs a name of its own.
+        """
+        topic = f"{name}-{stream.shape.ids}-{stream.shape.events}-{partitions}"
         if topic not in self._topics() or self._records(topic, partitions) != stream.shape.events:
             say(f"producing {topic}")
             self._delete(topic)
             self.create(topic, partitions)
-            kcat = ["kcat", "-P", "-b", self.address, "-t", topic, "-X", "queue.buffering.max.messages=500000"]
-            subprocess.run([*kcat, "-l", str(stream.path)], check=True)
+            self._produce(topic, stream.path, encode)
             if self._records(topic, partitions) != stream.shape.events:
                 raise BenchError(f"{topic} did not get every event")
             subprocess.run(["sync", "--file-system", str(self.folder)], check=True)
@@ -54,13 +60,25 @@ class Broker:
         finally:
             self._delete(topic)
 
-    def segments(self, topic: str) -> list[Path]:
-        """The files that hold a topic's records."""
-        return list(self.folder.glob(f"data/{topic}-*[0-9]/*.log"))
+    def segments(self, topic: str, partition: int | None = None) -> list[Path]:
+        """The files that hold the records of a topic, or of one of its partitions."""
+        return list(self.folder.glob(f"data/{topic}-{'*[0-9]' if partition is None else partition}/*.log"))
 
     def source(self, topic: str) -> dict[str, object]:
         """The settings with which Tallyfold reads a topic from its start."""
         return {"kafka.brokers": self.address, "kafka.topics": [topic], "kafka.group": uuid.uuid4().hex}
+
+    def _produce(self, topic: str, path: Path, encode: Encoder | None) -> None:
+        if encode is None:
+            kcat = ["kcat", "-P", "-b", self.address, "-t", topic, "-X", "queue.buffering.max.messages=500000"]
+            subprocess.run([*kcat, "-l", str(path)], check=True)
+            return
+        # It lingers, so that a slow encoder does not make smaller batches than a fast one.
+        producer = Producer({"bootstrap.servers": self.address, "linger.ms": 1000, "queue.buffering.max.messages": 0})
+        with path.open("rb") as lines:
+            for line in lines:
+                producer.produce(topic, encode(line))
+        producer.flush(60)
 
     def _topics(self) -> set[str]:
         return set(self._admin.list_topics(timeout=60).topics)

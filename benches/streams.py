@@ -27,6 +27,13 @@ VARIANTS = {
     "pages": replace(RECENT, days=7, pages=5_000_000, flat_pages=True),
     "dimensions": replace(RECENT, more_dimensions=True),
 }
+SMALL = Shape(events=3_000_000, users=400_000, quick=True, everyone=True)
+SHAPES = {
+    "hot-page": Shape(events=4_000_000, users=400_000, quick=True, hot_page=True),
+    "small": SMALL,
+    "more-events": replace(SMALL, events=5 * SMALL.events),
+    "more-users": replace(SMALL, users=5 * SMALL.users),
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,10 @@ class Streams:
     def second(self) -> Stream:
         """Another shape on which they are compared, with more days and pages."""
         return self._generate(self.folder / "second.jsonl", SECOND)
+
+    def named(self, name: str) -> Stream:
+        """One of `SHAPES`. It has the days of the reference workload."""
+        return self._generate(self.folder / f"{name}.jsonl", SHAPES[name])
 
     def variant(self, name: str) -> Stream:
         """One of `VARIANTS`, or `recent` in one of `rewrite.ORDERS`. It ends today."""

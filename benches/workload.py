@@ -36,6 +36,8 @@ class Shape:
     first_user: int = 0
     #: Visit all pages equally often. Otherwise popularity falls with rank.
     flat_pages: bool = False
+    #: Give one page half of all visits, and no visit a user id.
+    hot_page: bool = False
     more_dimensions: bool = False
 
     @property
@@ -80,6 +82,9 @@ def statements(shape: Shape, path: Path) -> str:
         person, kind = f"if({arrives}, {newest}, floor(pow(who, 2) * ({newest})))", f"if({arrives}, kind * 0.6, kind)"
     user_id = "uuid_of(person, 'u')" if shape.ids == "uuid" else "person + 1"
     page = f"what * {shape.pages}" if shape.flat_pages else f"pow({shape.pages}, what)"
+    signed_in = "person % 2 = 0"
+    if shape.hot_page:
+        page, signed_in = f"if(draw(i, 0) < 0.5, 0, {page})", "false"
     dimensions = "'platform', platform" + "".join(
         f", '{name}', '{name[0]}' || floor(pow(draw(person, {k}), 2) * {values})::int"
         for k, (name, values) in enumerate(MORE_DIMENSIONS.items(), 5)
@@ -91,7 +96,7 @@ def statements(shape: Shape, path: Path) -> str:
                    draw(i, 4) as late
             from range({shape.events}) t(i)
         ), shaped as (
-            select {shape.first_user} + {person}::bigint as person, {kind} as kind, what,
+            select i, {shape.first_user} + {person}::bigint as person, {kind} as kind, what,
                    timestamp '{shape.start}' + to_milliseconds((86400000 * greatest(0,
                        progress * {shape.days} - if(late < 0.02, late * 150, 0)))::bigint) as moment
             from drawn
@@ -108,7 +113,7 @@ def statements(shape: Shape, path: Path) -> str:
                 'ip', '10.' || (person // 2 >> 16 & 255) || '.' || (person // 2 >> 8 & 255)
                     || '.' || (person // 2 & 255),
                 'device_id', 'd' || (2 * person + (kind > 0.95)::int), {dimensions}),
-                json_object('user_id', if(person % 2 = 0, user_id, null)))
+                json_object('user_id', if({signed_in}, user_id, null)))
         end from fields"""
     return f"{macros(shape)} {copy_lines(select, path)}"
 
