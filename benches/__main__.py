@@ -22,7 +22,7 @@ from benches.suites import SUITES
 NOTES = """
 report prints every saved result and draws the chart: docs/benchmark.svg, or in the work folder when scaled.
 $TALLY_BIN and $TALLY_POLL name prebuilt copies of tallyfold and of benches/poll.rs.
-At full size, all suites keep about 39 GB in the work folder."""
+At full size, all suites keep about 43 GB in the work folder."""
 
 
 def arguments() -> argparse.Namespace:

@@ -18,6 +18,8 @@ from benches.suites import (
     people,
     post,
     questions,
+    schemas,
+    upkeep,
     wide,
 )
 
@@ -41,6 +43,7 @@ SUITES: dict[str, Suite] = {
     "formats": formats,
     "post": post,
     "kafka": kafka,
+    "schemas": schemas,
     "questions": questions,
     "inputs": inputs,
     "wide": wide,
@@ -49,5 +52,6 @@ SUITES: dict[str, Suite] = {
     "guests": guests,
     "checkins": checkins,
     "cluster": cluster,
+    "upkeep": upkeep,
     "page": page,
 }
