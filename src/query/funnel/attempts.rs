@@ -6,9 +6,10 @@ use std::time::Duration;
 use croaring::Bitmap;
 use foldhash::HashMap;
 
+use super::by_person::Entrant;
 use super::durations::Durations;
 use super::gather::Gatherer;
-use super::walk::{Hit, Walk};
+use super::walk::Walk;
 use crate::calendar::{DAY, Days};
 use crate::cell::Users;
 use crate::clock::Millis;
@@ -102,20 +103,10 @@ impl Attempts {
     /// Tells `reached` of each window and step that the person reaches, and of the time that their earliest attempt took
     /// to it. Attempts begin with a hit that has `value`.
     #[inline]
-    fn walk(&self, hits: &[Hit], value: u32, mut reached: impl FnMut(usize, usize, u64)) {
+    fn walk(&self, entrant: &Entrant, value: u32, mut reached: impl FnMut(usize, usize, u64)) {
         let origin = self.entries.whole_span().start;
-        // Nobody gets past a step of which they have no hit, and most people lack an early one.
-        let steps = hits.iter().fold(0, |steps, hit| steps | hit.key as u16).trailing_ones() as usize;
-        if steps == 1
-            && self.entries.count() == 1
-            && let Some(first) = hits.iter().find(|hit| hit.matches(0) && hit.value == value)
-        {
-            if let Some(window) = self.entries.index_at(origin + first.time() as Millis) {
-                reached(window, 0, 0);
-            }
-            return;
-        }
-        let mut walk = Walk::new(hits, steps, value);
+        let steps = entrant.steps;
+        let mut walk = Walk::new(entrant.hits, steps, value);
         let mut earliest = 0;
         let mut last_window = None;
         let mut best = 0;
@@ -153,23 +144,22 @@ impl Attempts {
         }
         let (memory, deadline) = (reader.memory, reader.context.deadline);
         let gatherer = self.gatherer(groups, reader)?;
-        let (tallies, mut sources) = gatherer.for_each_person(reader, Tally::default, |tally, person, hits| {
-            let Some(of_person) = groups.of_person(person) else { return Ok(()) };
-            if !hits.iter().any(|hit| hit.matches(0)) {
-                return Ok(());
-            }
+        let (tallies, mut sources) = gatherer.for_each_person(reader, Tally::default, |tally, entrant| {
+            let Some(of_person) = groups.of_person(entrant.number) else { return Ok(()) };
             tally.values.clear();
-            for hit in hits.iter().filter(|hit| hit.matches(0)) {
-                if let Err(place) = tally.values.binary_search(&{ hit.value }) {
-                    tally.values.insert(place, hit.value);
-                }
+            if groups.has_dimension() {
+                tally.values.extend(entrant.hits.iter().filter(|hit| hit.matches(0)).map(|hit| hit.value));
+                tally.values.sort_unstable();
+                tally.values.dedup();
+            } else {
+                tally.values.push(0);
             }
             let mut bytes = 0;
             for (index, &value) in tally.values.iter().enumerate() {
                 if index > 0 {
                     deadline.check()?;
                 }
-                self.walk(hits, value, |window, step, millis| {
+                self.walk(&entrant, value, |window, step, millis| {
                     let steps = tally.reached.entry((value | of_person, window)).or_insert_with(|| {
                         bytes += self.steps.len() * Durations::BUCKET_BYTES;
                         vec![Durations::default(); self.steps.len()]
@@ -194,10 +184,10 @@ impl Attempts {
         self.needs(reader, None).check(reader, self.days_for(self.entries.whole_span(), reader.context))?;
         let groups = Groups::new(None, &Narrowing::new(None, reader)?, reader)?;
         let gatherer = self.gatherer(&groups, reader)?;
-        let (parts, mut sources) = gatherer.for_each_person(reader, Bitmap::new, |finishers, person, hits| {
-            self.walk(hits, 0, |_, step, _| {
+        let (parts, mut sources) = gatherer.for_each_person(reader, Bitmap::new, |finishers, entrant| {
+            self.walk(&entrant, 0, |_, step, _| {
                 if step + 1 == self.steps.len() {
-                    finishers.add(person);
+                    finishers.add(entrant.number);
                 }
             });
             Ok(())

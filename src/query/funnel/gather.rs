@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
+use super::by_person::{ByPerson, Entrant};
 use super::walk::{Hit, PERSON_BITS};
 use super::{Alternative, Step};
 use crate::calendar::{Day, Days};
@@ -121,13 +122,13 @@ impl<'a> Gatherer<'a> {
         })
     }
 
-    /// Shows `each` at least every person who has a hit of the first step, with their hits in order of time. Returns
+    /// Shows `each` every person who has a hit of the first step, with their hits in order of time. Returns
     /// each thread's state, and what the timeline had for each of the steps that a funnel may have.
     pub fn for_each_person<S: Send>(
         &self,
         reader: &Reader,
         start: impl Fn() -> S + Sync,
-        each: impl Fn(&mut S, u32, &[Hit]) -> Result<()> + Sync,
+        each: impl Fn(&mut S, Entrant) -> Result<()> + Sync,
     ) -> Result<(Vec<S>, Vec<Sources>)> {
         let mut states = Vec::new();
         let mut all = Gathered::default();
@@ -144,13 +145,11 @@ impl<'a> Gatherer<'a> {
                 self.scanner.deadline.check()?;
                 let of_bucket: Vec<_> =
                     parts.lock().iter_mut().map(|part| std::mem::take(&mut part.buckets[job])).collect();
-                let mut hits = by_person(of_bucket);
                 let first_person = self.first_person_of(job * share.of + share.index);
-                for of_person in hits.chunk_by_mut(|a, b| a.person_bits() == b.person_bits()) {
-                    of_person.sort_unstable_by_key(|hit| hit.key);
-                    each(state, first_person + of_person[0].person_bits(), of_person)?;
-                }
-                Ok(())
+                ByPerson::new(of_bucket).for_each(|entrant| {
+                    entrant.hits.sort_unstable_by_key(|hit| hit.key);
+                    each(state, Entrant { number: first_person + entrant.number, ..entrant })
+                })
             })?);
         }
         for (index, view) in self.views.iter().enumerate() {
@@ -280,45 +279,4 @@ impl<'a> Gatherer<'a> {
         })?;
         Ok(added)
     }
-}
-
-/// The hits of those who may enter the funnel, with each person's together. They are counted first, so each is moved
-/// once.
-fn by_person(parts: Vec<Vec<Hit>>) -> Vec<Hit> {
-    let mut counts = [0_u32; 1 << PERSON_BITS];
-    let mut may_enter = [false; 1 << PERSON_BITS];
-    for hit in parts.iter().flatten() {
-        counts[hit.person_bits() as usize] += 1;
-        may_enter[hit.person_bits() as usize] |= hit.matches(0);
-    }
-    let kept: u32 = counts.iter().zip(may_enter).map(|(count, may_enter)| count * u32::from(may_enter)).sum();
-    if kept as usize > MOST_HITS / 8 {
-        return sorted_in_place(parts);
-    }
-    // The others all go to one spare place at the end.
-    let mut places = [kept; 1 << PERSON_BITS];
-    let mut next = 0;
-    for person in (0..places.len()).filter(|&person| may_enter[person]) {
-        places[person] = next;
-        next += counts[person];
-    }
-    let mut hits = vec![Hit { key: 0, value: 0 }; kept as usize + 1];
-    for &hit in parts.iter().flatten() {
-        let person = hit.person_bits() as usize;
-        hits[places[person] as usize] = hit;
-        places[person] += u32::from(may_enter[person]);
-    }
-    hits.pop();
-    hits
-}
-
-/// For one person's millions, which are not to be held twice.
-fn sorted_in_place(parts: Vec<Vec<Hit>>) -> Vec<Hit> {
-    let mut parts = parts.into_iter();
-    let mut all = parts.next().unwrap_or_default();
-    for part in parts {
-        all.extend(part);
-    }
-    all.sort_unstable_by_key(|hit| hit.key);
-    all
 }

@@ -4,6 +4,7 @@
 //! `attempts.rs` puts the two together.
 
 mod attempts;
+mod by_person;
 mod durations;
 mod gather;
 mod walk;

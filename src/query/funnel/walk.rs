@@ -35,6 +35,11 @@ impl Hit {
         (self.key >> STEP_BITS) % (1 << TIME_BITS)
     }
 
+    /// A bit for each that it matches.
+    pub fn steps(self) -> u16 {
+        self.key as u16
+    }
+
     pub fn matches(self, step: usize) -> bool {
         self.key >> step & 1 == 1
     }

@@ -68,6 +68,10 @@ impl Groups {
         Ok(())
     }
 
+    pub fn has_dimension(&self) -> bool {
+        !self.of_leaves.is_empty()
+    }
+
     /// 0 unless `by` is a dimension.
     #[inline]
     pub fn of_leaf(&self, leaf: SeriesId) -> u32 {
