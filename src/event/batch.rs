@@ -273,21 +273,21 @@ impl Batch {
     }
 
     /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
-    pub fn spell<'a>(
-        &mut self,
-        event: &str,
-        activeness: Activeness,
-        values: impl Iterator<Item = (&'a str, impl AsRef<str>)>,
-    ) {
+    pub fn begin_combination(&mut self, event: &str, activeness: Activeness) {
         let start = self.keep(activeness.sign()).start;
         self.spell_part(event);
-        for (dimension, value) in values {
-            self.spell_part(dimension);
-            self.spell_part(value.as_ref());
-        }
         self.combinations.push(TextSpan { start, end: self.text.len() as u32 });
     }
 
+    /// To the last one, before any other text is kept.
+    #[inline]
+    pub fn add_to_combination(&mut self, dimension: &str, value: &str) {
+        self.spell_part(dimension);
+        self.spell_part(value);
+        self.combinations.last_mut().expect("a combination was begun").end = self.text.len() as u32;
+    }
+
+    #[inline(always)]
     fn spell_part(&mut self, part: &str) {
         self.text.push(char::from_u32(part.len() as u32).expect("a name is short"));
         self.text.push_str(part);
@@ -365,7 +365,7 @@ pub struct Combination {
     pub values: Vec<(String, String)>,
 }
 
-/// Takes one part, as [`Batch::spell`] wrote it, off the front of `rest`.
+/// Takes one part, as [`Batch::begin_combination`] wrote it, off the front of `rest`.
 fn take_part(rest: &mut &str) -> Option<String> {
     let mut chars = rest.chars();
     let length = chars.next()? as usize;

@@ -306,19 +306,23 @@ impl<'a> Rules<'a> {
     fn new_combination(&mut self, fields: &Fields, event: &str, standing: Activeness, hash: u64) -> Result<u32, Fault> {
         let mapping = self.mapping;
         let index = self.batch.combinations.len() as u32;
-        let values =
-            mapping.dimensions.iter().filter_map(|(name, slots)| Some((name.as_str(), fields.first(slots)?.text)));
         refuse_nul("event", event)?;
-        for (name, value) in values.clone() {
-            refuse_nul(name, value)?;
+        for (name, slots) in &mapping.dimensions {
+            refuse_nul(name, fields.first(slots).map_or("", |value| value.text))?;
         }
         let activeness = match (standing, mapping.schema.excluded.contains(event)) {
             (Activeness::Active, true) => Activeness::Excluded,
             (Activeness::Shifted, true) => Activeness::ShiftedExcluded,
             _ => standing,
         };
-        let cleaned = values.map(|(name, value)| (name, clean_value(value)));
-        self.batch.spell(event, activeness, cleaned.filter(|(_, value)| value != NONE));
+        self.batch.begin_combination(event, activeness);
+        for (name, slots) in &mapping.dimensions {
+            let Some(value) = fields.first(slots) else { continue };
+            let value = clean_value(value.text);
+            if value != NONE {
+                self.batch.add_to_combination(name, &value);
+            }
+        }
         self.combinations.insert_unique(hash, KnownCombination { hash, index }, |known| known.hash);
         Ok(index)
     }
@@ -352,7 +356,7 @@ impl<'a> Rules<'a> {
 
 /// A NUL would reach labels and the page as it is.
 fn refuse_nul(field: &str, text: &str) -> Result<(), Fault> {
-    if text.contains('\0') {
+    if text.bytes().any(|byte| byte == 0) {
         return Err(Reason::Name.because(format!("`{field}` holds a NUL character")));
     }
     Ok(())

@@ -50,11 +50,14 @@ pub(super) fn route_of(url: &str) -> Option<String> {
 }
 
 /// A dimension's value as it is stored and asked for. A URL keeps its scheme, host and path.
+#[inline(always)]
 pub fn clean_value(value: &str) -> Cow<'_, str> {
     // Any URL has one of these, and nearly no other value does.
-    if !value.bytes().any(|byte| matches!(byte, b'/' | b'?' | b'#' | b'%')) {
-        return shortened(value.into(), limits::NAME_BYTES);
-    }
+    let may_be_url = value.bytes().any(|byte| matches!(byte, b'/' | b'?' | b'#' | b'%'));
+    if may_be_url { cut_if_url(value) } else { shortened(value.into(), limits::NAME_BYTES) }
+}
+
+fn cut_if_url(value: &str) -> Cow<'_, str> {
     if value.starts_with("https%3A") || value.starts_with("http%3A") {
         let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
         return clean_value(&decoded).into_owned().into();

@@ -1,10 +1,10 @@
 //! Turns a batch into facts. One thread does this for a shard, so numbers are given in the order of its batches.
 
-use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::people::People;
 use super::repeats::Repeats;
+use super::table::Table;
 use super::{
     ActivityFact, ClaimFact, Committed, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, OfferFact, Series,
     SeriesTable, VisitFact,
@@ -15,7 +15,7 @@ use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::{
-    Activeness, Batch, Combination, Detail, FlagSwitch, HashKey, PackedId, Rejected, SideRef, StoreCommand,
+    Activeness, Batch, Combination, Detail, FlagSwitch, HashKey, IdKey, PackedId, Rejected, SideRef, StoreCommand,
 };
 use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
@@ -38,7 +38,7 @@ pub struct Numberer<'a> {
     pub keep_insert_ids: Lifetime,
     hours: HourFinder,
     /// By the fingerprint of the spelling of a combination within the budget, which spares a cache miss on its text.
-    combinations: HashMap<[u64; 2], EventSeries>,
+    combinations: Table<IdKey, EventSeries>,
     people: People<'a>,
     repeats: Repeats,
     calendar: Calendar,
@@ -71,7 +71,7 @@ impl<'a> Numberer<'a> {
             budget: options.budget,
             keep_insert_ids: options.keep_insert_ids,
             hours: HourFinder::new(options.calendar),
-            combinations: HashMap::default(),
+            combinations: Table::with_room(0),
             people: People::new(
                 dictionary,
                 options.hash_key,
@@ -243,10 +243,15 @@ impl<'a> Numberer<'a> {
     /// Hashes first, so that the lookups' cache misses overlap.
     fn series_of_combinations(&mut self, batch: &Batch) -> Vec<EventSeries> {
         let spellings = batch.combinations.iter().map(|&text| batch.read(text));
-        let keys: Vec<_> = spellings.clone().map(|spelling| self.hash_key.fingerprint(spelling).0).collect();
+        let mut keys = Vec::with_capacity(batch.combinations.len());
+        for spelling in spellings.clone() {
+            let key = IdKey::from(self.hash_key.fingerprint(spelling));
+            self.combinations.prefetch(key);
+            keys.push(key);
+        }
         let mut combinations = Vec::with_capacity(keys.len());
         for (key, spelling) in keys.into_iter().zip(spellings) {
-            let series = match self.combinations.get(&key) {
+            let series = match self.combinations.get(key) {
                 Some(&known) => known,
                 None => self.find_series(key, spelling),
             };
@@ -256,7 +261,7 @@ impl<'a> Numberer<'a> {
     }
 
     #[cold]
-    fn find_series(&mut self, key: [u64; 2], spelling: &str) -> EventSeries {
+    fn find_series(&mut self, key: IdKey, spelling: &str) -> EventSeries {
         let combination = Combination::parse(spelling);
         let name = combination.event.clone();
         let activeness = combination.activeness;

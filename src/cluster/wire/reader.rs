@@ -20,8 +20,10 @@ pub fn read(record: &[u8], hash_key: &HashKey) -> Result<Batch> {
 fn upgraded(mut batch: Batch) -> Batch {
     for spelling in std::mem::take(&mut batch.combinations) {
         let clean = Combination::parse(batch.read(spelling)).cleaned();
-        let values = clean.values.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        batch.spell(&clean.event, clean.activeness, values);
+        batch.begin_combination(&clean.event, clean.activeness);
+        for (name, value) in &clean.values {
+            batch.add_to_combination(name, value);
+        }
     }
     for index in 0..batch.visits.len() {
         let old_name = batch.read(batch.visits[index].page);

@@ -355,7 +355,7 @@ mod tests {
         const SHARDS: usize = 4;
         let mut random = fastrand::Rng::with_seed(1);
         let mut batch = Batch::default();
-        batch.spell("visit", Activeness::Active, std::iter::empty::<(&str, &str)>());
+        batch.begin_combination("visit", Activeness::Active);
         for number in 0..8000 {
             let page = if number % 2 == 0 { batch.keep("/") } else { batch.keep(&format!("/{number}")) };
             batch.visits.push(Visit { hashes: [random.u64(1..), 0, 0], page, ..Visit::default() });

@@ -105,9 +105,10 @@ impl Topic {
         };
         let mut cursors = position.cursors.clone();
         let mut compaction = CompactionCheck::new(self);
+        let mut was_backlog = false;
         let submit = |decoded: Option<Decoded>| {
             self.health.reader.beat();
-            let Some(Decoded { commands, batch, cursors: moved, skipped_to, last_records }) = decoded else {
+            let Some(Decoded { commands, mut batch, cursors: moved, skipped_to, last_records }) = decoded else {
                 return self.ledger.write(None, &position);
             };
             if compaction.finds_loss(&skipped_to, &mut position)? {
@@ -128,6 +129,10 @@ impl Topic {
             } else {
                 self.advise(&mapping, &batch);
                 watch_fields(&mapping, &batch);
+            }
+            // What a backlog has left has waited long enough.
+            if std::mem::replace(&mut was_backlog, batch.pace == Pace::Backlog) && !was_backlog {
+                batch.pace = Pace::Now;
             }
             cursors.extend(moved);
             advance(&mut position, &cursors, &batch);
