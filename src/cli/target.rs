@@ -155,7 +155,10 @@ impl Target {
         match self {
             Self::Store(node) => {
                 node.settings.remember(&node.settings.data)?;
-                node.settle_rules()?;
+                // An import without the configuration must not tell an upgraded store that it had no rules.
+                if node.settings.rewards.is_some() || !node.service.context()?.metadata.rewards.awaits_first_rules {
+                    node.settle_rules()?;
+                }
                 import.run(&node.service, &node.settings.input, text)
             }
             Self::Server(remote) => remote.send_text("admin/import", import, Body::new(text)),

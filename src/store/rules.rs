@@ -96,6 +96,9 @@ impl Committer {
             let mut change = self.begin();
             change.now = now;
             let mut backlog = change.metadata.rewards.backlog.remove(0);
+            if backlog.next_user == 0 && change.metadata.users > USERS_PER_STEP.into() {
+                tracing::info!(users = change.metadata.users, "counting the stored days for a reward rule");
+            }
             if count_some_users(&mut change, &backlog)? {
                 backlog.next_user += USERS_PER_STEP;
                 change.metadata.rewards.backlog.insert(0, backlog);

@@ -108,7 +108,7 @@ def every_second_day(user, dates):
     return [(user, str(day), streak) for day, streak in streaks.items() if streak % 2 == 0]
 
 
-@pytest.mark.parametrize("first", ["serve", "import"])
+@pytest.mark.parametrize("first", ["serve", "import", "import without the configuration"])
 def test_an_upgrade_keeps_the_ids_that_were_paid(tallyfold, first):
     [[paid]] = [each["answer"]["rewards"] for each in recorded("shop") if each["question"] == "users/u-1"]
     store = unpack("shop-killed", tallyfold())
@@ -116,6 +116,8 @@ def test_an_upgrade_keeps_the_ids_that_were_paid(tallyfold, first):
     if first == "import":
         store.load([{"ts": "2025-03-05", "user_id": "newcomer", "event": "login"}])
         del store.config["rewards"]
+    elif first != "serve":
+        tallyfold(data=str(store.data)).load([{"ts": "2025-03-05", "user_id": "newcomer", "event": "login"}])
 
     rows = stream(store.start())
     assert {"user_id": "u-1", "event": "checkin", **paid} in rows
