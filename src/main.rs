@@ -9,7 +9,7 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 // SAFETY: jemalloc reads this symbol as a pointer to a C string, and nothing else defines it strongly.
 #[unsafe(export_name = "malloc_conf")]
 static ALLOCATOR_OPTIONS: &u8 =
-    &b"thp:always,narenas:4,background_thread:true,dirty_decay_ms:1000,oversize_threshold:0\0"[0];
+    &b"thp:always,narenas:4,background_thread:true,dirty_decay_ms:4000,oversize_threshold:0\0"[0];
 
 fn main() -> std::process::ExitCode {
     tallyfold::cli::main()

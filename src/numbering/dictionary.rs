@@ -3,11 +3,8 @@
 use std::num::NonZeroU32;
 
 use super::FIRST_GUEST;
-use super::table::{Hashed, Table};
+use super::table::{Hashed, Table, looking_ahead};
 use crate::event::Fingerprint;
-
-/// So many lookups take about as long as a cache miss.
-const FETCH_AHEAD: usize = 16;
 
 /// Packed, so that an entry takes 20 bytes and not 24.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,11 +63,8 @@ impl Dictionary {
         user: impl Fn(&T) -> Fingerprint,
         mut each: impl FnMut(&'a T, u32, bool),
     ) {
-        for item in items.iter().take(FETCH_AHEAD) {
-            self.0.prefetch(User(user(item)));
-        }
-        for (index, item) in items.iter().enumerate() {
-            if let Some(later) = items.get(index + FETCH_AHEAD) {
+        for (item, later) in looking_ahead(items) {
+            if let Some(later) = later {
                 self.0.prefetch(User(user(later)));
             }
             let (number, is_new) = self.number(user(item));

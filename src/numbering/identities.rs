@@ -5,7 +5,7 @@
 
 use super::filter::Filter;
 use super::recent::Recent;
-use super::table::Hashed;
+use super::table::{Hashed, looking_ahead};
 use super::{Committed, Identity};
 use crate::error::Result;
 use crate::event::IdKey;
@@ -75,15 +75,29 @@ impl Identities {
         self.must_read_store && self.filter.as_ref().is_none_or(|filter| filter.may_have(key.hash()))
     }
 
-    /// Makes `get` quick for these, as cache misses and reads take less time together.
-    pub fn recall(&mut self, keys: impl Iterator<Item = IdKey> + Clone, committed: &dyn Committed) -> Result<()> {
-        for key in keys.clone() {
-            self.recent.prefetch(key);
-            if let Some(filter) = &self.filter {
-                filter.prefetch(key.hash());
+    #[inline]
+    pub fn prefetch(&self, key: IdKey) {
+        self.recent.prefetch(key);
+    }
+
+    /// Reads those that only the store has, which takes less time together.
+    pub fn recall(&mut self, keys: impl Iterator<Item = IdKey>, committed: &dyn Committed) -> Result<()> {
+        if !self.must_read_store {
+            return Ok(());
+        }
+        let keys: Vec<_> = keys.collect();
+        let mut missing = Vec::new();
+        for (&key, later) in looking_ahead(&keys) {
+            if let Some(&later) = later {
+                self.recent.prefetch(later);
+                if let Some(filter) = &self.filter {
+                    filter.prefetch(later.hash());
+                }
+            }
+            if self.recent.get(key).is_none() && self.may_be_stored(key) {
+                missing.push(key);
             }
         }
-        let missing: Vec<_> = keys.filter(|&key| self.may_be_stored(key) && self.recent.get(key).is_none()).collect();
         self.load(missing, committed)
     }
 

@@ -30,6 +30,7 @@ pub use identity::{FIRST_GUEST, IdCounts, Identity, NOBODY, Side, WinningLink};
 pub use numberer::{Numberer, NumbererOptions};
 pub use repeats::{FirstCopy, InsertFact};
 pub use series::{ANY, EventTotal, OTHER, Series, SeriesId, SeriesTable};
+pub use table::{Hashed, Table, looking_ahead};
 
 use crate::calendar::Day;
 use crate::error::Result;

@@ -4,7 +4,7 @@ use parking_lot::RwLock;
 
 use super::people::People;
 use super::repeats::Repeats;
-use super::table::Table;
+use super::table::{Table, looking_ahead};
 use super::{
     ActivityFact, ClaimFact, Committed, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, OfferFact, Series,
     SeriesTable, VisitFact,
@@ -154,10 +154,10 @@ impl<'a> Numberer<'a> {
 
     fn find_repeats(&mut self, facts: &mut Facts, committed: &dyn Committed) -> Result<()> {
         self.is_repeat.clear();
-        for key in facts.batch.insert_ids.iter().filter_map(|id| id.key) {
-            self.repeats.prefetch(key);
-        }
-        for id in &facts.batch.insert_ids {
+        for (id, later) in looking_ahead(&facts.batch.insert_ids) {
+            if let Some(key) = later.and_then(|later| later.key) {
+                self.repeats.prefetch(key);
+            }
             let mut is_repeat = false;
             if let Some(key) = id.key {
                 match self.repeats.admit(id, key, self.keep_insert_ids, &mut self.hours, committed)? {
@@ -181,7 +181,10 @@ impl<'a> Numberer<'a> {
     ) -> Result<()> {
         let batch = facts.batch;
         self.people.recall(batch, committed)?;
-        for event in &batch.guests {
+        for (event, later) in looking_ahead(&batch.guests) {
+            if let Some(later) = later {
+                self.people.prefetch(later.guest);
+            }
             if !is_repeat(&self.is_repeat, event.insert_id) {
                 let (hour, day) = self.hours.find(event.second);
                 let user = self.people.number_guest(event.guest, event.second, facts, committed)?;
@@ -199,7 +202,10 @@ impl<'a> Numberer<'a> {
                 );
             }
         }
-        for link in &batch.links {
+        for (link, later) in looking_ahead(&batch.links) {
+            if let Some(later) = later {
+                self.people.prefetch(later.id);
+            }
             if !is_repeat(&self.is_repeat, link.insert_id) {
                 self.people.link(link, facts, committed)?;
             }

@@ -94,6 +94,11 @@ impl<'a> People<'a> {
         self.identities.recall(batch.guests.iter().map(|event| event.guest.into()).chain(linked), committed)
     }
 
+    #[inline]
+    pub fn prefetch(&self, id: Fingerprint) {
+        self.identities.prefetch(id.into());
+    }
+
     /// Every change of an identity goes through here, which tells the key spaces what follows from it.
     #[inline(always)]
     fn replace(&mut self, key: IdKey, before: Identity, after: Identity, facts: &mut Facts) {

@@ -15,9 +15,17 @@
 use prefetch_index::prefetch_index;
 
 const SEGMENTS: usize = 256;
+/// So many lookups take about as long as a cache miss. The processor drops prefetches that come all at once.
+const FETCH_AHEAD: usize = 16;
 const CACHE_LINE_BYTES: usize = 64;
 
-pub(super) trait Hashed: Copy + PartialEq {
+/// Each item, with a later one for which to prefetch.
+#[inline(always)]
+pub fn looking_ahead<T>(items: &[T]) -> impl Iterator<Item = (&T, Option<&T>)> {
+    items.iter().enumerate().map(|(index, item)| (item, items.get(index + FETCH_AHEAD)))
+}
+
+pub trait Hashed: Copy + PartialEq {
     /// Evenly spread, and not known outside.
     fn hash(self) -> u64;
 }
@@ -74,7 +82,7 @@ impl<K: Hashed, V: Copy> Segment<K, V> {
     }
 }
 
-pub(super) struct Table<K, V> {
+pub struct Table<K, V> {
     segments: Box<[Segment<K, V>; SEGMENTS]>,
     len: usize,
 }
@@ -84,7 +92,7 @@ impl<K: Hashed, V: Copy> Table<K, V> {
         Self { segments: Box::new(std::array::from_fn(|_| Segment::with_room(entries * 3 / 4 / SEGMENTS))), len: 0 }
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.len
     }
 

@@ -1,22 +1,37 @@
 //! The page views of one delta. The pages' text is kept only until the commit, so no flood of them stays in memory.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::page_parts::{PARTS_FOLLOW, PartSum};
 use super::spaces::pages::{Entry, bucket_of};
 use crate::calendar::Day;
 use crate::codec;
 use crate::event::Batch;
-use crate::numbering::{SeriesId, VisitFact};
+use crate::numbering::{Hashed, SeriesId, Table, VisitFact, looking_ahead};
 use crate::sketch::Coupon;
 
+/// Stands for a page's text, which then need not be fetched to be compared.
+#[derive(Clone, Copy, PartialEq)]
+struct PageHash([u64; 2]);
+
+impl Hashed for PageHash {
+    #[inline]
+    fn hash(self) -> u64 {
+        self.0[0]
+    }
+}
+
+struct HashedVisit<'a> {
+    visit: &'a VisitFact,
+    name: &'a [u8],
+    hash: PageHash,
+}
+
+#[derive(Clone, Copy)]
 struct Page {
-    /// Where its text is in `names`.
-    name: Range<u32>,
     number: u32,
     last_day: u32,
 }
@@ -36,61 +51,81 @@ struct PlacedPage<'a> {
     number: u32,
 }
 
-#[derive(Default)]
 pub(super) struct PageTable {
-    pages: HashTable<Page>,
-    hasher: foldhash::fast::RandomState,
+    pages: Table<PageHash, Page>,
+    seed: u64,
     names: Vec<u8>,
+    /// By number, where each page is in `names`.
+    spans: Vec<Range<u32>>,
     /// They are grouped only at the end.
     views: HashMap<Day, Vec<View>>,
     /// Roughly the memory that this takes until it is committed.
     pub bytes: usize,
 }
 
-impl Page {
-    #[inline]
-    fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
-        &names[self.name.start as usize..self.name.end as usize]
-    }
-}
-
 impl PageTable {
-    /// The visits are of one day.
-    #[inline]
+    pub fn new() -> Self {
+        Self {
+            pages: Table::with_room(0),
+            seed: fastrand::u64(..),
+            names: Vec::new(),
+            spans: Vec::new(),
+            views: HashMap::new(),
+            bytes: 0,
+        }
+    }
+
     pub fn add(&mut self, visits: &[VisitFact], batch: &Batch) {
-        let Self { pages, hasher, names, views, bytes } = self;
-        let day = visits[0].day;
-        let views = views.entry(day.into()).or_default();
+        let mut hashed = Vec::with_capacity(visits.len());
         for visit in visits {
             let name = batch.read(visit.page).as_bytes();
-            if name.is_empty() {
-                continue;
+            if !name.is_empty() {
+                let hash = xxh3_128_with_seed(name, self.seed);
+                hashed.push(HashedVisit { visit, name, hash: PageHash([hash as u64, (hash >> 64) as u64]) });
             }
-            let hash = hasher.hash_one(name);
-            let next_number = pages.len() as u32;
-            let page = match pages.find_mut(hash, |page| page.name(names) == name) {
-                Some(page) => page,
-                None => {
-                    let start = names.len() as u32;
-                    names.extend_from_slice(name);
-                    *bytes += 48 + name.len();
-                    let page = Page { name: start..names.len() as u32, number: next_number, last_day: 0 };
-                    pages.insert_unique(hash, page, |page| hasher.hash_one(page.name(names))).into_mut()
-                }
-            };
-            let may_be_new_entry = page.last_day != day;
-            page.last_day = day;
-            *bytes += 24 + usize::from(may_be_new_entry) * (32 + name.len());
-            views.push(View { page: page.number, leaf: visit.series.leaf, visitor: visit.coupons[0] });
         }
+        for of_day in hashed.chunk_by(|a, b| a.visit.day == b.visit.day) {
+            let day = of_day[0].visit.day;
+            let mut views = std::mem::take(self.views.entry(day.into()).or_default());
+            for (&HashedVisit { visit, name, hash }, later) in looking_ahead(of_day) {
+                if let Some(later) = later {
+                    self.pages.prefetch(later.hash);
+                }
+                views.push(View {
+                    page: self.number_of(hash, name, day),
+                    leaf: visit.series.leaf,
+                    visitor: visit.coupons[0],
+                });
+            }
+            self.views.insert(day.into(), views);
+        }
+    }
+
+    #[inline(always)]
+    fn number_of(&mut self, hash: PageHash, name: &[u8], day: u32) -> u32 {
+        let entry_bytes = 32 + name.len();
+        self.bytes += 24;
+        if let Some(page) = self.pages.get_mut(hash) {
+            let may_be_new_entry = std::mem::replace(&mut page.last_day, day) != day;
+            self.bytes += usize::from(may_be_new_entry) * entry_bytes;
+            return page.number;
+        }
+        let number = self.spans.len() as u32;
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        self.spans.push(start..self.names.len() as u32);
+        self.pages.insert(hash, Page { number, last_day: day });
+        self.bytes += 64 + name.len() + entry_bytes;
+        number
     }
 
     /// Gives `each` every day from `first_kept` on with every bucket that has views, and their stored form.
     pub fn into_buckets(self, first_kept: Day, mut each: impl FnMut(Day, u32, Vec<u8>)) {
-        let mut placed = Vec::with_capacity(self.pages.len());
-        for page in self.pages {
-            let name = page.name(&self.names);
-            placed.push(PlacedPage { bucket: bucket_of(name), name, number: page.number });
+        drop(self.pages);
+        let mut placed = Vec::with_capacity(self.spans.len());
+        for (number, span) in (0..).zip(self.spans) {
+            let name = &self.names[span.start as usize..span.end as usize];
+            placed.push(PlacedPage { bucket: bucket_of(name), name, number });
         }
         placed.sort_unstable();
         let mut places = vec![0; placed.len()];

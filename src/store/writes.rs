@@ -82,7 +82,7 @@ impl Writes {
     fn write_file(&self, path: &Path) -> Result<()> {
         let mut options = database::options(0);
         // LZ4 then searches less. Compaction goes over these bytes again.
-        options.set_compression_options(-14, -4, 0, 0);
+        options.set_compression_options(-14, -16, 0, 0);
         let mut file = SstFileWriter::create(&options);
         file.open(path)?;
 

@@ -86,26 +86,27 @@ fn parts_of<'a>(entries: &[Entry<'a>]) -> Result<Vec<Part<'a>>> {
 }
 
 #[derive(Default)]
-pub(super) struct PageSpace(PageTable);
+pub(super) struct PageSpace(Option<PageTable>);
 
 impl KeySpace for PageSpace {
     const SPACE: Space = SPACE;
     const CACHED_AS: Option<CellKind> = None;
 
     fn fold(&mut self, facts: &Facts) {
-        // Not by runs: in the order of arrival, the pages' text is read from its start to its end.
-        for of_day in facts.visits.chunk_by(|a, b| a.day == b.day) {
-            self.0.add(of_day, facts.batch);
+        if !facts.visits.is_empty() {
+            self.0.get_or_insert_with(PageTable::new).add(&facts.visits, facts.batch);
         }
     }
 
     fn bytes(&self) -> usize {
-        self.0.bytes
+        self.0.as_ref().map_or(0, |table| table.bytes)
     }
 
     fn commit(self, change: &mut Change) -> Result<()> {
         let first_kept = change.metadata.horizons.pages;
-        self.0.into_buckets(first_kept, |day, bucket, value| change.merge(SPACE.key(day, bucket), value));
+        if let Some(table) = self.0 {
+            table.into_buckets(first_kept, |day, bucket, value| change.merge(SPACE.key(day, bucket), value));
+        }
         Ok(())
     }
 
