@@ -11,7 +11,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, Int64Array, RecordBatch, StringViewArray};
 use arrow_schema::{DataType, FieldRef, Schema};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::as_json::{Timestamps, write_value};
 use super::Mapping;
@@ -118,9 +118,9 @@ impl ColumnPlan {
                 }
             }
             if let Some(array) = found {
-                let seed = bound.len() as u64;
+                let weight = weight_of_column(bound.len());
                 let values = match array.as_string_view_opt() {
-                    Some(texts) => match (wanted.column, texts_of(texts, seed, &mut sums)) {
+                    Some(texts) => match (wanted.column, texts_of(texts, weight, &mut sums)) {
                         (Column { slot: Some(slot), branch: None }, texts)
                             if plain.iter().all(|other| other.slot != slot) =>
                         {
@@ -131,7 +131,7 @@ impl ColumnPlan {
                     },
                     None => Values::of(array, wanted.column, mapping),
                 };
-                bound.push(Bound { wanted, array, seed, values });
+                bound.push(Bound { wanted, array, weight, values });
             }
         }
         let rest = (0..bound.len()).filter(|&index| !matches!(bound[index].values, Values::Plain)).collect();
@@ -139,7 +139,12 @@ impl ColumnPlan {
     }
 }
 
-/// Of a row's values.
+/// So that a value counts by its column. A seed would not do: XXH3 only flips a short value's bits by it.
+fn weight_of_column(index: usize) -> u64 {
+    xxh3_64(&(index as u64).to_le_bytes()) | 1
+}
+
+/// The hash and the size of a row's values. Stored imports hold the hash.
 #[derive(Clone, Copy, Default)]
 struct RowSum {
     hash: u64,
@@ -147,16 +152,15 @@ struct RowSum {
 }
 
 impl RowSum {
-    /// `seed` tells its column.
     #[inline(always)]
-    fn add(&mut self, value: &[u8], seed: u64) {
-        self.hash ^= xxh3_64_with_seed(value, seed);
+    fn add(&mut self, value: &[u8], weight: u64) {
+        self.hash = self.hash.wrapping_add(xxh3_64(value).wrapping_mul(weight));
         self.bytes += value.len();
     }
 }
 
 /// Adds each text to its row's sum too. A column's values are alike, so this is quicker than going by rows.
-fn texts_of<'a>(array: &'a StringViewArray, seed: u64, sums: &mut [RowSum]) -> Vec<&'a str> {
+fn texts_of<'a>(array: &'a StringViewArray, weight: u64, sums: &mut [RowSum]) -> Vec<&'a str> {
     let mut texts = vec![""; array.len()];
     let valid: Vec<usize> = match array.nulls() {
         Some(nulls) => nulls.valid_indices().collect(),
@@ -164,7 +168,7 @@ fn texts_of<'a>(array: &'a StringViewArray, seed: u64, sums: &mut [RowSum]) -> V
     };
     for index in valid {
         texts[index] = array.value(index);
-        sums[index].add(texts[index].as_bytes(), seed);
+        sums[index].add(texts[index].as_bytes(), weight);
     }
     texts
 }
@@ -201,7 +205,7 @@ impl<'a> Values<'a> {
 struct Bound<'a> {
     wanted: &'a Wanted,
     array: &'a dyn Array,
-    seed: u64,
+    weight: u64,
     values: Values<'a>,
 }
 
@@ -209,9 +213,9 @@ struct Bound<'a> {
 pub(super) struct Columns<'a> {
     bound: Vec<Bound<'a>>,
     plain: Vec<PlainColumn<'a>>,
-    /// The indexes of the others.
+    /// The indexes into `bound` of the columns that are not plain.
     rest: Vec<usize>,
-    /// Of the texts.
+    /// By row, with only its texts added.
     sums: Vec<RowSum>,
     tree: PathTree,
     mapping: &'a Mapping,
@@ -234,7 +238,7 @@ impl<'a> Columns<'a> {
             fields.lend(column.slot, column.texts[index]);
         }
         for &column in &self.rest {
-            let Bound { wanted, array, seed, ref values } = self.bound[column];
+            let Bound { wanted, array, weight, ref values } = self.bound[column];
             let Column { slot, branch } = wanted.column;
             match values {
                 Values::Text(texts) => {
@@ -251,14 +255,14 @@ impl<'a> Columns<'a> {
                 Values::Integers(integers) if integers.is_valid(index) => {
                     let mut buffer = itoa::Buffer::new();
                     let digits = buffer.format(integers.value(index));
-                    row.sum.add(digits.as_bytes(), seed);
+                    row.sum.add(digits.as_bytes(), weight);
                     if let Some(slot) = slot {
                         fields.set(slot, ValueType::Number, digits);
                     }
                 }
                 Values::Times(times) if array.is_valid(index) => {
                     let mut at = times.millis(index);
-                    row.sum.add(&at.to_le_bytes(), seed);
+                    row.sum.add(&at.to_le_bytes(), weight);
                     if times.is_local {
                         at = self.mapping.time.local(at.div_euclid(1000)) * 1000 + at.rem_euclid(1000);
                     }
@@ -269,7 +273,7 @@ impl<'a> Columns<'a> {
                 Values::Other if array.is_valid(index) => {
                     let mut json = Vec::new();
                     write_value(&mut json, array, index);
-                    row.sum.add(&json, seed);
+                    row.sum.add(&json, weight);
                     if let Err(error) = self.tree.read_value(wanted.column, &json, fields) {
                         row.fault = Some(not_json_inside(error));
                     }
@@ -306,4 +310,22 @@ impl Written for Row<'_> {
     fn locate(&self, chunk: Origin, _: &mut LinesSeen) -> Origin {
         Origin { position: chunk.position + self.index as u64, ..chunk }
     }
+}
+
+#[test]
+fn a_rows_hash_tells_its_columns_apart_and_stays_as_it_is_stored() {
+    let hash_of = |values: [&str; 3]| {
+        let mut sum = RowSum::default();
+        for (index, value) in values.into_iter().enumerate() {
+            sum.add(value.as_bytes(), weight_of_column(index));
+        }
+        sum.hash
+    };
+    let mut hashes = std::collections::BTreeSet::new();
+    for first in 100..200 {
+        for second in 100..200 {
+            assert!(hashes.insert(hash_of(["2026-03-01", &first.to_string(), &second.to_string()])));
+        }
+    }
+    assert_eq!(hash_of(["2026-03-01", "ann", "login"]), 1_287_854_435_296_204_796);
 }
