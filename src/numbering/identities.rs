@@ -26,6 +26,8 @@ pub(super) struct Identities {
     must_read_store: bool,
     filter: Option<Filter>,
     most_filtered: usize,
+    /// How many the filter has been given.
+    filtered: usize,
     /// The looks into the store that have found nothing, since the filter was made.
     vain_looks: usize,
 }
@@ -38,6 +40,7 @@ impl Identities {
             must_read_store: are_any_stored,
             filter: None,
             most_filtered: memory_bytes / 2 / Filter::BYTES_PER_HASH,
+            filtered: 0,
             vain_looks: 0,
         }
     }
@@ -52,21 +55,28 @@ impl Identities {
             self.must_read_store = true;
             if let Some(filter) = &mut self.filter {
                 filter.insert(key.hash());
+                self.filtered += 1;
             }
         });
     }
 
     /// Makes a filter, or a larger one, once its lack has cost as much as that does.
     pub fn renew_filter(&mut self, guests: usize, committed: &dyn Committed) -> Result<()> {
-        let room = guests.min(self.most_filtered);
+        // An id that is only ever linked is no guest, and is counted only by a scan.
+        let stored = guests.max(self.filtered);
+        let room = stored.min(self.most_filtered);
         let has_room = self.filter.as_ref().is_some_and(|filter| filter.room() >= room);
-        if has_room || self.vain_looks * SCANNED_PER_LOOK <= guests {
+        if has_room || self.vain_looks * SCANNED_PER_LOOK <= stored {
             return Ok(());
         }
         self.vain_looks = 0;
         self.filter = None;
         let mut filter = Filter::with_room(room);
-        committed.for_each_identity(&mut |key| filter.insert(key.hash()))?;
+        self.filtered = 0;
+        committed.for_each_identity(&mut |key| {
+            filter.insert(key.hash());
+            self.filtered += 1;
+        })?;
         self.filter = Some(filter);
         Ok(())
     }
