@@ -4,18 +4,20 @@ use std::any::Any;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use hashlink::LruCache;
 use parking_lot::Mutex;
 
 use super::Snapshot;
 use super::key::{Key, Space};
+use super::lru::Lru;
 use super::spaces::windowed::WINDOWED;
 use super::spaces::{event_lists, pages};
 use crate::calendar::{Day, Days, Period};
 use crate::error::Result;
 use crate::numbering::SeriesId;
 
-const MOST_BYTES: usize = 64 << 20;
+/// Apart, so that summaries of cells do not push out those of events, which take far longer to make.
+const BYTES_FOR_EVENTS: usize = 64 << 20;
+const BYTES_FOR_CELLS: usize = 32 << 20;
 const ENTRY_BYTES: usize = 256;
 
 /// What a summary is made from.
@@ -41,16 +43,25 @@ struct Entry {
     /// The days that it depends on.
     days_read: Days,
     summary: Arc<dyn Any + Send + Sync>,
-    bytes: usize,
+}
+
+struct Summaries {
+    entries: Lru<Subject, Entry>,
+    /// The last commit that removed anything from its sources.
+    removed_at: u64,
 }
 
 struct Kept {
-    entries: LruCache<Subject, Entry>,
-    bytes: usize,
-    /// The last commit that added to each day, and the last ones that removed anything.
+    of_events: Summaries,
+    of_cells: Summaries,
+    /// The last commit that added to each day.
     added_at: HashMap<(Source, Day), u64>,
-    events_removed_at: u64,
-    cells_removed_at: u64,
+}
+
+impl Kept {
+    fn of(&mut self, source: Source) -> &mut Summaries {
+        if source == Source::Events { &mut self.of_events } else { &mut self.of_cells }
+    }
 }
 
 pub(super) struct DaySummaries(Mutex<Kept>);
@@ -75,13 +86,11 @@ fn day_of(key: Key) -> Option<(Source, Day)> {
 
 impl DaySummaries {
     pub fn new() -> Self {
-        let entries = LruCache::new_unbounded();
+        let summaries = |bytes| Summaries { entries: Lru::new(bytes), removed_at: 0 };
         Self(Mutex::new(Kept {
-            entries,
-            bytes: 0,
+            of_events: summaries(BYTES_FOR_EVENTS),
+            of_cells: summaries(BYTES_FOR_CELLS),
             added_at: HashMap::default(),
-            events_removed_at: 0,
-            cells_removed_at: 0,
         }))
     }
 
@@ -92,35 +101,27 @@ impl DaySummaries {
         let mut kept = self.0.lock();
         kept.added_at.extend(days.into_iter().map(|day| (day, version)));
         if removed.events {
-            kept.events_removed_at = version;
+            kept.of_events.removed_at = version;
         }
         if removed.cells {
-            kept.cells_removed_at = version;
+            kept.of_cells.removed_at = version;
         }
     }
 
     /// If it holds for a snapshot of this version, but for the links.
     fn get(&self, subject: &Subject, version: u64) -> Option<Entry> {
         let mut kept = self.0.lock();
-        let entry = kept.entries.get(subject)?.clone();
+        let summaries = kept.of(subject.source);
+        let entry = summaries.entries.get(subject)?.clone();
+        let removed_at = summaries.removed_at;
         let is_added_to = |day| kept.added_at.get(&(subject.source, day)) > Some(&entry.version);
-        let removed_at = if subject.source == Source::Events { kept.events_removed_at } else { kept.cells_removed_at };
         let is_outdated = entry.days_read.iter().any(is_added_to) || removed_at > entry.version;
         (!is_outdated && entry.version <= version).then_some(entry)
     }
 
-    fn keep(&self, subject: Subject, mut entry: Entry) {
-        entry.bytes += ENTRY_BYTES + subject.name.len();
-        let Kept { entries, bytes, .. } = &mut *self.0.lock();
-        *bytes += entry.bytes;
-        if let Some(replaced) = entries.insert(subject, entry) {
-            *bytes -= replaced.bytes;
-        }
-        while *bytes > MOST_BYTES
-            && let Some((_, evicted)) = entries.remove_lru()
-        {
-            *bytes -= evicted.bytes;
-        }
+    fn keep(&self, subject: Subject, entry: Entry, bytes: usize) {
+        let bytes = bytes + ENTRY_BYTES + subject.name.len();
+        self.0.lock().of(subject.source).entries.insert(subject, entry, bytes);
     }
 }
 
@@ -149,7 +150,7 @@ impl Snapshot {
         bytes: usize,
     ) {
         let subject = Subject { source: Source::Events, name: name.into(), days: Days::one(day) };
-        self.store.summaries.keep(subject, self.entry(days_read, summary, bytes));
+        self.store.summaries.keep(subject, self.entry(days_read, summary), bytes);
     }
 
     /// What `make` works out from the keys of `days` in one space. `name` has to say all else that it depends on.
@@ -168,11 +169,11 @@ impl Snapshot {
             return Ok(summary);
         }
         let summary = Arc::new(make()?);
-        self.store.summaries.keep(subject, self.entry(days, summary.clone(), bytes(&summary)));
+        self.store.summaries.keep(subject, self.entry(days, summary.clone()), bytes(&summary));
         Ok(summary)
     }
 
-    fn entry(&self, days_read: Days, summary: Arc<dyn Any + Send + Sync>, bytes: usize) -> Entry {
-        Entry { version: self.version, follows_version: self.follows.version, days_read, summary, bytes }
+    fn entry(&self, days_read: Days, summary: Arc<dyn Any + Send + Sync>) -> Entry {
+        Entry { version: self.version, follows_version: self.follows.version, days_read, summary }
     }
 }

@@ -20,6 +20,7 @@ mod follow_table;
 mod forget;
 mod horizons;
 mod key;
+mod lru;
 mod manifest;
 mod metadata;
 pub mod migration;
@@ -77,7 +78,8 @@ pub struct Store {
     dictionary: OnceLock<Result<RwLock<Dictionary>>>,
     users: Cache<Users>,
     traffic: Cache<Traffic>,
-    resolved: resolve::ResolvedCache,
+    /// By the key of the users' cell.
+    resolved: Mutex<lru::Lru<key::Key, resolve::Resolved>>,
     summaries: day_summaries::DaySummaries,
     traits: trait_values::TraitCache,
     backlog: backlog::Backlog,
@@ -116,7 +118,7 @@ impl Store {
             dictionary: OnceLock::new(),
             users: Cache::new(cache_bytes / 16 * 11),
             traffic: Cache::new(cache_bytes / 16),
-            resolved: resolve::ResolvedCache::new(cache_bytes / 4),
+            resolved: Mutex::new(lru::Lru::new(cache_bytes / 4)),
             summaries: day_summaries::DaySummaries::new(),
             traits: Default::default(),
             backlog: Default::default(),

@@ -8,8 +8,6 @@
 use std::sync::{Arc, Weak};
 
 use croaring::Bitmap;
-use hashlink::LruCache;
-use parking_lot::Mutex;
 
 use super::key::Key;
 use super::spaces::windowed::BEFORE;
@@ -65,47 +63,12 @@ fn of_kind(who: Who, people: Arc<Users>) -> Arc<Users> {
 
 /// The people of two cells, as they were under one version of the links.
 #[derive(Clone)]
-struct Resolved {
+pub(super) struct Resolved {
     /// The cache of cells gives the same `Arc` for as long as a cell is unchanged.
     users: Weak<Users>,
     guests: Weak<Users>,
     links_version: u64,
     people: Arc<Users>,
-    bytes: usize,
-}
-
-struct State {
-    /// By the key of the users' cell.
-    entries: LruCache<Key, Resolved>,
-    bytes: usize,
-}
-
-pub(super) struct ResolvedCache {
-    state: Mutex<State>,
-    budget: usize,
-}
-
-impl ResolvedCache {
-    pub fn new(budget: usize) -> Self {
-        Self { state: Mutex::new(State { entries: LruCache::new_unbounded(), bytes: 0 }), budget }
-    }
-
-    fn get(&self, key: Key) -> Option<Resolved> {
-        self.state.lock().entries.get(&key).cloned()
-    }
-
-    fn insert(&self, key: Key, resolved: Resolved) {
-        let State { entries, bytes } = &mut *self.state.lock();
-        *bytes += resolved.bytes;
-        if let Some(replaced) = entries.insert(key, resolved) {
-            *bytes -= replaced.bytes;
-        }
-        while *bytes > self.budget
-            && let Some((_, evicted)) = entries.remove_lru()
-        {
-            *bytes -= evicted.bytes;
-        }
-    }
 }
 
 impl Snapshot {
@@ -171,7 +134,8 @@ impl Snapshot {
             known.users.as_ptr() == Arc::as_ptr(&users) && known.guests.as_ptr() == Arc::as_ptr(&guests)
         };
         let mut people = None;
-        if let Some(known) = self.store.resolved.get(users_key).filter(is_of_these_cells) {
+        let known = self.store.resolved.lock().get(&users_key).cloned();
+        if let Some(known) = known.filter(is_of_these_cells) {
             if known.links_version == self.follows.version {
                 return Ok(of_kind(who, known.people));
             }
@@ -185,10 +149,9 @@ impl Snapshot {
             users: Arc::downgrade(&users),
             guests: Arc::downgrade(&guests),
             links_version: self.follows.version,
-            bytes: people.heap_bytes() + 512,
             people: people.clone(),
         };
-        self.store.resolved.insert(users_key, resolved);
+        self.store.resolved.lock().insert(users_key, resolved, people.heap_bytes() + 512);
         Ok(of_kind(who, people))
     }
 }

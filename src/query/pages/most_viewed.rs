@@ -56,6 +56,7 @@ impl MostViewed {
 
 fn most_viewed_on(day: Day, taken: &Taken) -> Result<Arc<MostViewed>> {
     taken.snapshot.pages_summary(&format!("most viewed {}", taken.name), Days::one(day), MostViewed::bytes, || {
+        taken.deadline.check()?;
         let mut most = MostViewed::default();
         taken.snapshot.scan_pages(day, |of_page| {
             let mut views = 0;
@@ -66,7 +67,6 @@ fn most_viewed_on(day: Day, taken: &Taken) -> Result<Arc<MostViewed>> {
             Ok(())
         })?;
         most.shorten();
-        taken.deadline.check()?;
         Ok(most)
     })
 }

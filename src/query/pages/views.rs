@@ -9,7 +9,7 @@ use crate::cell::{CellKind, Traffic};
 use crate::error::{Kind, Result};
 use crate::numbering::ANY;
 use crate::query::select::Filter;
-use crate::query::{Deadline, Merge, Reader};
+use crate::query::{Deadline, Merge, Reader, Reservation};
 use crate::sketch::Sketch;
 use crate::store::page_parts::{Part, PartSum};
 use crate::store::spaces::pages::{self, Entry};
@@ -87,8 +87,9 @@ impl<'a> Views<'a> {
 impl Taken<'_> {
     pub fn add_page(&self, page: &[u8], days: Days, sum: &mut PartSum) -> Result<()> {
         self.deadline.check()?;
-        self.snapshot
-            .page_buckets(pages::bucket_of(page), days)?
+        let stored = self.snapshot.page_buckets(pages::bucket_of(page), days)?;
+        let _memory = Reservation::of(stored.stored_bytes())?;
+        stored
             .for_each(|entry| if entry.page == page { self.for_each_part(entry, |part| sum.add(part)) } else { Ok(()) })
     }
 
