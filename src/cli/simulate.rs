@@ -17,7 +17,7 @@ use crate::settings::Reward;
 use crate::settings::{Kafka, NamedFunnel, Settings};
 use crate::shape::{TraitRule, Who};
 use crate::simulate::{Event, Simulation};
-use crate::source::decode_in_order;
+use crate::source::{decode_in_order, watch_fields};
 use crate::stop::{Stop, Worker};
 use crate::store::database_path;
 
@@ -163,7 +163,11 @@ pub fn demo(
         }
         Ok(Batch { pace: Pace::Backlog, ..decoder.finish() })
     };
-    decode_in_order((simulation.first_day..=now / 1000 / DAY).map(Ok), decode, |batch| service.shards.submit(batch))?;
+    decode_in_order((simulation.first_day..=now / 1000 / DAY).map(Ok), decode, |batch| {
+        // The first live events may well lack a field that the history has.
+        watch_fields(&mapping, &batch);
+        service.shards.submit(batch)
+    })?;
     service.shards.commit(Batch::default())?;
 
     let mut outlet = Outlet::kafka(&node.settings.kafka)?;

@@ -77,7 +77,7 @@ impl Snapshot {
 
     /// Shows `each` every key and its value.
     pub fn scan_all(&self, each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
-        self.scan(vec![0]..vec![0xff], each)
+        self.scan_past_cache(vec![0]..vec![0xff], each)
     }
 
     /// The values of the keys that are `key` with one of the sorted `slots`. It leaps over whatever either side lacks.
