@@ -19,6 +19,8 @@ pub use zone::UserZone;
 pub type Day = i64;
 
 pub const HOUR: i64 = 3600;
+/// A zone's change can make an hour last for two.
+pub const LONGEST_HOUR: i64 = 2 * HOUR;
 pub const DAY: i64 = 24 * HOUR;
 const EPOCH_FROM_CE: i64 = 719_163;
 

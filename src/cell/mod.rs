@@ -24,7 +24,9 @@ pub trait CellDelta: Sized {
     type Folded;
     fn of(folded: Self::Folded) -> Self;
     /// For a cell that is soon merged or gone, and so may take more room.
-    fn encode_quickly(folded: Self::Folded) -> Vec<u8>;
+    fn encode_quickly(folded: Self::Folded) -> Vec<u8> {
+        Self::of(folded).encode()
+    }
     fn sum(parts: &[&Self]) -> Self;
     fn encode(&self) -> Vec<u8>;
     /// Makes one stored value of several.

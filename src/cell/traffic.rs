@@ -94,10 +94,6 @@ impl CellDelta for TrafficDelta {
         Self { views: visits.0.len() as u64, sets: std::array::from_fn(|index| visits.set(index)) }
     }
 
-    fn encode_quickly(visits: VisitCoupons) -> Vec<u8> {
-        Self::of(visits).encode()
-    }
-
     fn sum(parts: &[&Self]) -> Self {
         let sets = std::array::from_fn(|set| CouponSet::sum(parts.iter().map(|part| &part.sets[set])));
         Self { views: parts.iter().map(|part| part.views).sum(), sets }

@@ -272,7 +272,8 @@ impl Batch {
         TextSpan { start, end: self.text.len() as u32 }
     }
 
-    /// Adds a combination: a sign, and then each part after a character whose code is the part's length.
+    /// Adds a combination without values: a sign and the event. Before each part stands a character whose code is
+    /// the part's length.
     pub fn begin_combination(&mut self, event: &str, activeness: Activeness) {
         let start = self.keep(activeness.sign()).start;
         self.spell_part(event);
@@ -365,7 +366,7 @@ pub struct Combination {
     pub values: Vec<(String, String)>,
 }
 
-/// Takes one part, as [`Batch::begin_combination`] wrote it, off the front of `rest`.
+/// Takes one part, as a batch spells it, off the front of `rest`.
 fn take_part(rest: &mut &str) -> Option<String> {
     let mut chars = rest.chars();
     let length = chars.next()? as usize;

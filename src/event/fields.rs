@@ -108,8 +108,7 @@ impl<'a> Fields<'a> {
         self.envelope = Some(self.source.len() - list.len());
     }
 
-    /// Like [`Self::set`], for text that outlives the record wherever it is. It empties the slot if it is empty, so it
-    /// comes first.
+    /// Like [`Self::set`], for text that outlives the record wherever it is. The slot must have no value yet.
     #[inline(always)]
     pub fn lend(&mut self, slot: usize, text: &'a str) {
         if slot >= FIRST_EXTRA {

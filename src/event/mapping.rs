@@ -237,11 +237,8 @@ impl Mapping {
         });
         let mut slots_of = |name: &str, by_own_name: bool| {
             let slots = assign_slots(&mut paths, if is_shared(name) { own_input } else { &input }, name, by_own_name);
-            // Mapping one of these roles to nothing leaves the dimension of its name.
-            if slots.list.is_empty() && FIELD_NAMES[Role::GuestId as usize..].contains(&name) {
-                return slots_at(&mut paths, &[name.into()]);
-            }
-            slots
+            let is_role = Role::ALL.iter().any(|&role| role.may_be_a_dimension() && FIELD_NAMES[role as usize] == name);
+            if slots.list.is_empty() && is_role { slots_at(&mut paths, &[name.into()]) } else { slots }
         };
         let mut dimensions: Vec<_> =
             schema.dimensions.iter().map(|name| (name.clone(), slots_of(name, true))).collect();

@@ -75,6 +75,14 @@ impl Role {
         ]
     };
 
+    /// These were free names in 0.1.0, so mapping one to nothing leaves a dimension of its name.
+    pub fn may_be_a_dimension(self) -> bool {
+        matches!(
+            self,
+            Self::GuestId | Self::AliasId | Self::InsertId | Self::Revenue | Self::Currency | Self::UserTimezone
+        )
+    }
+
     /// The others are read from the field of their own name unless they are mapped.
     pub fn is_read_only_when_mapped(self) -> bool {
         matches!(self, Self::UserAgent | Self::Kind | Self::Active | Self::Project | Self::Identified)

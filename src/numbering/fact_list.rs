@@ -6,7 +6,7 @@ use std::ops::Deref;
 pub struct FactList<T> {
     facts: Vec<T>,
     /// For each fact, a small number. Those with the same one are of the same series.
-    kinds: Vec<u32>,
+    groups: Vec<u32>,
     /// Indexes of the facts, run after run.
     order: Vec<u32>,
     run_lengths: Vec<u32>,
@@ -35,35 +35,35 @@ impl<T> FactList<T> {
     pub(super) fn with_capacity(facts: usize) -> Self {
         Self {
             facts: Vec::with_capacity(facts),
-            kinds: Vec::with_capacity(facts),
+            groups: Vec::with_capacity(facts),
             order: Vec::new(),
             run_lengths: Vec::new(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, fact: T, kind: u32) {
+    pub(super) fn push(&mut self, fact: T, group: u32) {
         self.facts.push(fact);
-        self.kinds.push(kind);
+        self.groups.push(group);
     }
 
-    /// After the last push. It sorts by kind alone, as neighbours are mostly of one hour.
+    /// After the last push. It sorts by group alone, as neighbours are mostly of one hour.
     pub(super) fn find_runs(&mut self, hour_of: impl Fn(&T) -> u32) {
-        let Some(&last_kind) = self.kinds.iter().max() else { return };
-        let mut places = vec![0; last_kind as usize + 1];
-        for &kind in &self.kinds {
-            places[kind as usize] += 1;
+        let Some(&last_group) = self.groups.iter().max() else { return };
+        let mut places = vec![0; last_group as usize + 1];
+        for &group in &self.groups {
+            places[group as usize] += 1;
         }
         let mut start = 0;
         for place in &mut places {
             start += std::mem::replace(place, start);
         }
         self.order = vec![0; self.facts.len()];
-        for (index, &kind) in (0..).zip(&self.kinds) {
-            self.order[places[kind as usize]] = index;
-            places[kind as usize] += 1;
+        for (index, &group) in (0..).zip(&self.groups) {
+            self.order[places[group as usize]] = index;
+            places[group as usize] += 1;
         }
-        let run_of = |index: u32| (self.kinds[index as usize], hour_of(&self.facts[index as usize]));
+        let run_of = |index: u32| (self.groups[index as usize], hour_of(&self.facts[index as usize]));
         self.run_lengths = self.order.chunk_by(|&a, &b| run_of(a) == run_of(b)).map(|run| run.len() as u32).collect();
     }
 

@@ -52,8 +52,9 @@ fn is_repeat(flags: &[bool], insert_id: SideRef) -> bool {
     insert_id.index().is_some_and(|index| flags[index])
 }
 
+/// Visits are kept apart, as the timeline has them in a column of their own.
 #[inline]
-fn kind_of(combination: u32, detail: Detail) -> u32 {
+fn group_of(combination: u32, detail: Detail) -> u32 {
     2 * combination + u32::from(detail.is_visit)
 }
 
@@ -198,7 +199,7 @@ impl<'a> Numberer<'a> {
                         day: day as u32,
                         detail: event.detail,
                     },
-                    kind_of(event.combination, event.detail),
+                    group_of(event.combination, event.detail),
                 );
             }
         }
@@ -315,7 +316,7 @@ impl<'a> Numberer<'a> {
                         day: day as u32,
                         detail: event.detail,
                     },
-                    kind_of(event.combination, event.detail),
+                    group_of(event.combination, event.detail),
                 );
             },
         );

@@ -4,7 +4,7 @@
 
 use super::filter::Filter;
 use super::{Committed, FirstCopy, InsertFact};
-use crate::calendar::{Day, HOUR};
+use crate::calendar::{Day, HOUR, LONGEST_HOUR};
 use crate::error::Result;
 
 /// A filter is made anew once it has so many times the ids that it has room for.
@@ -89,8 +89,7 @@ impl StoredHours {
         committed: &dyn Committed,
     ) -> Result<bool> {
         let earliest = second.saturating_sub(HOUR as u32);
-        // A zone's change can make an hour last for two.
-        let is_too_early = |hour: &StoredHour| hour.start < earliest.saturating_sub(2 * HOUR as u32);
+        let is_too_early = |hour: &StoredHour| hour.start < earliest.saturating_sub(LONGEST_HOUR as u32);
         if self.hours.last().is_none_or(is_too_early) {
             return Ok(false);
         }

@@ -1,4 +1,4 @@
-//! A hash map for keys that are secret hashes already.
+//! A hash map for keys that are hashes already, under a key or a seed that is not known outside.
 //!
 //! Open addressing with the entries in line costs one cache miss a lookup, which can be started early. A
 //! general hash map has two misses that wait for each other, and doubles where this grows one small segment.
@@ -8,8 +8,8 @@
 //! The low bits of a key's hash pick a *segment*, a small table of its own, and the high bits pick the key's *home*
 //! slot in it. A search walks on from there, to the key or to an empty slot.
 //!
-//! - A new key takes the empty slot that ended the search, and to remove keys, the rest are placed anew. So no gap lies between a
-//!   key's home and its slot, and an empty slot proves that the key is new.
+//! - A new key takes the empty slot that ended the search, and to remove keys, the rest are placed anew. So no gap lies
+//!   between a key's home and its slot, and an empty slot proves that the key is new.
 //! - A segment grows once it is over three quarters full, so every search meets an empty slot and ends.
 
 use prefetch_index::prefetch_index;
@@ -26,7 +26,7 @@ pub fn looking_ahead<T>(items: &[T]) -> impl Iterator<Item = (&T, Option<&T>)> {
 }
 
 pub trait Hashed: Copy + PartialEq {
-    /// Evenly spread, and not known outside.
+    /// Evenly spread.
     fn hash(self) -> u64;
 }
 

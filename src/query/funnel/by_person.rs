@@ -20,17 +20,17 @@ pub struct ByPerson {
     hits: Vec<Hit>,
     /// By person, where their hits are, and a bit for each step that those match.
     places: Vec<Range<u32>>,
-    steps: [u16; PEOPLE],
+    step_bits: [u16; PEOPLE],
 }
 
 impl ByPerson {
     /// Hits are counted first, so each is moved once.
     pub fn new(parts: Vec<Vec<Hit>>) -> Self {
         let mut counts = [0_u32; PEOPLE];
-        let mut steps = [0; PEOPLE];
+        let mut step_bits = [0; PEOPLE];
         for hit in parts.iter().flatten() {
             counts[hit.person_bits() as usize] += 1;
-            steps[hit.person_bits() as usize] |= hit.steps();
+            step_bits[hit.person_bits() as usize] |= hit.step_bits();
         }
         let mut places = Vec::with_capacity(PEOPLE);
         let mut end = 0;
@@ -39,7 +39,7 @@ impl ByPerson {
             end += count;
         }
         let hits = if end as usize > MOST_MOVED { sorted(parts) } else { moved(&parts, &places) };
-        Self { hits, places, steps }
+        Self { hits, places, step_bits }
     }
 
     /// Numbers them within the bucket, and leaves their hits in no order.
@@ -47,14 +47,14 @@ impl ByPerson {
     pub fn for_each<E>(&mut self, mut each: impl FnMut(Entrant) -> Result<(), E>) -> Result<(), E> {
         // Sorted by how far they may get, people take the same branches as those before them.
         let mut entrants: Vec<u32> =
-            (0..PEOPLE as u32).filter(|&person| self.steps[person as usize] & 1 == 1).collect();
+            (0..PEOPLE as u32).filter(|&person| self.step_bits[person as usize] & 1 == 1).collect();
         radsort::sort_by_key(&mut entrants, |&person| {
-            let steps = self.steps[person as usize].trailing_ones().min(3) as u8;
+            let steps = self.step_bits[person as usize].trailing_ones().min(3) as u8;
             steps << 4 | self.places[person as usize].len().min(15) as u8
         });
         for number in entrants {
             let Range { start, end } = self.places[number as usize];
-            let steps = self.steps[number as usize].trailing_ones() as usize;
+            let steps = self.step_bits[number as usize].trailing_ones() as usize;
             each(Entrant { number, steps, hits: &mut self.hits[start as usize..end as usize] })?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Reads the events of a funnel's steps from the timeline, and sorts them by person.
+//! Reads the events of a funnel's steps from the timeline.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

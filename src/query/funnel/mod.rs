@@ -1,7 +1,7 @@
 //! How many people took some steps in order, and how soon.
 //!
-//! `gather.rs` reads the steps' events and sorts them by person, `walk.rs` follows one person through them, and
-//! `attempts.rs` puts the two together.
+//! `gather.rs` reads the steps' events, `by_person.rs` groups them, `walk.rs` follows one person through them, and
+//! `attempts.rs` puts these together.
 
 mod attempts;
 mod by_person;

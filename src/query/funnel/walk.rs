@@ -35,8 +35,8 @@ impl Hit {
         (self.key >> STEP_BITS) % (1 << TIME_BITS)
     }
 
-    /// A bit for each that it matches.
-    pub fn steps(self) -> u16 {
+    /// A bit for each step that it matches.
+    pub fn step_bits(self) -> u16 {
         self.key as u16
     }
 

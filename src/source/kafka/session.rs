@@ -131,9 +131,11 @@ impl Topic {
                 watch_fields(&mapping, &batch);
             }
             // What a backlog has left has waited long enough.
-            if std::mem::replace(&mut was_backlog, batch.pace == Pace::Backlog) && !was_backlog {
+            let is_backlog = batch.pace == Pace::Backlog;
+            if was_backlog && !is_backlog {
                 batch.pace = Pace::Now;
             }
+            was_backlog = is_backlog;
             cursors.extend(moved);
             advance(&mut position, &cursors, &batch);
             if position.has_understood {

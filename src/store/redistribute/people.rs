@@ -83,7 +83,7 @@ impl Redistribution<'_> {
         let mut guests = vec![None; old.metadata.people.guest_numbers as usize];
         let linked = self.number_linked_users(old, users)?;
         old.scan_identities(|key, identity| {
-            if key.shard(old_shard.of) != old_shard.index {
+            if !key.is_at_home_on(old_shard) {
                 return Ok(());
             }
             let shard = key.shard(self.shards());
@@ -117,7 +117,7 @@ impl Redistribution<'_> {
         old.scan_identities(|key, identity| {
             let shard = key.shard(self.shards());
             for link in identity.link.iter().chain(&identity.alias) {
-                if key.shard(old_shard.of) == old_shard.index && at_home[link.user as usize].shard != shard {
+                if key.is_at_home_on(old_shard) && at_home[link.user as usize].shard != shard {
                     needed.entry(shard).or_default().add(link.user);
                 }
             }

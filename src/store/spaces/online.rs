@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{ErasedUser, Expiry, Forgotten, KeySpace};
 use super::{guests, users};
-use crate::calendar::{HOUR, Window};
+use crate::calendar::{HOUR, LONGEST_HOUR, Window};
 use crate::cell::{CellDelta, CellKind, UserDelta};
 use crate::error::Result;
 use crate::numbering::handover::CellPlace;
@@ -39,8 +39,7 @@ impl KeySpace for OnlineSpace {
         let first_second = facts.now - REACH;
         for (slot, activity) in [(USERS, &facts.activity), (GUESTS, &facts.guest_activity)] {
             for run in activity.runs() {
-                // An hour that a zone's change has made longer lasts for two.
-                if i64::from(run.first().hour) + 2 * HOUR < first_second || !run.first().series.makes_active {
+                if i64::from(run.first().hour) + LONGEST_HOUR < first_second || !run.first().series.makes_active {
                     continue;
                 }
                 for fact in run.iter().filter(|fact| i64::from(fact.second) >= first_second) {
