@@ -17,7 +17,7 @@ use crate::numbering::SeriesId;
 
 /// Apart, so that summaries of cells do not push out those of events, which take far longer to make.
 const BYTES_FOR_EVENTS: usize = 64 << 20;
-const BYTES_FOR_CELLS: usize = 32 << 20;
+const BYTES_FOR_CELLS: usize = 48 << 20;
 const ENTRY_BYTES: usize = 256;
 
 /// What a summary is made from.

@@ -50,7 +50,7 @@ impl MostViewed {
     }
 
     fn bytes(&self) -> usize {
-        self.listed.iter().map(|viewed| 2 * size_of::<Viewed>() + viewed.page.len()).sum()
+        self.listed.iter().map(|viewed| size_of::<Viewed>() + viewed.page.len()).sum()
     }
 }
 
@@ -67,6 +67,7 @@ fn most_viewed_on(day: Day, taken: &Taken) -> Result<Arc<MostViewed>> {
             Ok(())
         })?;
         most.shorten();
+        most.listed.shrink_to_fit();
         Ok(most)
     })
 }
