@@ -6,8 +6,8 @@ use super::people::People;
 use super::repeats::Repeats;
 use super::table::{Table, looking_ahead};
 use super::{
-    ActivityFact, ClaimFact, Committed, Dictionary, EventSeries, Facts, FlagFact, NewUser, OTHER, OfferFact, Series,
-    SeriesTable, VisitFact,
+    ActivityFact, ClaimFact, Committed, Dictionary, EventSeries, FactList, Facts, FlagFact, NewUser, OTHER, OfferFact,
+    Series, SeriesTable, VisitFact,
 };
 use crate::calendar::{Calendar, Day, HourFinder};
 use crate::cell::CellKind;
@@ -15,7 +15,8 @@ use crate::clock::Millis;
 use crate::codec;
 use crate::error::{Result, damaged};
 use crate::event::{
-    Activeness, Batch, Combination, Detail, FlagSwitch, HashKey, IdKey, PackedId, Rejected, SideRef, StoreCommand,
+    Activeness, Activity, Batch, Combination, Detail, FlagSwitch, GuestActivity, HashKey, IdKey, PackedId, Rejected,
+    SideRef, StoreCommand,
 };
 use crate::shape::{Budget, Lifetime, ShardNumber};
 use crate::sketch::coupon;
@@ -52,10 +53,22 @@ fn is_repeat(flags: &[bool], insert_id: SideRef) -> bool {
     insert_id.index().is_some_and(|index| flags[index])
 }
 
-/// Visits are kept apart, as the timeline has them in a column of their own.
-#[inline]
-fn group_of(combination: u32, detail: Detail) -> u32 {
-    2 * combination + u32::from(detail.is_visit)
+/// For the event of a user or of a guest.
+#[inline(always)]
+fn add_activity(
+    list: &mut FactList<ActivityFact>,
+    user: u32,
+    second: u32,
+    combination: u32,
+    detail: Detail,
+    combinations: &[EventSeries],
+    hours: &mut HourFinder,
+) {
+    let series = combinations[combination as usize];
+    let (hour, day) = hours.find(second);
+    // Visits are kept apart, as the timeline has them in a column of their own.
+    let group = 2 * combination + u32::from(detail.is_visit);
+    list.push(ActivityFact { user, series, second, hour: hour as u32, day: day as u32, detail }, group);
 }
 
 impl<'a> Numberer<'a> {
@@ -187,19 +200,16 @@ impl<'a> Numberer<'a> {
                 self.people.prefetch(later.guest);
             }
             if !is_repeat(&self.is_repeat, event.insert_id) {
-                let (hour, day) = self.hours.find(event.second);
                 let user = self.people.number_guest(event.guest, event.second, facts, committed)?;
-                let series = combinations[event.combination as usize];
-                facts.guest_activity.push(
-                    ActivityFact {
-                        user,
-                        series,
-                        second: event.second,
-                        hour: hour as u32,
-                        day: day as u32,
-                        detail: event.detail,
-                    },
-                    group_of(event.combination, event.detail),
+                let GuestActivity { second, combination, detail, .. } = *event;
+                add_activity(
+                    &mut facts.guest_activity,
+                    user,
+                    second,
+                    combination,
+                    detail,
+                    combinations,
+                    &mut self.hours,
                 );
             }
         }
@@ -302,22 +312,10 @@ impl<'a> Numberer<'a> {
                         id: PackedId::pack(batch.read(event.id)),
                     });
                 }
-                if is_repeat(&self.is_repeat, event.insert_id) {
-                    return;
+                if !is_repeat(&self.is_repeat, event.insert_id) {
+                    let Activity { second, combination, detail, .. } = *event;
+                    add_activity(&mut facts.activity, user, second, combination, detail, combinations, &mut self.hours);
                 }
-                let series = combinations[event.combination as usize];
-                let (hour, day) = self.hours.find(event.second);
-                facts.activity.push(
-                    ActivityFact {
-                        user,
-                        series,
-                        second: event.second,
-                        hour: hour as u32,
-                        day: day as u32,
-                        detail: event.detail,
-                    },
-                    group_of(event.combination, event.detail),
-                );
             },
         );
     }
