@@ -117,22 +117,22 @@ impl ColumnPlan {
                     arrays = inner.columns();
                 }
             }
-            if let Some(array) = found {
-                let weight = weight_of_column(bound.len());
-                let values = match array.as_string_view_opt() {
-                    Some(texts) => match (wanted.column, texts_of(texts, weight, &mut sums)) {
-                        (Column { slot: Some(slot), branch: None }, texts)
-                            if plain.iter().all(|other| other.slot != slot) =>
-                        {
-                            plain.push(PlainColumn { slot, texts });
-                            Values::Plain
-                        }
-                        (_, texts) => Values::Text(texts),
-                    },
-                    None => Values::of(array, wanted.column, mapping),
-                };
-                bound.push(Bound { wanted, array, weight, values });
-            }
+            let Some(array) = found else { continue };
+            let weight = weight_of_column(bound.len());
+            let Some(texts) = array.as_string_view_opt() else {
+                bound.push(Bound { wanted, array, weight, values: Values::of(array, wanted.column, mapping) });
+                continue;
+            };
+            let texts = texts_of(texts, weight, &mut sums);
+            let values = if let Column { slot: Some(slot), branch: None } = wanted.column
+                && plain.iter().all(|other| other.slot != slot)
+            {
+                plain.push(PlainColumn { slot, texts });
+                Values::Plain
+            } else {
+                Values::Text(texts)
+            };
+            bound.push(Bound { wanted, array, weight, values });
         }
         let rest = (0..bound.len()).filter(|&index| !matches!(bound[index].values, Values::Plain)).collect();
         Columns { bound, plain, rest, sums, tree: self.tree.clone(), mapping }
